@@ -1,0 +1,1 @@
+"""Safe deploys of Batch job definitions and EKS node groups."""
