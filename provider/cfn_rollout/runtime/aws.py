@@ -1,0 +1,82 @@
+"""AWS clients, and what their errors mean."""
+
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import boto3
+import botocore.exceptions
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+from cfn_rollout.runtime import watchdog
+
+# Exists in the zip only. Lambda's own SDK may be older: it would refuse new fields, and drop them from replies.
+BUNDLED_MODELS = Path(__file__).parent / "models"
+
+_THROTTLED = {"Throttling", "ThrottlingException", "TooManyRequestsException", "RequestLimitExceeded"}
+_DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
+_NO_REPLY = (botocore.exceptions.ConnectionError, botocore.exceptions.HTTPClientError, watchdog.OutOfTime)
+
+
+@functools.cache
+def _session() -> botocore.session.Session:
+    session = botocore.session.get_session()
+    session.get_component("data_loader").search_paths.insert(0, str(BUNDLED_MODELS))
+    session.register("before-send", watchdog.refuse_when_late)
+    return session
+
+
+def service_model(service: str) -> dict[str, Any]:
+    model: dict[str, Any] = _session().get_component("data_loader").load_service_model(service, "service-2")
+    return model
+
+
+def client(service: str, *, retries: bool = True) -> Any:
+    """A client that is made on its first call, since most invocations need only one or two."""
+    return _LazyClient(service, retries)
+
+
+class _LazyClient:
+    def __init__(self, service: str, retries: bool) -> None:
+        self._service, self._retries = service, retries
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_client(self._service, os.environ.get("AWS_REGION"), self._retries), name)
+
+
+@functools.cache
+def _client(service: Any, region: str | None, retries: bool) -> Any:
+    attempts = 5 if retries else 1
+    config = Config(connect_timeout=3, read_timeout=15, retries={"mode": "standard", "total_max_attempts": attempts})
+    return _boto3_session().client(service, region_name=region, config=config)
+
+
+@functools.cache
+def _boto3_session() -> boto3.Session:
+    return boto3.Session(botocore_session=_session())
+
+
+def error_code(error: BaseException) -> str:
+    return error.response.get("Error", {}).get("Code", "") if isinstance(error, ClientError) else ""
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether the same call may well succeed later."""
+    if not isinstance(error, ClientError):
+        return isinstance(error, _NO_REPLY)
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    return status in (408, 409, 429) or status >= 500 or error_code(error) in _THROTTLED
+
+
+def is_denied(error: BaseException) -> bool:
+    return error_code(error) in _DENIED
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, ClientError):
+        message = error.response.get("Error", {}).get("Message", "").rstrip(". ")
+        return f"{message} ({error_code(error)} from {error.operation_name})."
+    return f"{str(error).rstrip('. ')} ({type(error).__name__})."

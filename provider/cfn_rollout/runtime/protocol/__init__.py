@@ -1,0 +1,1 @@
+"""The custom resource protocol: one request in, one verdict out, before the deadline."""
