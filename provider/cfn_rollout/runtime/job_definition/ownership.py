@@ -1,0 +1,175 @@
+"""The three tags that say whose a revision is and where it stands. They are our only store."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from cfn_rollout.runtime.records import digest
+
+FORMAT = "1"
+TAG_PREFIX = "cfn-rollout:"
+ORIGIN_TAG = TAG_PREFIX + "origin"
+STATE_TAG = TAG_PREFIX + "state"
+# Fingerprints of the tag keys that we set, so that a later deploy removes those and leaves other people's.
+KEYS_TAG = TAG_PREFIX + "keys"
+MOST_USER_TAGS = 47
+
+_ARN = re.compile(r"arn:[^:]+:batch:[^:]*:[^:]*:job-definition/([A-Za-z0-9_-]+):([0-9]+)")
+_NONE = "-"
+_FINGERPRINT = 5
+
+
+class Standing(StrEnum):
+    HELD = "held"
+    RELEASED = "released"
+    ROLLED_BACK = "rolled-back"
+    # A copy of the restored revision, on top of a rolled-back one, for callers by name.
+    STAND_IN = "stand-in"
+
+
+@dataclass(frozen=True)
+class Retention:
+    keep_last: int | None = None
+    keep_for_days: int | None = None
+    keep_on_rollback: bool = True
+
+
+@dataclass(frozen=True)
+class Owner:
+    stack: str
+    resource: str
+
+    @classmethod
+    def of(cls, stack_id: str, logical_id: str) -> "Owner":
+        return cls(stack_id.rpartition("/")[2], digest(logical_id, 12))
+
+
+@dataclass(frozen=True)
+class Origin:
+    owner: Owner
+    # A hash of what was registered. Describe's reply is no use for comparing: Batch reorders and fills it.
+    input: str
+    # A hash of the physical id that the request came with: what this revision was to replace.
+    base: str
+    operation: str
+    # Tools that clone a revision copy its tags too, but not its number.
+    number: int
+    # Tells a clone from a duplicate of ours that got another number than we expected.
+    nonce: str
+
+    def is_twin_of(self, other: "Origin") -> bool:
+        same = (self.owner, self.input, self.base, self.operation)
+        return same == (other.owner, other.input, other.base, other.operation)
+
+    def tag(self) -> dict[str, str]:
+        return {
+            ORIGIN_TAG: f"v={FORMAT} stack={self.owner.stack} resource={self.owner.resource} input={self.input} "
+            f"base={self.base} op={self.operation} rev={self.number} nonce={self.nonce}"
+        }
+
+
+@dataclass(frozen=True)
+class State:
+    standing: Standing
+    retention: Retention
+    released_at: int | None = None
+
+    def tag(self) -> dict[str, str]:
+        policy = self.retention
+        since, last, days = (
+            _NONE if n is None else n for n in (self.released_at, policy.keep_last, policy.keep_for_days)
+        )
+        rollback = "keep" if policy.keep_on_rollback else "deregister"
+        return {STATE_TAG: f"v={FORMAT} is={self.standing} since={since} last={last} days={days} rollback={rollback}"}
+
+
+@dataclass(frozen=True)
+class Revision:
+    arn: str
+    name: str
+    number: int
+    tags: Mapping[str, str] = field(default_factory=dict)
+    active: bool = True
+
+
+@dataclass(frozen=True)
+class Marked(Revision):
+    """A revision that bears tags in a format that this release can read."""
+
+    origin: Origin = field(kw_only=True)
+    state: State = field(kw_only=True)
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.origin.number == self.number
+
+    @property
+    def is_held(self) -> bool:
+        return self.state.standing is Standing.HELD
+
+
+def from_arn(arn: str | None) -> Revision | None:
+    match = _ARN.fullmatch(arn or "")
+    return Revision(match[0], match[1], int(match[2])) if match else None
+
+
+def base_of(physical_id: str | None) -> str:
+    return digest(physical_id, 12) if from_arn(physical_id) else _NONE
+
+
+def read(revision: Revision) -> Marked | None:
+    """None for anyone else's revision, and for tags that were damaged or written by a newer format."""
+    try:
+        origin, state = _fields(revision.tags[ORIGIN_TAG]), _fields(revision.tags[STATE_TAG])
+        since, last, days = (None if state[key] == _NONE else int(state[key]) for key in ("since", "last", "days"))
+        owner = Owner(origin["stack"], origin["resource"])
+        return Marked(
+            **vars(revision),
+            origin=Origin(owner, origin["input"], origin["base"], origin["op"], int(origin["rev"]), origin["nonce"]),
+            state=State(Standing(state["is"]), Retention(last, days, state["rollback"] == "keep"), since),
+        )
+    except (KeyError, ValueError):
+        return None
+
+
+def _fields(value: str) -> dict[str, str]:
+    fields = dict(word.split("=", 1) for word in value.split())
+    if fields["v"] != FORMAT:
+        raise ValueError(value)
+    return fields
+
+
+def owned_by(stack: str, revisions: Iterable[Revision], operation: str | None = None) -> list[Marked]:
+    """The stack's ACTIVE revisions, oldest first. All that we change or deregister has passed this filter.
+
+    A revision whose tag names another number is a clone, unless `operation` registered it and has yet to confirm it.
+    """
+    ours: list[Marked] = []
+    nonces: set[str] = set()
+    for revision in sorted(revisions, key=lambda revision: revision.number):
+        marked = read(revision)
+        if marked is None or marked.origin.owner.stack != stack:
+            continue
+        pending = marked.origin.operation == operation and marked.origin.nonce not in nonces
+        nonces.add(marked.origin.nonce)
+        if marked.active and (marked.is_confirmed or pending):
+            ours.append(marked)
+    return ours
+
+
+def user_tags(revision: Revision) -> dict[str, str]:
+    return {key: value for key, value in revision.tags.items() if not key.startswith(("aws:", TAG_PREFIX))}
+
+
+def keys_tag(tags: Iterable[str]) -> dict[str, str]:
+    return {KEYS_TAG: f"v={FORMAT} set={''.join(sorted(digest(key, _FINGERPRINT) for key in tags))}"}
+
+
+def keys_we_set(revision: Revision) -> list[str]:
+    try:
+        joined = _fields(revision.tags[KEYS_TAG])["set"]
+    except (KeyError, ValueError):
+        return []
+    prints = {joined[start : start + _FINGERPRINT] for start in range(0, len(joined), _FINGERPRINT)}
+    return [key for key in user_tags(revision) if digest(key, _FINGERPRINT) in prints]

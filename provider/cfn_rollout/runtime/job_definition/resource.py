@@ -1,0 +1,205 @@
+"""Custom::JobDefinitionRevision: observe, plan, apply."""
+
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.job_definition import ownership, plan, properties, settle
+from cfn_rollout.runtime.job_definition.batch import Batch
+from cfn_rollout.runtime.job_definition.ownership import Owner, Revision
+from cfn_rollout.runtime.job_definition.plan import Plan, Scene, Wanted
+from cfn_rollout.runtime.job_definition.properties import Properties
+from cfn_rollout.runtime.protocol.log import log
+from cfn_rollout.runtime.protocol.phase import Phase
+from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
+from cfn_rollout.runtime.records import digest
+
+ATTRIBUTES = ("JobDefinitionArn", "JobDefinitionName", "Revision", "UnversionedArn")
+
+# How long a fresh revision may stay unseen by Describe.
+_VISIBILITY = 30
+_RETIRED_PER_STEP = 10
+# Keeps the waiter's payload well under its 256 KiB. A longer list is worked off in rounds.
+_MOST_DOOMED = 15_000
+
+
+@dataclass(frozen=True)
+class Fresh:
+    arn: str
+    expected: int
+    at: float
+
+
+@dataclass(frozen=True)
+class Doomed:
+    unversioned_arn: str
+    numbers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What is left of a plan."""
+
+    answer: str | None = None
+    fresh: Fresh | None = None
+    doomed: tuple[Doomed, ...] = ()
+    plan_again: bool = False
+
+
+Outcome = Done | Proceed[Work] | Wait[Work]
+
+
+class JobDefinitionRevision:
+    state_type = Work
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def parse(self, raw: Mapping[str, object]) -> Properties:
+        return properties.parse(raw)
+
+    def identify(self, raw: Mapping[str, object]) -> None:
+        return None
+
+    def stand_still(self, context: Context, warning: str) -> Done:
+        return replace(_done(context.event.physical_id), note=warning)
+
+    def expire(self, request: Request[Properties], state: Work) -> None:
+        return None
+
+    def reconcile(self, request: Request[Properties], state: Work | None) -> Outcome:
+        if state and (state.fresh or state.doomed or not state.plan_again):
+            return self._carry_on(request, state)
+        event, given = request.event, request.properties
+        rollback = request.stack.confirm().is_rollback
+        name = given.name or properties.generated_name(event.stack_id, event.logical_id)
+        tags = (
+            given.tags
+            if rollback and _too_many_tags(request)
+            else properties.merged_tags(request.stack.tags(), given.tags)
+        )
+        wanted = Wanted(name, digest([name, given.definition]), tags, given.retention)
+        if not rollback:
+            return self._apply(request, plan.deploy(self._scene(request, [name]), wanted), given.definition)
+        failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)
+        return self._apply(request, plan.restore(self._scene(request, [name, failed_name]), wanted))
+
+    def release(self, deletion: Context, state: Work | None) -> Outcome:
+        if state and (state.fresh or state.doomed or not state.plan_again):
+            return self._carry_on(deletion, state)
+        target = ownership.from_arn(deletion.event.physical_id)
+        if target is None:
+            return self._sweep(deletion)
+        phase = deletion.stack.confirm().phase
+        scene = self._scene(deletion, [target.name])
+        began = deletion.deadline.began
+        unseen = phase == Phase.ROLLBACK and all(revision.arn != target.arn for revision in scene.revisions)
+        if (
+            unseen
+            and time.time() < min(began + _VISIBILITY, deletion.deadline.work)
+            and not self._batch.find([target.arn])
+        ):
+            return Wait(Work(plan_again=True), f"Batch does not show {target.arn} yet.", began)
+        decide = {Phase.FORWARD: plan.supersede, Phase.ROLLBACK: plan.roll_back, Phase.DELETION: plan.delete_with_stack}
+        return self._apply(deletion, decide[Phase(phase)](scene))
+
+    def _sweep(self, deletion: Context) -> Outcome:
+        """The id is not one of ours, but the Create behind it may have registered before it died."""
+        event = deletion.event
+        name = properties.name_in(event.properties, event.stack_id, event.logical_id)
+        try:
+            # In cleanup, a second Create of the same logical id has succeeded, and its revision must stay.
+            if name is None or deletion.stack.confirm().phase == Phase.FORWARD:
+                return Done()
+            scene = self._scene(deletion, [name])
+        except ClientError as error:
+            if aws.is_passing(error):
+                raise
+            # What stops us from looking will have stopped the Create too.
+            return Done(note=f"Did not look for leftovers: {aws.describe_error(error)}")
+        return self._apply(deletion, plan.sweep(scene))
+
+    def _scene(self, context: Context, names: Iterable[str | None]) -> Scene:
+        event = context.event
+        revisions = [revision for name in dict.fromkeys(names) if name for revision in self._batch.active(name)]
+        owner = Owner.of(event.stack_id, event.logical_id)
+        return Scene(owner, context.stack.operation().id, event.physical_id, revisions, time.time())
+
+    def _apply(self, context: Context, decided: Plan, definition: Mapping[str, Any] | None = None) -> Outcome:
+        for retag in decided.retags:
+            self._batch.retag(retag.arn, retag.put, retag.remove)
+        too_many = len(decided.deregister) > _MOST_DOOMED
+        work = Work(decided.answer, doomed=_doomed(decided.deregister[:_MOST_DOOMED]), plan_again=too_many)
+        if new := decided.register:
+            body = self._batch.definition_of(new.copy_of) if new.copy_of else definition or {}
+            origin = replace(new.origin, nonce=secrets.token_hex(4))
+            arn = self._batch.register(new.name, body, {**new.tags, **origin.tag()})
+            log("Registered", resource=context.event.logical_id, revision=arn, copy_of=new.copy_of)
+            work = replace(
+                work, fresh=Fresh(arn, origin.number, time.time()), answer=work.answer if new.copy_of else arn
+            )
+        return Proceed(work)
+
+    def _carry_on(self, context: Context, work: Work) -> Outcome:
+        if work.fresh:
+            return self._settle(context, work, work.fresh)
+        if not work.doomed:
+            return _done(work.answer)
+        context.stack.confirm()
+        first, *rest = work.doomed
+        now, later = first.numbers[:_RETIRED_PER_STEP], first.numbers[_RETIRED_PER_STEP:]
+        for number in now:
+            self._batch.deregister(f"{first.unversioned_arn}:{number}")
+        log("Deregistered", resource=context.event.logical_id, job_definition=first.unversioned_arn, revisions=now)
+        return Proceed(replace(work, doomed=(replace(first, numbers=later), *rest) if later else tuple(rest)))
+
+    def _settle(self, context: Context, work: Work, fresh: Fresh) -> Outcome:
+        """Between our look and our Register, a duplicate may have registered, or the deploy may have been cancelled."""
+        registered = ownership.from_arn(fresh.arn)
+        assert registered is not None
+        is_answer = work.answer == fresh.arn
+        undone = is_answer and context.stack.was_undone_by(fresh.at)
+        settled = replace(work, fresh=None)
+        if registered.number == fresh.expected and not undone:
+            return Proceed(settled)
+        asked = settle.neighbours(registered, fresh.expected)
+        found = self._batch.find(asked)
+        own = next((ownership.read(revision) for revision in found if revision.arn == fresh.arn), None)
+        patient = time.time() < min(fresh.at + _VISIBILITY, context.deadline.work)
+        if own is None or (patient and not settle.all_visible(asked, found)):
+            return Wait(work, f"Batch does not show {fresh.arn} and the revisions just before it yet.", fresh.at)
+        if undone:
+            if own.is_held:
+                self._batch.deregister(own.arn)
+            raise Failed("The deploy was cancelled while the revision was being registered, so it was withdrawn.")
+        winner = settle.winner(own, found)
+        if not winner.is_confirmed:
+            self._batch.retag(winner.arn, replace(winner.origin, number=winner.number).tag())
+        if winner.arn != own.arn:
+            self._batch.deregister(own.arn)
+        return Proceed(replace(settled, answer=winner.arn) if is_answer else settled)
+
+
+def _too_many_tags(request: Request[Properties]) -> bool:
+    """The stack may still show the failed deploy's tags, and those must not fail the rollback as well."""
+    return len({*request.stack.tags(), *request.properties.tags}) > ownership.MOST_USER_TAGS
+
+
+def _doomed(revisions: Iterable[Revision]) -> tuple[Doomed, ...]:
+    numbers: dict[str, list[int]] = {}
+    for revision in revisions:
+        numbers.setdefault(revision.arn.rpartition(":")[0], []).append(revision.number)
+    return tuple(Doomed(arn, tuple(listed)) for arn, listed in numbers.items())
+
+
+def _done(arn: str | None) -> Done:
+    revision = ownership.from_arn(arn)
+    if revision is None:
+        return Done()
+    values = (revision.arn, revision.name, str(revision.number), revision.arn.rpartition(":")[0])
+    return Done(revision.arn, dict(zip(ATTRIBUTES, values, strict=True)))
