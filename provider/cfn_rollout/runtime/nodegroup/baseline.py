@@ -1,0 +1,122 @@
+"""Custom::NodegroupBaseline: keeps answering with its first values, so that the native group never sees a roll."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from botocore.exceptions import ClientError
+
+from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.nodegroup import pinned
+from cfn_rollout.runtime.nodegroup.eks import Eks
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
+from cfn_rollout.runtime.nodegroup.pinned import Pinned, Properties
+from cfn_rollout.runtime.problems import Invalid
+from cfn_rollout.runtime.protocol.resource import Context, Done, Proceed, Request, Wait
+
+ATTRIBUTES = LIVE_ATTRIBUTES
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A rollback's wait for the group to be idle."""
+
+    group: GroupName | None = None
+    update_id: str | None = None
+    past_updates: tuple[str, ...] = ()
+
+
+Outcome = Done | Proceed[Watch] | Wait[Watch]
+
+
+class NodegroupBaseline:
+    state_type = Watch
+
+    def __init__(self, eks: Eks) -> None:
+        self._eks = eks
+
+    def parse(self, raw: Mapping[str, object]) -> Properties:
+        return pinned.parse(raw)
+
+    def identify(self, raw: Mapping[str, object]) -> None:
+        return None
+
+    def release(self, deletion: Context, state: Watch | None) -> Done:
+        return Done()
+
+    def stand_still(self, context: Context, warning: str) -> Done:
+        history = pinned.read(context.event.physical_id)
+        return Done(attributes=history[0].values if history else dict.fromkeys(ATTRIBUTES, ""), note=warning)
+
+    def expire(self, request: Request[Properties], state: Watch) -> Done:
+        warning = (
+            f"{state.group} is still busy. If the native resource now fails, wait and run continue-update-rollback."
+        )
+        return replace(_restored(request), note=warning)
+
+    def reconcile(self, request: Request[Properties], state: Watch | None) -> Outcome:
+        if not request.stack.operation().is_rollback:
+            return self._forward(request)
+        try:
+            return self._await_idle(request, state or Watch())
+        except ClientError as error:
+            if aws.is_passing(error):
+                raise
+            return replace(_restored(request), note=f"Did not wait for the group: {aws.describe_error(error)}")
+
+    def _forward(self, request: Request[Properties]) -> Done:
+        given, history = request.properties, pinned.read(request.event.physical_id)
+        if not history:
+            return _answer(given.pin(pinned.first_values(given, self._deployed(request))))
+        held = history[0]
+        if held.is_for(given):
+            if problems := pinned.field_problems(given, held):
+                raise Invalid(problems)
+            # Once named, the logical id is remembered, so that a later change of it is seen.
+            return _answer(replace(held, logical_hash=given.pin({}).logical_hash or held.logical_hash), *history[1:])
+        if problems := pinned.reset_problems(given, request.previous, held):
+            raise Invalid(problems)
+        being_replaced = held.reset_hash != given.pin({}).reset_hash
+        return _answer(given.pin(pinned.first_values(given, None if being_replaced else self._deployed(request))), held)
+
+    def _deployed(self, request: Request[Properties]) -> Group | None:
+        name = _group_name(request)
+        return self._eks.group(name) if name else None
+
+    def _await_idle(self, request: Request[Properties], watch: Watch) -> Outcome:
+        """The native resource is reverted after us, and EKS refuses that while a cancelled deploy's roll runs."""
+        began = request.deadline.began
+        name = watch.group or _group_name(request)
+        if name is None:
+            return _restored(request)
+        if watch.update_id and (update := self._eks.update(name, watch.update_id)) and update.is_running:
+            return Wait(
+                watch, f"{name}: Waiting for update {update.id}, before the native resource is reverted.", began
+            )
+        live = self._eks.group(name)
+        if live is None:
+            return _restored(request)
+        survey = self._eks.survey(name, float("inf"), watch.past_updates)
+        watch = Watch(name, survey.running.id if survey.running else None, survey.past)
+        if survey.running or not survey.is_complete:
+            return Proceed(watch)
+        return (
+            Wait(watch, f"{name}: Waiting for the group, which is {live.status}.", began)
+            if live.is_busy
+            else _restored(request)
+        )
+
+
+def _group_name(request: Request[Properties]) -> GroupName | None:
+    logical_id = request.properties.logical_id
+    return GroupName.from_reference(request.stack.deployed_id(logical_id)) if logical_id else None
+
+
+def _restored(request: Request[Properties]) -> Done:
+    given, history = request.properties, pinned.read(request.event.physical_id)
+    if len(history) > 1 and not history[0].is_for(given) and history[1].is_for(given):
+        return _answer(history[1])
+    return _answer(*history) if history else Done(attributes=given.values)
+
+
+def _answer(*history: Pinned) -> Done:
+    return Done(pinned.write(*history), history[0].values)

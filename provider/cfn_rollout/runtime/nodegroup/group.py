@@ -1,0 +1,98 @@
+"""A node group's name, and the group as EKS shows it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+_NAME = r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}"
+_GROUP_FORMS = (
+    re.compile(rf"(?:(?P<cluster>{_NAME})/)?(?P<name>{_NAME})"),
+    re.compile(rf"arn:[^:]+:eks:[^:]*:[^:]*:nodegroup/(?P<cluster>{_NAME})/(?P<name>{_NAME})/[^/]+"),
+)
+_CLUSTER = re.compile(rf"(?:arn:[^:]+:eks:[^:]*:[^:]*:cluster/)?({_NAME})")
+_PHYSICAL_ID = "nodegroup/v1/"
+
+LIVE_ATTRIBUTES = ("Version", "ReleaseVersion", "LaunchTemplateVersion")
+
+
+@dataclass(frozen=True)
+class GroupName:
+    cluster: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.cluster}/{self.name}"
+
+    @property
+    def physical_id(self) -> str:
+        return _PHYSICAL_ID + str(self)
+
+    @classmethod
+    def from_reference(cls, reference: str | None) -> "GroupName | None":
+        """From a native Ref, an ARN, or a physical id of ours."""
+        cluster, name = split_reference((reference or "").removeprefix(_PHYSICAL_ID))
+        return cls(cluster, name) if cluster and name else None
+
+
+def split_reference(reference: str) -> tuple[str | None, str | None]:
+    """The cluster and the group in a name, a native Ref or an ARN."""
+    for form in _GROUP_FORMS:
+        if match := form.fullmatch(reference.strip()):
+            return match["cluster"], match["name"]
+    return None, None
+
+
+def cluster_name(reference: str) -> str | None:
+    match = _CLUSTER.fullmatch(reference.strip())
+    return match[1] if match else None
+
+
+@dataclass(frozen=True)
+class Group:
+    name: GroupName
+    status: str
+    ami_type: str
+    minor: str
+    release: str
+    template_id: str | None = None
+    template_name: str | None = None
+    template_version: str | None = None
+    # DescribeNodegroup's whole reply, for the config and the health issues.
+    described: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def read(cls, name: GroupName, described: Mapping[str, Any]) -> "Group":
+        template = described.get("launchTemplate", {})
+        versions = (described.get(key, "") for key in ("status", "amiType", "version", "releaseVersion"))
+        status, ami_type, minor, release = versions
+        identity = template.get("id"), template.get("name"), template.get("version")
+        return cls(name, status, ami_type, minor, release, *identity, described)
+
+    @property
+    def has_custom_ami(self) -> bool:
+        return self.ami_type == "CUSTOM"
+
+    @property
+    def is_busy(self) -> bool:
+        """DEGRADED is not busy: it can last for ever."""
+        return self.status in ("CREATING", "UPDATING")
+
+    @property
+    def is_gone(self) -> bool:
+        return self.status in ("DELETING", "DELETE_FAILED", "CREATE_FAILED")
+
+    @property
+    def health(self) -> str:
+        issues = self.described.get("health", {}).get("issues", [])
+        return "; ".join(f"{issue.get('code')}: {issue.get('message')}" for issue in issues)
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        return dict(zip(LIVE_ATTRIBUTES, (self.minor, self.release, self.template_version or ""), strict=True))
+
+
+@dataclass(frozen=True)
+class ControlPlane:
+    minor: str
+    is_busy: bool

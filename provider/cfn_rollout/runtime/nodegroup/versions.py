@@ -1,0 +1,62 @@
+"""Kubernetes minors, AMI releases and launch template versions, as people write them. Pure."""
+
+import re
+
+from cfn_rollout.runtime.problems import Path, Problems
+
+LATEST, DEFAULT = "$Latest", "$Default"
+
+_MINOR = re.compile(r"[vV]?([0-9]+)\.([0-9]+)(?:\.[0-9]+(?:[-+].*)?)?")
+# Amazon Linux: 1.32.9-20250920. Windows: 1.32-2025.09.13.
+_RELEASE = re.compile(r"([0-9]+\.[0-9]+)(?:\.[0-9]+)?-[0-9.]+")
+
+
+def read_minor(text: str | None, path: Path, problems: Problems) -> str | None:
+    if text is None:
+        return None
+    match = _MINOR.fullmatch(text.strip())
+    if match is None:
+        problems.add(path, f'{text[:40]!r} is not a Kubernetes version. Write it like "1.33".')
+        return None
+    if len(match[2]) == 1:
+        meant = f"{match[1]}.{match[2]}0"
+        problems.add(
+            path, f'EKS has no version {text}. YAML reads an unquoted {meant} as {text}, so quote it: "{meant}".'
+        )
+        return None
+    return f"{match[1]}.{match[2]}"
+
+
+def read_release(text: str | None) -> str | None:
+    """AMI names put a v before the version and before the date; EKS takes neither."""
+    return re.sub(r"(^|-)v(?=[0-9])", r"\1", text.strip()) or None if text else None
+
+
+def read_template_version(text: str | None, path: Path, problems: Problems) -> str | None:
+    if text is None:
+        return None
+    word = text.strip().lstrip("$").lower()
+    if word in ("latest", "default"):
+        return "$" + word.capitalize()
+    if re.fullmatch(r"0*[1-9][0-9]{0,17}", word):
+        return str(int(word))
+    problems.add(path, f"expected a version number, {LATEST} or {DEFAULT}, not {text[:40]!r}.")
+    return None
+
+
+def is_alias(template_version: str | None) -> bool:
+    return template_version in (LATEST, DEFAULT)
+
+
+def minor_of_release(release: str | None, ami_type: str) -> str | None:
+    """None where a release does not tell: Bottlerocket's starts with the version of the OS."""
+    match = _RELEASE.fullmatch(release or "")
+    return match[1] if match and ami_type.startswith(("AL2", "WINDOWS")) else None
+
+
+def is_below(minor: str, other: str) -> bool:
+    return _numbers(minor) < _numbers(other)
+
+
+def _numbers(minor: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", minor)]

@@ -1,0 +1,116 @@
+"""The one user data checker, for pre-flight, lint and CDK. Messages never quote the text: it may hold secrets."""
+
+import base64
+import email
+import email.errors
+import re
+import tomllib
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Reader(Enum):
+    """What will read the user data."""
+
+    BATCH = auto()
+    AMAZON_LINUX_2 = auto()
+    AMAZON_LINUX_2023 = auto()
+    BOTTLEROCKET = auto()
+    WINDOWS = auto()
+    # A custom AMI, or a family newer than this code.
+    ANYTHING = auto()
+
+    @classmethod
+    def of_ami_type(cls, ami_type: str) -> "Reader":
+        families = {
+            "AL2": cls.AMAZON_LINUX_2,
+            "AL2023": cls.AMAZON_LINUX_2023,
+            "BOTTLEROCKET": cls.BOTTLEROCKET,
+            "WINDOWS": cls.WINDOWS,
+        }
+        return families.get(ami_type.partition("_")[0].upper(), cls.ANYTHING)
+
+
+@dataclass(frozen=True)
+class Fault:
+    # Completes a sentence that starts with "The user data".
+    cause: str
+    fix: str
+    # False when AWS may well put up with it.
+    certain: bool = True
+
+    def __str__(self) -> str:
+        return f"The user data {self.cause}. {self.fix}"
+
+
+_WRAP = (
+    "Start it with 'MIME-Version: 1.0' and 'Content-Type: multipart/mixed; boundary=...', "
+    "and make the script a text/x-shellscript part."
+)
+_MULTIPART_HEADER = re.compile(r"^([ \t]*)Content-Type:\s*multipart/", re.IGNORECASE | re.MULTILINE)
+_INDENTED_BOUNDARY = re.compile(r"^[ \t]+--\S", re.MULTILINE)
+
+
+def decode(encoded: str) -> str | None:
+    """None for what is not base64 of text, such as a compressed archive."""
+    try:
+        return base64.b64decode("".join(encoded.split()), validate=True).decode()
+    except ValueError:
+        return None
+
+
+def check(text: str, reader: Reader) -> Fault | None:
+    if not text.strip() or reader is Reader.ANYTHING:
+        return None
+    if reader is Reader.BOTTLEROCKET:
+        return _check_toml(text)
+    if reader is Reader.WINDOWS:
+        return _check_powershell(text)
+    fault = _check_mime(text)
+    is_node_config = (
+        "node.eks.aws" in text and not _MULTIPART_HEADER.search(text) and not text.lstrip().startswith("#!")
+    )
+    if fault and reader is Reader.AMAZON_LINUX_2023 and is_node_config:
+        fix = "Make it an application/node.eks.aws part of a MIME multipart document."
+        return Fault("is a bare NodeConfig, which EKS may refuse", fix, certain=False)
+    return fault
+
+
+def _check_mime(text: str) -> Fault | None:
+    message = email.message_from_string(text)
+    if message.is_multipart() and message.get_content_maintype() == "multipart":
+        if any(isinstance(defect, email.errors.CloseBoundaryNotFoundDefect) for defect in message.defects):
+            return Fault("is MIME multipart without its end", "End it with the line --BOUNDARY--.", certain=False)
+        return None
+    header = _MULTIPART_HEADER.search(text)
+    if header is None or text.lstrip().startswith("#!"):
+        return Fault("is not MIME multipart", _WRAP)
+    if header[1] or _INDENTED_BOUNDARY.search(text):
+        return Fault("is not MIME multipart, because it is indented", "Start headers and boundaries in column 1.")
+    if message.get_content_maintype() != "multipart":
+        return Fault(
+            "is not MIME multipart, because a blank line or other text comes before its Content-Type",
+            "Start it with the headers, and leave no blank line between them.",
+        )
+    if message.get_boundary() is None:
+        return Fault("is not MIME multipart, because it declares no boundary", "Add boundary=... to Content-Type.")
+    return Fault(
+        "is not MIME multipart, because no line opens a part",
+        "Put two hyphens and the declared boundary on a line before each part.",
+    )
+
+
+def _check_toml(text: str) -> Fault | None:
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r" \(at .*\)$", str(error))
+        return Fault(f"is not TOML{place[0] if place else ''}", "Bottlerocket takes only settings, in TOML.")
+    return None
+
+
+def _check_powershell(text: str) -> Fault | None:
+    if "<powershell>" in text.lower():
+        return None
+    for_linux = text.lstrip().startswith("#!") or bool(_MULTIPART_HEADER.search(text))
+    return Fault("is not PowerShell", "Put the commands between <powershell> and </powershell>.", certain=for_linux)
