@@ -1,0 +1,1 @@
+"""What is deployed: the zip, the provider template, the waiter and the permissions. One source for CLI and CDK."""

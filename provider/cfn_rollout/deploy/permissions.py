@@ -1,0 +1,75 @@
+"""The provider's IAM statements. ARNs are passed in, as template expressions or as CDK tokens."""
+
+from typing import Any
+
+from cfn_rollout.runtime.job_definition.ownership import ORIGIN_TAG
+
+Statement = dict[str, Any]
+
+# The provider never calls these. Batch and EKS check that it could.
+IMPLICIT_ACTIONS = ("ec2:CreateTags", "ec2:RunInstances", "iam:GetRole", "iam:PassRole")
+
+
+def _allow(actions: list[str], resources: object, **more: object) -> Statement:
+    return {"Effect": "Allow", "Action": actions, "Resource": resources, **more}
+
+
+def document(statements: list[Any]) -> dict[str, Any]:
+    return {"Version": "2012-10-17", "Statement": statements}
+
+
+def trust(service: str) -> dict[str, Any]:
+    return document([{"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}])
+
+
+def for_protocol(log_group: object, waiter: object, stacks: object) -> list[Statement]:
+    reads = ["DescribeStackEvents", "DescribeStackResource", "DescribeStacks"]
+    return [
+        _allow(["logs:CreateLogStream", "logs:PutLogEvents"], log_group),
+        _allow(["states:StartExecution"], waiter),
+        _allow([f"cloudformation:{read}" for read in reads], stacks),
+    ]
+
+
+def for_waiter(function: object) -> list[Statement]:
+    return [_allow(["lambda:InvokeFunction"], function)]
+
+
+def for_registering(names: object, revisions: object) -> list[Statement]:
+    """Which form of ARN the tags of a Register are checked against is not documented, so both are granted."""
+    return [
+        _allow(["batch:RegisterJobDefinition", "batch:TagResource"], names),
+        _allow(["batch:TagResource"], revisions),
+    ]
+
+
+def for_bookkeeping(revisions: object, stack_uuid: str | None = None) -> list[Statement]:
+    """With `stack_uuid`, the grant follows the ownership tag, and so outlasts a change of name."""
+    owned = (
+        {"Condition": {"StringLike": {f"aws:ResourceTag/{ORIGIN_TAG}": f"* stack={stack_uuid} *"}}}
+        if stack_uuid
+        else {}
+    )
+    return [
+        _allow(["batch:DescribeJobDefinitions"], "*"),
+        _allow(["batch:DeregisterJobDefinition", "batch:TagResource", "batch:UntagResource"], revisions, **owned),
+    ]
+
+
+def for_watching_nodegroups(nodegroups: object) -> list[Statement]:
+    return [_allow(["eks:DescribeNodegroup", "eks:DescribeUpdate", "eks:ListUpdates"], nodegroups)]
+
+
+def for_updating_nodegroups(clusters: object, nodegroups: object) -> list[Statement]:
+    return [
+        _allow(["eks:UpdateNodegroupConfig", "eks:UpdateNodegroupVersion"], nodegroups),
+        _allow(["eks:DescribeCluster"], clusters),
+    ]
+
+
+def for_launch_templates() -> list[Statement]:
+    return [_allow(["ec2:CreateTags", "ec2:DescribeLaunchTemplateVersions", "ec2:RunInstances"], "*")]
+
+
+def for_passing_roles(roles: object, *, to_eks: bool) -> list[Statement]:
+    return [_allow(["iam:GetRole", "iam:PassRole"] if to_eks else ["iam:PassRole"], roles)]

@@ -1,0 +1,180 @@
+"""The provider stack's template."""
+
+import json
+from typing import Any
+
+import yaml
+
+from cfn_rollout.deploy import bundle, permissions, waiter
+from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
+
+DEFAULT_EXPORT = "cfn-rollout-ServiceToken"
+DESCRIPTION = "cfn-rollout: provider of Custom::JobDefinitionRevision, NodegroupUpdate and NodegroupBaseline"
+RUNTIME = "python3.14"
+TIMEOUT = 300
+MEMORY = 256
+LOG_RETENTION = 90
+
+_RETENTION_DAYS = [
+    1,
+    3,
+    5,
+    7,
+    14,
+    30,
+    60,
+    90,
+    120,
+    150,
+    180,
+    365,
+    400,
+    545,
+    731,
+    1096,
+    1827,
+    2192,
+    2557,
+    2922,
+    3288,
+    3653,
+]
+_NO_VALUE = {"Ref": "AWS::NoValue"}
+
+PARAMETERS: dict[str, dict[str, Any]] = {
+    "CodeBucket": {"Type": "String", "Description": "The bucket that holds provider.zip, in this region."},
+    "CodeKey": {"Type": "String", "Description": "The key of provider.zip. Use a new key for each release."},
+    "JobDefinitionNames": {
+        "Type": "CommaDelimitedList",
+        "Default": "*",
+        "Description": "Job definition names that the provider may manage. * is a wildcard; empty means none.",
+    },
+    "ClusterNames": {
+        "Type": "CommaDelimitedList",
+        "Default": "*",
+        "Description": "EKS clusters whose node groups the provider may update. * is a wildcard; empty means none.",
+    },
+    "PassRoleArns": {
+        "Type": "CommaDelimitedList",
+        "Default": "",
+        "Description": "Job, execution and node roles that the provider may pass. * is a wildcard; empty means none.",
+    },
+    "LogRetentionDays": {
+        "Type": "Number",
+        "Default": LOG_RETENTION,
+        "AllowedValues": _RETENTION_DAYS,
+        "Description": "How long the provider's log is kept.",
+    },
+    "PermissionsBoundaryArn": {"Type": "String", "Default": "", "Description": "A boundary policy for both roles."},
+    "ExportName": {"Type": "String", "Default": DEFAULT_EXPORT, "Description": "The name of the ServiceToken export."},
+}
+
+
+def build() -> dict[str, Any]:
+    lists = ("JobDefinitionNames", "ClusterNames", "PassRoleArns")
+    conditions = {f"Has{name}": _is_set({"Fn::Join": ["", {"Ref": name}]}) for name in lists}
+    return {
+        "AWSTemplateFormatVersion": "2010-09-09",
+        "Description": DESCRIPTION,
+        "Parameters": PARAMETERS,
+        "Conditions": {**conditions, "HasBoundary": _is_set({"Ref": "PermissionsBoundaryArn"})},
+        "Resources": _resources(),
+        "Outputs": {
+            "ServiceToken": {
+                "Description": "The ServiceToken of every cfn-rollout resource.",
+                "Value": _arn("Function"),
+                "Export": {"Name": {"Ref": "ExportName"}},
+            }
+        },
+    }
+
+
+def as_yaml() -> str:
+    # Through JSON, so that shared objects do not become YAML anchors, which CloudFormation refuses.
+    return yaml.safe_dump(json.loads(json.dumps(build())), sort_keys=False, width=120)
+
+
+def _resources() -> dict[str, Any]:
+    stacks = {"Fn::Sub": "arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*"}
+    protocol = permissions.for_protocol(_arn("Logs"), {"Ref": "Waiter"}, stacks)
+    return {
+        "Logs": {"Type": "AWS::Logs::LogGroup", "Properties": {"RetentionInDays": {"Ref": "LogRetentionDays"}}},
+        "WaiterRole": _role("states.amazonaws.com"),
+        "Waiter": {
+            "Type": "AWS::StepFunctions::StateMachine",
+            "Properties": {
+                "RoleArn": _arn("WaiterRole"),
+                "DefinitionString": {"Fn::Sub": json.dumps(waiter.definition("${AWS::Partition}"))},
+            },
+        },
+        "Role": _role("lambda.amazonaws.com"),
+        "Policy": _policy("Role", [*protocol, *_work_statements()]),
+        # A ServiceToken can never change, so neither can this logical id.
+        "Function": {
+            "Type": "AWS::Lambda::Function",
+            "DependsOn": ["Policy"],
+            "Properties": {
+                "Description": DESCRIPTION,
+                "Code": {"S3Bucket": {"Ref": "CodeBucket"}, "S3Key": {"Ref": "CodeKey"}},
+                "Handler": bundle.HANDLER,
+                "Runtime": RUNTIME,
+                "Timeout": TIMEOUT,
+                "MemorySize": MEMORY,
+                "Role": _arn("Role"),
+                "Environment": {"Variables": {ARN_VARIABLE: {"Ref": "Waiter"}}},
+                "LoggingConfig": {"LogGroup": {"Ref": "Logs"}},
+            },
+        },
+        "WaiterPolicy": _policy("WaiterRole", permissions.for_waiter(_arn("Function"))),
+    }
+
+
+def _work_statements() -> list[dict[str, Any]]:
+    names, revisions = (_each("JobDefinitionNames", "batch", "job-definition/", end) for end in ("", ":*"))
+    clusters, groups = _each("ClusterNames", "eks", "cluster/", ""), _each("ClusterNames", "eks", "nodegroup/", "/*")
+    by_condition = {
+        "HasJobDefinitionNames": [
+            *permissions.for_registering(names, revisions),
+            *permissions.for_bookkeeping(revisions),
+        ],
+        "HasClusterNames": [
+            *permissions.for_watching_nodegroups(groups),
+            *permissions.for_updating_nodegroups(clusters, groups),
+            *permissions.for_launch_templates(),
+        ],
+        "HasPassRoleArns": permissions.for_passing_roles({"Ref": "PassRoleArns"}, to_eks=True),
+    }
+    return [{"Fn::If": [name, statement, _NO_VALUE]} for name, listed in by_condition.items() for statement in listed]
+
+
+def _each(parameter: str, service: str, before: str, after: str) -> dict[str, Any]:
+    """One ARN for each name in a list. Join takes only a literal delimiter, hence the wildcards.
+
+    They widen nothing that the function can reach: it calls only its own account and region.
+    """
+    start = f"arn:*:{service}:*:*:{before}"
+    joined = {"Fn::Join": [f"{after},{start}", {"Ref": parameter}]}
+    return {"Fn::Split": [",", {"Fn::Join": ["", [start, joined, after]]}]}
+
+
+def _role(service: str) -> dict[str, Any]:
+    boundary = {"Fn::If": ["HasBoundary", {"Ref": "PermissionsBoundaryArn"}, _NO_VALUE]}
+    properties = {"AssumeRolePolicyDocument": permissions.trust(service), "PermissionsBoundary": boundary}
+    return {"Type": "AWS::IAM::Role", "Properties": properties}
+
+
+def _policy(role: str, statements: list[dict[str, Any]]) -> dict[str, Any]:
+    properties = {
+        "PolicyName": "cfn-rollout",
+        "Roles": [{"Ref": role}],
+        "PolicyDocument": permissions.document(statements),
+    }
+    return {"Type": "AWS::IAM::Policy", "Properties": properties}
+
+
+def _arn(logical_id: str) -> dict[str, Any]:
+    return {"Fn::GetAtt": [logical_id, "Arn"]}
+
+
+def _is_set(value: object) -> dict[str, Any]:
+    return {"Fn::Not": [{"Fn::Equals": [value, ""]}]}

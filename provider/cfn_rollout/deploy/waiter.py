@@ -1,0 +1,43 @@
+"""The waiter's state machine: poll, then end or wait as long as the poll says."""
+
+from typing import Any
+
+# The function is named in the payload. A reference here would be a cycle, since the function names the waiter.
+_CALL = {"FunctionName.$": "$.Function", "Payload.$": "$"}
+_LAMBDA_IS_BUSY = ["Lambda.TooManyRequestsException", "Lambda.ServiceException", "Lambda.SdkClientException"]
+_RETRY = [
+    {"ErrorEquals": _LAMBDA_IS_BUSY, "IntervalSeconds": 1, "BackoffRate": 1.5, "MaxAttempts": 12},
+    {"ErrorEquals": ["States.ALL"], "IntervalSeconds": 1, "BackoffRate": 2, "MaxAttempts": 5},
+]
+
+
+def definition(partition: str) -> dict[str, Any]:
+    invoke = {
+        "Type": "Task",
+        "Resource": f"arn:{partition}:states:::lambda:invoke",
+        "Parameters": _CALL,
+        "Retry": _RETRY,
+    }
+    return {
+        "Comment": "Polls one cfn-rollout request until it is answered.",
+        "StartAt": "Poll",
+        # The life of a response URL.
+        "TimeoutSeconds": 7200,
+        "States": {
+            "Poll": {
+                **invoke,
+                "OutputPath": "$.Payload",
+                "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": "$.Error", "Next": "AnswerFailed"}],
+                "Next": "IsAnswered",
+            },
+            "IsAnswered": {
+                "Type": "Choice",
+                "Choices": [{"Variable": "$.Done", "BooleanEquals": True, "Next": "Answered"}],
+                "Default": "Pause",
+            },
+            "Pause": {"Type": "Wait", "SecondsPath": "$.WaitSeconds", "Next": "Poll"},
+            "Answered": {"Type": "Succeed"},
+            "AnswerFailed": {**invoke, "Next": "GaveUp"},
+            "GaveUp": {"Type": "Fail", "Error": "PollFailed", "Cause": "The provider function kept failing."},
+        },
+    }
