@@ -1,0 +1,1 @@
+"""cfn-lint schemas and rules, and the reading of templates."""

@@ -1,0 +1,133 @@
+"""The sandbox as a whole: one account and region, with its services, its stacks and its clock."""
+
+import difflib
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
+from typing import Any, Self
+
+import simpy
+
+from cfn_rollout.runtime.handler import RESOURCES
+from cfn_rollout.sandbox import loopback
+from cfn_rollout.sandbox.clock import Clock
+from cfn_rollout.sandbox.lifecycle import Lifecycle, Order, Region
+from cfn_rollout.sandbox.network import Network
+from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.services.base import World, arn
+from cfn_rollout.sandbox.services.batch import Batch
+from cfn_rollout.sandbox.services.cloudformation import CloudFormation
+from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
+from cfn_rollout.sandbox.services.eks import Eks
+from cfn_rollout.sandbox.services.functions import Functions
+from cfn_rollout.sandbox.services.ssm import Parameters
+from cfn_rollout.sandbox.services.stepfunctions import StepFunctions
+from cfn_rollout.sandbox.stack import Deployed, ResourceType, Stack
+from cfn_rollout.sandbox.template import Template
+from cfn_rollout.sandbox.types import eks, simple
+from cfn_rollout.sandbox.types.custom import Custom
+from cfn_rollout.sandbox.types.placeholder import Placeholder
+
+DEFAULT_STACK = "app"
+
+
+class Sandbox:
+    """Use it in a `with` block. Inside, every boto3 client of the process talks to it."""
+
+    def __init__(self, readings: Readings | None = None) -> None:
+        clock = self.clock = Clock()
+        world = self.world = World(clock.now, readings or Readings())
+        self.stacks: list[Stack] = []
+        self.batch = Batch(world)
+        self.launch_templates = LaunchTemplates(world)
+        self.eks = Eks(world, self.launch_templates)
+        self.parameters = Parameters()
+        self.functions = Functions(clock)
+        self.step_functions = StepFunctions(clock, self.functions)
+        services = {"batch": self.batch, "eks": self.eks, "states": self.step_functions}
+        self.network = Network(clock, {**services, "cloudformation": CloudFormation(self.stacks)})
+        self.custom = Custom(clock, world, self.functions)
+        self.placeholders = Placeholder(clock, world)
+        self.types: dict[str, ResourceType] = {
+            **dict.fromkeys(RESOURCES, self.custom),
+            "AWS::Batch::JobDefinition": simple.JobDefinition(clock, world, self.batch),
+            "AWS::EC2::LaunchTemplate": simple.LaunchTemplate(clock, world, self.launch_templates),
+            "AWS::EKS::Cluster": eks.Cluster(clock, world, self.eks),
+            "AWS::EKS::Nodegroup": eks.Nodegroup(clock, world, self.eks),
+            "AWS::SSM::Parameter": simple.Parameter(clock, world, self.parameters),
+            "Custom::AWSCDK-EKS-Cluster": eks.Cluster(clock, world, self.eks),
+        }
+        # What the sandbox made up, for the user to know.
+        self.assumptions: dict[str, None] = {}
+        # Sees each resource just before the lifecycle acts on it.
+        self.prepare: Callable[[Deployed], None] = lambda _: None
+        self._region = Region(clock, world.readings, self.stacks, self._type_of, self.assume)
+        self._lifecycles: dict[str, Lifecycle] = {}
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._open.enter_context(self.network.connected())
+        self.custom.base_url = self._open.enter_context(loopback.serving(self.custom.receive))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def assume(self, assumption: str) -> None:
+        self.assumptions[assumption] = None
+
+    def stack(self, name: str = DEFAULT_STACK) -> Stack:
+        return self._lifecycles[name].stack
+
+    def start(
+        self,
+        template: Mapping[str, Any],
+        name: str = DEFAULT_STACK,
+        parameters: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> simpy.Process:
+        """Begin a deploy, with Order's options. Raises TemplateError for what CloudFormation refuses at once."""
+        order = Order(Template(template, parameters or {}, self.parameters.get), **options)
+        if name in self._lifecycles and self.stack(name).status == "ROLLBACK_COMPLETE":
+            self.delete(name)
+        if name not in self._lifecycles or self.stack(name).status == "DELETE_COMPLETE":
+            self.stacks.append(
+                Stack(arn("cloudformation", f"stack/{name}/{self.world.new_id()}"), name, self.clock.now())
+            )
+            self._lifecycles[name] = Lifecycle(self._region, self.stacks[-1])
+        self._lifecycles[name].check(order)
+        return self.clock.env.process(self._lifecycles[name].deploy(order))
+
+    def deploy(
+        self,
+        template: Mapping[str, Any],
+        name: str = DEFAULT_STACK,
+        parameters: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> Stack:
+        self.clock.env.run(self.start(template, name, parameters, **options))
+        return self.stack(name)
+
+    def continue_rollback(self, name: str = DEFAULT_STACK, skip: Collection[str] = ()) -> Stack:
+        self.clock.env.run(self.clock.env.process(self._lifecycles[name].continue_rollback(skip)))
+        return self.stack(name)
+
+    def delete(self, name: str = DEFAULT_STACK) -> Stack:
+        self.clock.env.run(self.clock.env.process(self._lifecycles[name].delete()))
+        return self.stack(name)
+
+    def wait(self, seconds: float) -> None:
+        self.clock.env.run(self.clock.now() + seconds)
+
+    def settle(self) -> None:
+        """Let all that was left running end: pollers, late deliveries and rolls."""
+        self.clock.env.run()
+        ends = max((update.ends for update in self.eks.updates), default=0) + self.world.readings.status_lags_for
+        self.wait(max(ends - self.clock.now(), 1))
+
+    def _type_of(self, stack: Stack, resource: Deployed) -> ResourceType:
+        self.prepare(resource)
+        if resource.type in self.types:
+            return self.types[resource.type]
+        # A misspelt type of ours goes to the handler, as it would on AWS, and is refused there.
+        is_close = difflib.get_close_matches(resource.type.lower(), [known.lower() for known in RESOURCES], cutoff=0.92)
+        return self.custom if is_close else self.placeholders

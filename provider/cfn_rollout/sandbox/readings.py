@@ -1,0 +1,26 @@
+"""Where AWS's behaviour is not known, the sandbox offers both readings. docs/assumptions.md explains each."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Readings:
+    # CloudFormation
+    reverse_update_after_new_id: bool = False
+    rollback_resolves_anew: bool = True
+    rollback_calls_unreached: bool = False
+    retry_reuses_request_id: bool = False
+    retry_signs_url_anew: bool = True
+    timeout_among_properties: bool = True
+    new_id_counts_as_replacement: bool = False
+    cluster_rollback_fails: bool = True
+    # Batch
+    fresh_revision_hidden_for: float = 0
+    native_delete_goes_by_name: bool = False
+    # EKS
+    omitted_version_is_the_clusters: bool = True
+    release_can_go_back: bool = True
+    minor_can_go_back: bool = False
+    tokens_replay: bool = True
+    status_lags_for: float = 0
+    degraded_blocks_updates: bool = False

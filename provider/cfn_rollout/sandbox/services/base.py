@@ -1,0 +1,61 @@
+"""What the services share."""
+
+import hashlib
+import itertools
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from cfn_rollout.sandbox.readings import Readings
+
+T = TypeVar("T")
+
+ACCOUNT = "123456789012"
+REGION = "us-east-1"
+
+
+def arn(service: str, resource: str) -> str:
+    return f"arn:aws:{service}:{'' if service == 'iam' else REGION}:{ACCOUNT}:{resource}"
+
+
+class ServiceError(Exception):
+    def __init__(self, code: str, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.code, self.status = code, status
+
+
+@dataclass(frozen=True)
+class Change:
+    """One write to Batch or EKS."""
+
+    at: float
+    service: str
+    action: str
+    subject: str
+    detail: str = ""
+
+
+@dataclass
+class World:
+    now: Callable[[], float]
+    readings: Readings = field(default_factory=Readings)
+    changes: list[Change] = field(default_factory=list)
+    _serial: "itertools.count[int]" = field(default_factory=itertools.count)
+
+    def record(self, service: str, action: str, subject: str, detail: str = "") -> None:
+        self.changes.append(Change(self.now(), service, action, subject, detail))
+
+    def new_id(self) -> str:
+        """Looks random, but is the same in every run."""
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, str(next(self._serial))))
+
+
+def scrambled(name: str) -> str:
+    """A sort key for listings whose order is not documented."""
+    return hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
+
+
+def page(items: Sequence[T], key: Callable[[T], str], size: int, token: str | None) -> tuple[list[T], dict[str, str]]:
+    rest = sorted((item for item in items if key(item) > (token or "")), key=key)
+    return rest[:size], {"nextToken": key(rest[size - 1])} if len(rest) > size else {}

@@ -1,0 +1,162 @@
+"""Batch job definitions. moto's accept jobs on INACTIVE revisions, carry properties over, and never page."""
+
+import copy
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
+
+_BODIES = {"container": ("containerProperties", "ecsProperties", "eksProperties"), "multinode": ("nodeProperties",)}
+_CONTAINER_DEFAULTS = ("command", "environment", "mountPoints", "secrets", "ulimits", "volumes")
+_PAGE = 100
+
+
+def _refuse(message: str) -> ServiceError:
+    return ServiceError("ClientException", message)
+
+
+@dataclass
+class Revision:
+    name: str
+    number: int
+    definition: dict[str, Any]
+    tags: dict[str, str]
+    registered: float
+    active: bool = True
+
+    def __post_init__(self) -> None:
+        self.arn = arn("batch", f"job-definition/{self.name}:{self.number}")
+        self.order = scrambled(self.arn)
+
+    @property
+    def image(self) -> str:
+        return next(iter(re.findall(r'"image": "([^"]*)"', json.dumps(self.definition))), "")
+
+    def described(self) -> dict[str, Any]:
+        body = copy.deepcopy(self.definition)
+        if container := body.get("containerProperties"):
+            variables = [variable for variable in container.get("environment", []) if variable.get("value")]
+            container["environment"] = sorted(variables, key=lambda variable: scrambled(variable.get("name", "")))
+            body["containerProperties"] = {**{key: [] for key in _CONTAINER_DEFAULTS}, **container}
+        return {
+            "parameters": {},
+            **body,
+            "containerOrchestrationType": "EKS" if "eksProperties" in body else "ECS",
+            "jobDefinitionName": self.name,
+            "jobDefinitionArn": self.arn,
+            "revision": self.number,
+            "status": "ACTIVE" if self.active else "INACTIVE",
+            "tags": dict(self.tags),
+        }
+
+
+class Batch:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.revisions: dict[str, list[Revision]] = {}
+
+    def active(self, name: str) -> list[Revision]:
+        return [revision for revision in self.revisions.get(name, []) if revision.active]
+
+    def find(self, reference: str) -> Revision | None:
+        """By ARN or name:revision. A bare name finds nothing."""
+        name, _, number = reference.rpartition("/")[2].partition(":")
+        listed = self.revisions.get(name, [])
+        return listed[int(number) - 1] if number.isdigit() and 0 < int(number) <= len(listed) else None
+
+    def register_job_definition(self, request: dict[str, Any]) -> dict[str, Any]:
+        definition = copy.deepcopy(request)
+        name, tags = definition.pop("jobDefinitionName"), definition.pop("tags", {})
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,128}", name):
+            raise _refuse("Job definition name should match a valid pattern.")
+        if len(json.dumps(definition, separators=(",", ":"), ensure_ascii=False).encode(errors="replace")) > 24 * 1024:
+            raise _refuse("Job definition size must be less than 24KiB.")
+        bodies = _BODIES.get(definition.get("type", ""), ())
+        if sum(body in definition for body in bodies) != 1:
+            raise _refuse(f"A job definition of type {definition.get('type')} needs exactly one of {list(bodies)}.")
+        if "containerProperties" in definition and not definition["containerProperties"].get("image"):
+            raise _refuse("Container.image should not be null or empty.")
+        _check_tags(tags, tags)
+        listed = self.revisions.setdefault(name, [])
+        listed.append(revision := Revision(name, len(listed) + 1, definition, tags, self._world.now()))
+        self._record("register", revision, revision.image)
+        return {"jobDefinitionName": name, "jobDefinitionArn": revision.arn, "revision": revision.number}
+
+    def describe_job_definitions(self, request: dict[str, Any]) -> dict[str, Any]:
+        size, name, references = (
+            request.get("maxResults", _PAGE),
+            request.get("jobDefinitionName"),
+            request.get("jobDefinitions"),
+        )
+        if not 0 < size <= _PAGE or len(references or []) > _PAGE:
+            raise _refuse(f"At most {_PAGE} job definitions can be described at a time.")
+        if references:
+            found = [revision for reference in references if (revision := self.find(reference))]
+        else:
+            found = (
+                self.revisions.get(name, [])
+                if name
+                else [each for listed in self.revisions.values() for each in listed]
+            )
+        status = request.get("status")
+        shown = [r for r in found if self._is_visible(r) and (not status or r.active == (status == "ACTIVE"))]
+        listed, more = page(shown, lambda revision: revision.order, size, request.get("nextToken"))
+        return {"jobDefinitions": [revision.described() for revision in listed], **more}
+
+    def deregister_job_definition(self, request: dict[str, Any]) -> dict[str, Any]:
+        revision = self._existing(request["jobDefinition"])
+        if revision.active:
+            revision.active = False
+            self._record("deregister", revision)
+        return {}
+
+    def tag_resource(self, request: dict[str, Any]) -> dict[str, Any]:
+        revision = self._existing(request["resourceArn"])
+        _check_tags(request["tags"], {**revision.tags, **request["tags"]})
+        revision.tags.update(request["tags"])
+        self._record("tag", revision, ", ".join(f"{key}={value}" for key, value in request["tags"].items()))
+        return {}
+
+    def untag_resource(self, request: dict[str, Any]) -> dict[str, Any]:
+        revision = self._existing(request["resourceArn"])
+        revision.tags = {key: value for key, value in revision.tags.items() if key not in request["tagKeys"]}
+        self._record("untag", revision, ", ".join(request["tagKeys"]))
+        return {}
+
+    def submit_job(self, request: dict[str, Any]) -> dict[str, Any]:
+        revision = self.resolve(request["jobDefinition"])
+        return {"jobName": request["jobName"], "jobId": self._world.new_id(), "jobDefinition": revision.arn}
+
+    def resolve(self, reference: str) -> Revision:
+        """The revision that a job submitted with `reference` would run."""
+        name = reference.rpartition("/")[2]
+        revision = self.find(reference) if ":" in name else next(reversed(self.active(name)), None)
+        if revision is None:
+            raise _refuse(f"JobDefinition {reference} not found")
+        if not revision.active:
+            raise _refuse(f"JobDefinition {revision.arn} is not in ACTIVE status")
+        return revision
+
+    def _existing(self, reference: str) -> Revision:
+        if revision := self.find(reference):
+            return revision
+        raise _refuse(f"JobDefinition {reference} not found")
+
+    def _is_visible(self, revision: Revision) -> bool:
+        hidden_for = self._world.readings.fresh_revision_hidden_for
+        return not hidden_for or self._world.now() >= revision.registered + hidden_for
+
+    def _record(self, action: str, revision: Revision, detail: str = "") -> None:
+        self._world.record("batch", action, f"{revision.name}:{revision.number}", detail)
+
+
+def _check_tags(given: dict[str, str], resulting: dict[str, str]) -> None:
+    if len(resulting) > 50:
+        raise _refuse("A resource can have at most 50 tags.")
+    for key, value in given.items():
+        if not 0 < len(key) <= 128 or len(value) > 256 or key.lower().startswith("aws:"):
+            raise _refuse(
+                f"Tag {key[:128]} is not valid: keys have up to 128 characters and no aws: prefix, values 256."
+            )

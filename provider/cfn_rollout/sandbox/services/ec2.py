@@ -1,0 +1,57 @@
+"""EC2 launch templates, kept in moto. Its import takes a second, so it waits for the first use."""
+
+import functools
+from typing import Any
+
+from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, ServiceError, World
+
+
+class LaunchTemplates:
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    @functools.cached_property
+    def backend(self) -> Any:
+        from moto.ec2.models import ec2_backends
+
+        backend = ec2_backends[ACCOUNT][REGION]
+        # A fresh backend would take a third of a second, so the last sandbox's is emptied.
+        backend.launch_templates.clear()
+        backend.launch_template_name_to_ids.clear()
+        return backend
+
+    def create(self, name: str, data: dict[str, Any], description: str = "", template_id: str | None = None) -> str:
+        if self.find(name=name):
+            raise ServiceError(
+                "InvalidLaunchTemplateName.AlreadyExistsException", "Launch template name already in use."
+            )
+        template = self.backend.create_launch_template(name, description, _stored(data), {})
+        del self.backend.launch_templates[template.id]
+        template.id = template_id or "lt-0" + self._world.new_id().replace("-", "")[:16]
+        self.backend.launch_templates[template.id] = template
+        self.backend.launch_template_name_to_ids[name] = template.id
+        return str(template.id)
+
+    def add_version(self, template_id: str, data: dict[str, Any], description: str = "") -> str:
+        return str(self.backend.launch_templates[template_id].create_version(_stored(data), description).number)
+
+    def delete(self, template_id: str) -> None:
+        self.backend.launch_template_name_to_ids.pop(self.backend.launch_templates.pop(template_id).name)
+
+    def find(self, template_id: str | None = None, name: str | None = None) -> Any:
+        return self.backend.launch_templates.get(template_id or self.backend.launch_template_name_to_ids.get(name))
+
+    def version(self, template: Any, version: str) -> Any:
+        number = {"$Latest": template.latest_version_number, "$Default": template.default_version_number}.get(
+            version, version
+        )
+        return next((each for each in template.versions if str(each.number) == str(number)), None)
+
+
+def _stored(data: dict[str, Any]) -> dict[str, Any]:
+    from moto.core.types import Base64EncodedString
+
+    try:
+        return {**data, "UserData": Base64EncodedString(data["UserData"])} if "UserData" in data else data
+    except ValueError as error:
+        raise ServiceError("InvalidUserData.Malformed", "Invalid BASE64 encoding of user data.") from error

@@ -1,0 +1,282 @@
+"""EKS clusters and managed node groups: strict, paged, slow and able to fail.
+
+moto has no version updates, and its config updates are instant and unchecked. Nothing here runs in the background:
+each call first applies the updates whose time has come, so the service works on a real clock too.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from cfn_rollout.sandbox.services import eks_rules as rules
+from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
+from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
+from cfn_rollout.sandbox.services.eks_rules import invalid
+
+MINUTE = 60
+
+
+@dataclass
+class Cluster:
+    version: str
+    next_version: str | None = None
+    busy_until: float = 0
+
+
+@dataclass
+class Update:
+    id: str
+    group: str
+    is_roll: bool
+    request: dict[str, Any]
+    params: dict[str, str]
+    values: dict[str, Any]
+    started: float
+    ends: float
+    error: str | None
+    is_applied: bool = False
+
+
+@dataclass
+class Nodegroup:
+    values: dict[str, Any]
+    degraded: bool = False
+    updates: dict[str, Update] = field(default_factory=dict)
+
+
+def roll_seconds(batches: int) -> float:
+    """About 5 minutes a node, and 20 to 30 for one or two."""
+    return (15 + 5 * batches) * MINUTE
+
+
+class Eks:
+    def __init__(self, world: World, templates: LaunchTemplates) -> None:
+        self._world, self._templates = world, templates
+        self.clusters: dict[str, Cluster] = {}
+        self._groups: dict[str, Nodegroup] = {}
+        self.updates: list[Update] = []
+        self._by_token: dict[str, Update] = {}
+        self.roll_seconds: Callable[[int], float] = roll_seconds
+        self.config_seconds: Callable[[], float] = lambda: 8
+        # Overrides each group's own size, for the length of a roll.
+        self.node_count: int | None = None
+        # The error code of the nth roll, counted from 1, and of the nth config update.
+        self.failing_rolls: dict[int, str] = {}
+        self.failing_configs: dict[int, str] = {}
+
+    @property
+    def rolls(self) -> list[Update]:
+        return [update for update in self.updates if update.is_roll]
+
+    @property
+    def group_names(self) -> list[str]:
+        return list(self._groups)
+
+    def group(self, reference: str) -> Nodegroup:
+        """By cluster/name."""
+        if reference not in self._groups:
+            raise ServiceError(
+                "ResourceNotFoundException", f"No node group found for name: {reference.split('/')[-1]}.", 404
+            )
+        group = self._groups[reference]
+        shown_until = self._world.now() - self._world.readings.status_lags_for
+        for update in list(group.updates.values())[-2:]:
+            if update.ends <= shown_until:
+                _apply(update, group)
+        return group
+
+    def cluster(self, name: str) -> Cluster:
+        if name not in self.clusters:
+            raise ServiceError("ResourceNotFoundException", f"No cluster found for name: {name}.", 404)
+        cluster = self.clusters[name]
+        if cluster.next_version and self._world.now() >= cluster.busy_until:
+            cluster.version, cluster.next_version = cluster.next_version, None
+        return cluster
+
+    def upgrade_cluster(self, name: str, version: str, seconds: float = 10 * MINUTE) -> None:
+        cluster = self.cluster(name)
+        cluster.next_version, cluster.busy_until = version, self._world.now() + seconds
+        self._world.record("eks", "upgrade control plane", name, f"to {version}")
+
+    def describe_cluster(self, request: dict[str, Any]) -> dict[str, Any]:
+        cluster = self.cluster(request["name"])
+        status = "UPDATING" if cluster.next_version else "ACTIVE"
+        return {"cluster": {"name": request["name"], "version": cluster.version, "status": status}}
+
+    def create_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
+        reference, cluster = _reference(request), self.cluster(request["clusterName"])
+        if reference in self._groups:
+            raise ServiceError("ResourceInUseException", f"NodeGroup already exists with name {reference}", 409)
+        sizes = {"minSize": 1, "maxSize": 2, "desiredSize": 2}
+        values = {"updateConfig": {"maxUnavailable": 1}, "capacityType": "ON_DEMAND", **copy.deepcopy(request)}
+        values["scalingConfig"] = {**sizes, **values.get("scalingConfig", {})}
+        template, data = self._launch_template(request.get("launchTemplate"))
+        values["amiType"] = "CUSTOM" if "ImageId" in data else request.get("amiType", "AL2023_x86_64_STANDARD")
+        values["version"] = request.get("version", cluster.version)
+        if rules.numbers(values["version"]) > rules.numbers(cluster.version):
+            raise invalid(
+                f"Nodegroup Kubernetes version should be equal to Cluster kubernetes version {cluster.version}"
+            )
+        rules.check_config(values)
+        values.update(rules.versions(values, values["version"], request, template, data))
+        values["nodegroupArn"] = arn("eks", f"nodegroup/{reference}/{self._world.new_id()}")
+        self._groups[reference] = Nodegroup(values)
+        return self.describe_nodegroup(request)
+
+    def delete_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
+        described = self.describe_nodegroup(request)
+        del self._groups[_reference(request)]
+        return described
+
+    def describe_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
+        group = self.group(_reference(request))
+        shown_at = self._world.now() - self._world.readings.status_lags_for
+        updating = any(update.started <= shown_at < update.ends for update in list(group.updates.values())[-2:])
+        issues = [{"code": "AsgInstanceLaunchFailures", "message": "Could not launch Spot Instances."}] * group.degraded
+        values = {key: value for key, value in copy.deepcopy(group.values).items() if value != []}
+        status = "UPDATING" if updating else "DEGRADED" if group.degraded else "ACTIVE"
+        return {"nodegroup": {**values, "status": status, "health": {"issues": issues}}}
+
+    def update_nodegroup_config(self, request: dict[str, Any]) -> dict[str, Any]:
+        if replayed := self._replay(request):
+            return replayed
+        group = self._idle_group(request)
+        values = rules.configured(group.values, request)
+        error = self.failing_configs.get(len(self.updates) - len(self.rolls) + 1)
+        return self._start(
+            group, request, rules.config_params(request), values, self.config_seconds(), error, is_roll=False
+        )
+
+    def update_nodegroup_version(self, request: dict[str, Any]) -> dict[str, Any]:
+        if replayed := self._replay(request):
+            return replayed
+        group, cluster = self._idle_group(request), self.cluster(request["clusterName"])
+        live, readings = group.values, self._world.readings
+        own = live.get("launchTemplate")
+        template, data = self._launch_template(
+            request.get("launchTemplate") or (own and {"id": own["id"], "version": own["version"]})
+        )
+        if template and template["id"] != (own or {}).get("id"):
+            raise invalid("You cannot add a launch template to a node group, or change to another.")
+        follows_cluster = readings.omitted_version_is_the_clusters or live["amiType"] == "CUSTOM"
+        minor = request.get("version", cluster.version if follows_cluster else live["version"])
+        goes_back = rules.numbers(minor) < rules.numbers(live["version"])
+        if minor not in (cluster.version, live["version"]) or cluster.next_version:
+            allowed = f"Cluster kubernetes version {cluster.version} or NodeGroup kubernetes version {live['version']}"
+            raise invalid(f"Nodegroup Kubernetes version should be equal to {allowed}")
+        values = rules.versions(live, minor, request, template, data)
+        older = live["amiType"] != "CUSTOM" and rules.numbers(values["releaseVersion"]) < rules.numbers(
+            live["releaseVersion"]
+        )
+        if not (readings.minor_can_go_back if goes_back else readings.release_can_go_back or not older):
+            raise invalid(f"Requested release version {values['releaseVersion']} is older than the node group's.")
+        params = {"Version": values["version"], "ReleaseVersion": values["releaseVersion"]}
+        if template:
+            params |= {"LaunchTemplateName": template["name"], "LaunchTemplateVersion": template["version"]}
+        error = self.failing_rolls.get(len(self.rolls) + 1) or rules.late_failure(data, live)
+        seconds = self.roll_seconds(self._batches(live))
+        return self._start(
+            group, request, params, values, min(seconds, 25 * MINUTE) if error else seconds, error, is_roll=True
+        )
+
+    def describe_update(self, request: dict[str, Any]) -> dict[str, Any]:
+        reference = f"{request['name']}/{request.get('nodegroupName')}"
+        update = self.group(reference).updates.get(request["updateId"]) if "nodegroupName" in request else None
+        if update is None:
+            raise ServiceError("ResourceNotFoundException", f"No update found for ID: {request['updateId']}", 404)
+        return self._described(update)
+
+    def list_updates(self, request: dict[str, Any]) -> dict[str, Any]:
+        ids = (
+            list(self.group(f"{request['name']}/{request['nodegroupName']}").updates)
+            if "nodegroupName" in request
+            else []
+        )
+        listed, more = page(ids, scrambled, int(request.get("maxResults", 100)), request.get("nextToken"))
+        return {"updateIds": listed, **more}
+
+    def _launch_template(self, given: dict[str, str] | None) -> tuple[dict[str, str] | None, dict[str, Any]]:
+        if not given:
+            return None, {}
+        if ("id" in given) == ("name" in given):
+            raise invalid("Either provide launch template ID or launch template name in the request.")
+        template = self._templates.find(given.get("id"), given.get("name"))
+        version = template and self._templates.version(template, given.get("version", "$Default"))
+        if not version:
+            raise invalid(f"Launch template could not be found: {' '.join(given.values())}")
+        return {"id": template.id, "name": template.name, "version": str(version.number)}, version.data
+
+    def _batches(self, live: dict[str, Any]) -> int:
+        nodes = live["scalingConfig"]["desiredSize"] if self.node_count is None else self.node_count
+        pace = live.get("updateConfig", {})
+        at_once = pace.get("maxUnavailable") or nodes * pace.get("maxUnavailablePercentage", 0) // 100
+        return math.ceil(nodes / max(at_once, 1))
+
+    def _idle_group(self, request: dict[str, Any]) -> Nodegroup:
+        group = self.group(_reference(request))
+        last = next(reversed(group.updates.values()), None)
+        if (last and self._world.now() < last.ends) or (
+            group.degraded and self._world.readings.degraded_blocks_updates
+        ):
+            message = "Nodegroup cannot be updated as it is currently not in Active State"
+            raise ServiceError("ResourceInUseException", message, 409)
+        if last:
+            _apply(last, group)
+        return group
+
+    def _replay(self, request: dict[str, Any]) -> dict[str, Any] | None:
+        token = request.get("clientRequestToken")
+        if token is not None and not 33 <= len(token) <= 126:
+            raise invalid("The client request token parameter must be between 33 and 126 characters.")
+        earlier = self._by_token.get(token or "") if self._world.readings.tokens_replay else None
+        return self._described(earlier) if earlier else None
+
+    def _start(
+        self,
+        group: Nodegroup,
+        request: dict[str, Any],
+        params: dict[str, str],
+        values: dict[str, Any],
+        seconds: float,
+        error: str | None,
+        *,
+        is_roll: bool,
+    ) -> dict[str, Any]:
+        now = self._world.now()
+        update = Update(
+            self._world.new_id(), _reference(request), is_roll, request, params, values, now, now + seconds, error
+        )
+        group.updates[update.id] = update
+        self.updates.append(update)
+        if "clientRequestToken" in request:
+            self._by_token[request["clientRequestToken"]] = update
+        detail = ", ".join(f"{name} {value}" for name, value in params.items() if name != "LaunchTemplateName")
+        self._world.record("eks", "roll" if is_roll else "configure", update.group, detail)
+        return self._described(update)
+
+    def _described(self, update: Update) -> dict[str, Any]:
+        is_over = self._world.now() >= update.ends
+        described = {
+            "id": update.id,
+            "status": "InProgress" if not is_over else "Failed" if update.error else "Successful",
+            "type": "VersionUpdate" if update.is_roll else "ConfigUpdate",
+            "params": [{"type": name, "value": value} for name, value in update.params.items()],
+            "createdAt": update.started,
+            "errors": [rules.error_detail(update.error, update.group.split("/")[1])]
+            if update.error and is_over
+            else [],
+        }
+        return {"update": described}
+
+
+def _reference(request: dict[str, Any]) -> str:
+    return f"{request['clusterName']}/{request['nodegroupName']}"
+
+
+def _apply(update: Update, group: Nodegroup) -> None:
+    """After a failure the group is ACTIVE again, with its old values."""
+    if not update.is_applied and not update.error:
+        group.values.update(copy.deepcopy(update.values))
+    update.is_applied = True

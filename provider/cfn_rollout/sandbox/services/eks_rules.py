@@ -1,0 +1,142 @@
+"""What an EKS update leads to, what is refused at once, and what fails later. Shares nothing with the handler."""
+
+import base64
+import email
+import json
+import re
+import tomllib
+from typing import Any
+
+from cfn_rollout.sandbox.services.base import ServiceError
+
+_RESERVED = ("kubernetes.io/", "k8s.io/", "eks.amazonaws.com/")
+_KUBELET_REFUSES = re.compile(r"(?!(.*\.)?(node|kubelet|beta|topology)\.kubernetes\.io/).*\.(kubernetes|k8s)\.io/")
+_FORBIDDEN = ("IamInstanceProfile", "InstanceInitiatedShutdownBehavior")
+
+
+def invalid(message: str) -> ServiceError:
+    return ServiceError("InvalidParameterException", message)
+
+
+def numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", version)]
+
+
+def newest_release(minor: str, ami_type: str) -> str:
+    if ami_type.startswith("BOTTLEROCKET"):
+        return "1.52.0-5c1e7a90"
+    return f"{minor}-2026.12.01" if ami_type.startswith("WINDOWS") else f"{minor}.9-20261201"
+
+
+def check_release(release: str, minor: str, ami_type: str) -> None:
+    if not ami_type.startswith("BOTTLEROCKET") and not release.startswith((f"{minor}.", f"{minor}-")):
+        raise invalid(f"Requested release version {release} is not valid for kubernetes version {minor}.")
+
+
+def versions(
+    live: dict[str, Any], minor: str, request: dict[str, Any], template: dict[str, str] | None, data: dict[str, Any]
+) -> dict[str, Any]:
+    """The version fields that a create or a roll leads to."""
+    family = live["amiType"]
+    if template:
+        check_launch_template(data, live)
+    if family == "CUSTOM" and request.keys() & {"version", "releaseVersion"}:
+        raise invalid("You cannot specify the field kubernetesVersion when using custom AMIs.")
+    release = data.get("ImageId") or request.get("releaseVersion") or newest_release(minor, family)
+    if family != "CUSTOM":
+        check_release(release, minor, family)
+    return {"version": minor, "releaseVersion": release, **({"launchTemplate": template} if template else {})}
+
+
+def configured(group: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
+    """The values that a config update leads to."""
+    names = ("labels", "taints", "scalingConfig", "updateConfig", "nodeRepairConfig", "warmPoolConfig")
+    sections = {name: request[name] for name in names if name in request}
+    if not sections or not all(any(value not in ({}, []) for value in each.values()) for each in sections.values()):
+        raise invalid("You cannot specify an empty request")
+    after = {name: sections[name] for name in names[3:] if name in sections}
+    if labels := sections.get("labels"):
+        kept = {
+            key: value for key, value in group.get("labels", {}).items() if key not in labels.get("removeLabels", [])
+        }
+        after["labels"] = {**kept, **labels.get("addOrUpdateLabels", {})}
+    if taints := sections.get("taints"):
+        touched = {(taint["key"], taint["effect"]) for listed in taints.values() for taint in listed}
+        others = [taint for taint in group.get("taints", []) if (taint["key"], taint["effect"]) not in touched]
+        after["taints"] = others + taints.get("addOrUpdateTaints", [])
+    if "scalingConfig" in sections:
+        after["scalingConfig"] = {**group["scalingConfig"], **sections["scalingConfig"]}
+    check_config({"scalingConfig": group["scalingConfig"], **after})
+    return after
+
+
+def check_config(values: dict[str, Any]) -> None:
+    least, most, size = (values["scalingConfig"][key] for key in ("minSize", "maxSize", "desiredSize"))
+    if least > size:
+        raise invalid(f"Minimum capacity {least} can't be greater than desired size {size}")
+    if size > most:
+        raise invalid(f"desired capacity {size} can't be greater than max size {most}")
+    update_config = values.get("updateConfig", {})
+    if {"maxUnavailable", "maxUnavailablePercentage"} <= update_config.keys():
+        raise invalid("Only one of maxUnavailable and maxUnavailablePercentage can be specified")
+    if update_config.get("maxUnavailable", 1) > most:
+        raise invalid("max-unavailable must be within the range 1 and max size of the node group")
+    if any(key.startswith(_RESERVED) for key in values.get("labels", {})):
+        raise invalid("Label cannot contain reserved prefixes [kubernetes.io/, k8s.io/, eks.amazonaws.com/]")
+
+
+def check_launch_template(data: dict[str, Any], group: dict[str, Any]) -> None:
+    if ("ImageId" in data) != (group["amiType"] == "CUSTOM"):
+        raise invalid("You cannot switch a node group to or from a custom AMI.")
+    sets_forbidden = (
+        any(data.get(name) for name in _FORBIDDEN)
+        or any("SubnetId" in interface for interface in data.get("NetworkInterfaces", []))
+        or data.get("InstanceMarketOptions", {}).get("MarketType") == "spot"
+        or data.get("HibernationOptions", {}).get("Configured")
+        or ("InstanceType" in data and group.get("instanceTypes"))
+    )
+    if sets_forbidden:
+        raise invalid("The launch template has a setting that is not allowed for a managed node group.")
+
+
+def late_failure(data: dict[str, Any], group: dict[str, Any]) -> str | None:
+    """The error code that a roll will end with, many minutes in."""
+    text, family = base64.b64decode(data.get("UserData", "")).decode(errors="replace"), group["amiType"]
+    if text.strip() and family.startswith("AL2") and not email.message_from_string(text).is_multipart():
+        return None if family.startswith("AL2023") and "NodeConfig" in text else "Ec2LaunchTemplateInvalidConfiguration"
+    if family.startswith("BOTTLEROCKET"):
+        try:
+            tomllib.loads(text)
+        except tomllib.TOMLDecodeError:
+            return "NodeCreationFailure"
+    return "NodeCreationFailure" if any(map(_KUBELET_REFUSES.match, group.get("labels", {}))) else None
+
+
+def error_detail(code: str, group_name: str) -> dict[str, Any]:
+    messages = {
+        "PodEvictionFailure": f"Reached max retries while trying to evict pods from nodes in node group {group_name}",
+        "NodeCreationFailure": (
+            f"Couldn't proceed with upgrade process as new nodes are not joining node group {group_name}"
+        ),
+        "Ec2LaunchTemplateInvalidConfiguration": "User data was not in the MIME multipart format.",
+    }
+    message = messages.get(code, "The update failed.")
+    return {"errorCode": code, "errorMessage": message, "resourceIds": ["ip-10-0-1-17.ec2.internal"]}
+
+
+def config_params(request: dict[str, Any]) -> dict[str, str]:
+    labels, taints = request.get("labels", {}), request.get("taints", {})
+    params = {
+        "LabelsToAdd": labels.get("addOrUpdateLabels"),
+        "LabelsToRemove": labels.get("removeLabels"),
+        "TaintsToAdd": taints.get("addOrUpdateTaints"),
+        "TaintsToRemove": taints.get("removeTaints"),
+        "NodeRepairEnabled": request.get("nodeRepairConfig", {}).get("enabled"),
+    }
+    for section, prefix in (("scalingConfig", ""), ("updateConfig", ""), ("warmPoolConfig", "WarmPool")):
+        params |= {prefix + key[0].upper() + key[1:]: value for key, value in request.get(section, {}).items()}
+    return {
+        name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in params.items()
+        if value is not None
+    }

@@ -1,0 +1,81 @@
+"""Lambda, for one function: the real handler, run in this process."""
+
+import io
+import json
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+from cfn_rollout.deploy import template
+from cfn_rollout.runtime.handler import handler
+from cfn_rollout.sandbox.clock import Clock, Process
+
+_RETRY_DELAYS = (60, 120)
+_QUEUE_DELAY = 0.05
+
+
+class Crash(BaseException):
+    """The process dies. No handler can catch that."""
+
+
+class FunctionError(Exception):
+    """The invocation failed. The message is the error's type."""
+
+
+@dataclass(frozen=True)
+class _Context:
+    invoked_function_arn: str
+    ends: float
+    clock: Clock
+    aws_request_id = "00000000-0000-0000-0000-000000000000"
+    function_name = "cfn-rollout"
+
+    def get_remaining_time_in_millis(self) -> int:
+        return int((self.ends - self.clock.now()) * 1000)
+
+
+class Functions:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self.handler: Callable[[Any, Any], Any] = handler
+        self.log = io.StringIO()
+        self.invocations = 0
+        # The function and the payload of each invocation under way, innermost last.
+        self.running: list[tuple[str, Mapping[str, Any]]] = []
+        # How long each asynchronous delivery of an event waits: more than one entry makes duplicates.
+        self.deliveries: Callable[[Mapping[str, Any]], list[float]] = lambda _: [_QUEUE_DELAY]
+
+    def invoke_now(self, function: str, payload: Mapping[str, Any]) -> tuple[Any, float]:
+        """The result, or a FunctionError, and the time at which the invocation ended."""
+        self.invocations += 1
+        self.running.append((function, payload))
+        with self._clock.shown(), redirect_stdout(self.log):
+            context = _Context(function, self._clock.now() + template.TIMEOUT, self._clock)
+            try:
+                result = json.loads(json.dumps(self.handler(json.loads(json.dumps(payload)), context)))
+            except (Exception, Crash) as error:
+                result = FunctionError(type(error).__name__)
+            finally:
+                self.running.pop()
+            return result, self._clock.now()
+
+    def invoke(self, function: str, payload: Mapping[str, Any]) -> Process[Any]:
+        result, ended = self.invoke_now(function, payload)
+        yield self._clock.sleep(ended - self._clock.now())
+        if isinstance(result, FunctionError):
+            raise result
+        return result
+
+    def invoke_async(self, function: str, event: Mapping[str, Any]) -> None:
+        for delay in self.deliveries(event):
+            self._clock.env.process(self._deliver(function, event, delay))
+
+    def _deliver(self, function: str, event: Mapping[str, Any], first_delay: float) -> Process[None]:
+        for delay in (first_delay, *_RETRY_DELAYS):
+            yield self._clock.sleep(delay)
+            try:
+                yield from self.invoke(function, event)
+            except FunctionError:
+                continue
+            return

@@ -1,0 +1,82 @@
+"""A stack's state, and the one interface of native and custom resource types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from cfn_rollout.sandbox.clock import Process
+
+
+@dataclass(frozen=True)
+class Deployed:
+    logical_id: str
+    type: str
+    properties: Mapping[str, Any]
+    # The stack's tags, for a type that takes them.
+    tags: Mapping[str, str] = field(default_factory=dict)
+    physical_id: str = ""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    deletion_policy: str = "Delete"
+    replace_policy: str = "Delete"
+    # All that it depends on, directly or not.
+    after: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class StackEvent:
+    at: float
+    logical_id: str
+    type: str
+    status: str
+    reason: str = ""
+    physical_id: str = ""
+
+
+@dataclass
+class Stack:
+    id: str
+    name: str
+    created: float
+    status: str = "CREATE_IN_PROGRESS"
+    updated: float | None = None
+    deleted: float | None = None
+    root_id: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    resources: dict[str, Deployed] = field(default_factory=dict)
+    outputs: dict[str, Any] = field(default_factory=dict)
+    exports: dict[str, Any] = field(default_factory=dict)
+    imports: set[str] = field(default_factory=set)
+    events: list[StackEvent] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Result:
+    physical_id: str
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    note: str = ""
+    # False where a new id needs no Delete of the old one.
+    new_id_replaces: bool = True
+
+
+class ResourceFailed(Exception):
+    def __init__(self, reason: str, physical_id: str | None = None, *, changed_nothing: bool = False) -> None:
+        super().__init__(reason)
+        self.physical_id = physical_id
+        # Refused out of hand, so that there is nothing to roll back.
+        self.changed_nothing = changed_nothing
+
+
+class ResourceType(Protocol):
+    """Each operation is a simpy process, and raises ResourceFailed or ServiceError."""
+
+    is_custom: bool
+    takes_stack_tags: bool
+
+    def replaces(self, old: Deployed, new: Deployed) -> bool:
+        """Whether the change is known beforehand to need a new resource."""
+
+    def create(self, stack: Stack, new: Deployed) -> Process[Result]: ...
+
+    def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]: ...
+
+    def delete(self, stack: Stack, old: Deployed) -> Process[None]: ...

@@ -1,0 +1,74 @@
+Parameters:
+  ClusterVersion: {Type: String, Default: "1.32"}
+  ImageId: {Type: AWS::EC2::Image::Id, Default: ami-0aaaaaaaaaaaaaaaa}
+  Tier: {Type: String, Default: blue}
+  Subnets: {Type: "List<AWS::EC2::Subnet::Id>", Default: "subnet-0aaaaaaaa,subnet-0bbbbbbbb"}
+Resources:
+  Cluster:
+    Type: AWS::EKS::Cluster
+    Properties:
+      Name: prod
+      Version: !Ref ClusterVersion
+      RoleArn: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/cluster
+      ResourcesVpcConfig: {SubnetIds: !Ref Subnets}
+  LaunchTemplate:
+    Type: AWS::EC2::LaunchTemplate
+    Properties:
+      LaunchTemplateData:
+        ImageId: !Ref ImageId
+        UserData:
+          Fn::Base64: |
+            #!/bin/bash
+            /etc/eks/bootstrap.sh prod
+  Nodes:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      ClusterName: !Ref Cluster
+      NodegroupName: spot
+      NodeRole: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/nodes
+      Subnets: !Ref Subnets
+      CapacityType: SPOT
+      ScalingConfig: {MinSize: 1, MaxSize: 20, DesiredSize: 20}
+      Labels: {tier: !Ref Tier}
+      LaunchTemplate:
+        Id: !Ref LaunchTemplate
+        Version: !GetAtt Baseline.LaunchTemplateVersion
+  Baseline:
+    Type: Custom::NodegroupBaseline
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      NodegroupLogicalId: Nodes
+      LaunchTemplateVersion: !GetAtt LaunchTemplate.LatestVersionNumber
+      ResetOn:
+        ClusterName: !Ref Cluster
+        NodegroupName: spot
+        NodeRole: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/nodes
+        Subnets: !Ref Subnets
+        CapacityType: SPOT
+        LaunchTemplateId: !Ref LaunchTemplate
+  Roll:
+    Type: Custom::NodegroupUpdate
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      NodegroupName: !Ref Nodes
+      LaunchTemplate:
+        Id: !Ref LaunchTemplate
+        Version: !GetAtt LaunchTemplate.LatestVersionNumber
+      OnDeadline: CONTINUE
+  RollHour2:
+    Type: Custom::NodegroupUpdate
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      Continues: !GetAtt Roll.Continuation
+      OnDeadline: CONTINUE
+  RollHour3:
+    Type: Custom::NodegroupUpdate
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      Continues: !GetAtt RollHour2.Continuation
+      OnDeadline: CONTINUE
+  RollHour4:
+    Type: Custom::NodegroupUpdate
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      Continues: !GetAtt RollHour3.Continuation

@@ -1,0 +1,1 @@
+"""The resource types that the stack lifecycle can deploy."""

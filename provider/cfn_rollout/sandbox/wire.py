@@ -1,0 +1,100 @@
+"""The services' side of AWS's protocols: an HTTP request to a call, and a result or an error to a reply."""
+
+import functools
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+from xml.sax.saxutils import escape
+
+from botocore import xform_name
+
+from cfn_rollout.runtime import aws
+from cfn_rollout.sandbox.services.base import ServiceError
+
+Reply = tuple[int, dict[str, str], bytes]
+
+_REST_JSON = ("batch", "eks")
+_XML = ("cloudformation", "ec2", "sts")
+
+
+@dataclass(frozen=True)
+class Call:
+    # As IAM names it: "states", not "stepfunctions".
+    service: str
+    operation: str
+    params: dict[str, Any]
+
+    def on(self, service: object) -> dict[str, Any]:
+        method = getattr(service, xform_name(self.operation), None)
+        if method is None:
+            raise ServiceError("UnknownOperationException", f"The sandbox has no {self.service}:{self.operation}.")
+        result: dict[str, Any] = method(self.params)
+        return result
+
+
+def read(method: str, url: str, headers: Mapping[str, Any], body: bytes) -> Call:
+    header = {name.lower(): value.decode() if isinstance(value, bytes) else value for name, value in headers.items()}
+    scope = re.search(r"/([\w-]+)/aws4_request", header.get("authorization", ""))
+    service = scope[1] if scope else "unsigned"
+    if service in _REST_JSON:
+        return _read_rest(service, method, url, body)
+    if "x-amz-target" in header:
+        return Call(service, header["x-amz-target"].rpartition(".")[2], json.loads(body))
+    form = (
+        {key: values[0] for key, values in parse_qs(body.decode(errors="replace")).items()} if service in _XML else {}
+    )
+    return Call(service, form.pop("Action", method), form)
+
+
+def _read_rest(service: str, method: str, url: str, body: bytes) -> Call:
+    parts = urlsplit(url)
+    for verb, pattern, operation, members in _routes(service):
+        if verb == method and (match := pattern.fullmatch(parts.path)):
+            params, query = json.loads(body or "{}"), parse_qs(parts.query, keep_blank_values=True)
+            for name, (place, key, is_list) in members.items():
+                if place == "uri":
+                    params[name] = unquote(match[key])
+                elif key in query:
+                    params[name] = query[key] if is_list else query[key][0]
+            return Call(service, operation, params)
+    return Call(service, "Unknown", {})
+
+
+@functools.cache
+def _routes(service: str) -> list[tuple[str, re.Pattern[str], str, dict[str, tuple[str, str, bool]]]]:
+    model, routes = aws.service_model(service), []
+    for name, operation in model["operations"].items():
+        pattern = re.sub(r"\{(\w+)\+?\}", r"(?P<\1>[^/]+)", operation["http"]["requestUri"])
+        members = {
+            member: (ref["location"], ref["locationName"], model["shapes"][ref["shape"]]["type"] == "list")
+            for member, ref in model["shapes"][operation["input"]["shape"]]["members"].items()
+            if "location" in ref
+        }
+        routes.append((operation["http"]["method"], re.compile(pattern), name, members))
+    return routes
+
+
+def write(call: Call, result: dict[str, Any]) -> Reply:
+    if call.service in _XML:
+        return 200, {}, _xml({f"{call.operation}Response": {f"{call.operation}Result": result}}).encode()
+    return 200, {"Content-Type": "application/json"}, json.dumps(result).encode()
+
+
+def write_error(call: Call, error: ServiceError) -> Reply:
+    if call.service not in _XML:
+        body = json.dumps({"__type": error.code, "message": str(error)})
+        return error.status, {"x-amzn-ErrorType": error.code}, body.encode()
+    detail = {"Error": {"Code": error.code, "Message": str(error)}}
+    document = {"Response": {"Errors": detail}} if call.service == "ec2" else {"ErrorResponse": detail}
+    return error.status, {}, _xml(document).encode()
+
+
+def _xml(value: object) -> str:
+    if isinstance(value, dict):
+        return "".join(f"<{key}>{_xml(item)}</{key}>" for key, item in value.items() if item is not None)
+    if isinstance(value, list):
+        return "".join(_xml({"member": item}) for item in value)
+    return escape(str(value))
