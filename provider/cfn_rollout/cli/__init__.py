@@ -1,0 +1,15 @@
+"""The `cfn-rollout` command: arguments and output only. Heavy imports wait inside commands, so that --help is quick."""
+
+import click
+
+from cfn_rollout.cli.package import package
+from cfn_rollout.cli.rehearse import demo, rehearse
+
+
+@click.group(commands=[demo, rehearse, package], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cfn-rollout")
+def main() -> None:
+    """Safe CloudFormation deploys of Batch job definitions and EKS node groups.
+
+    Exit status: 0 fine, 1 a deploy failed or a check found an error, 2 wrong usage or unreadable input.
+    """

@@ -1,0 +1,44 @@
+"""What the commands share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+import click
+
+_EXTRAS = {"lint": ("cfnlint",), "sandbox": ("cfnlint", "moto", "simpy", "time_machine")}
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
+
+
+def printable(text: object) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in str(text))
+
+
+def require_extra(extra: str) -> None:
+    if not all(map(find_spec, _EXTRAS[extra])):
+        raise BadInput(f"This command needs the '{extra}' extra. Install it with: pip install 'cfn-rollout[{extra}]'")
+
+
+@contextmanager
+def reading_input() -> Iterator[None]:
+    from cfn_rollout.lint.reading import Unreadable
+
+    try:
+        yield
+    except Unreadable as error:
+        raise BadInput(str(error)) from error
+
+
+def key_values(option: str, given: Iterable[str]) -> list[tuple[str, str]]:
+    pairs = [each.partition("=") for each in given]
+    for key, equals, _ in pairs:
+        if not key or not equals:
+            raise click.BadParameter(f"expected KEY=VALUE, not {key + equals!r}.", param_hint=option)
+    return [(key, value) for key, _, value in pairs]

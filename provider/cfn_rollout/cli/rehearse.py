@@ -1,0 +1,124 @@
+"""`rehearse` and `demo`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cfn_rollout.cli.common import BadInput, key_values, reading_input, require_extra
+
+_COUNT = click.IntRange(min=1)
+
+
+@click.command()
+def demo() -> None:
+    """Rehearse the bundled examples, with the native types and with ours."""
+    require_extra("sandbox")
+    from cfn_rollout.cli import display
+    from cfn_rollout.sandbox.demo import stories
+
+    display.line("The real handler, on an offline AWS with a simulated clock.", "dim")
+    surprises = 0
+    for part in stories():
+        if isinstance(part, str):
+            display.line()
+            display.line(part, "bold")
+            continue
+        display.line(
+            f"  {'works' if part.went_well else 'FAILS'} with {part.types}", "green" if part.went_well else "red"
+        )
+        for text in part.lines:
+            display.line(f"    {text}")
+        surprises += not part.as_expected
+    display.line()
+    if surprises:
+        raise click.ClickException(f"{surprises} of the stories did not end as they should.")
+    display.line("Each story ended as it should. Try your own templates: cfn-rollout rehearse v1.yaml v2.yaml")
+
+
+@click.command(short_help="Deploy templates in turn, offline, through the real handler.")
+@click.argument("templates", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="TEMPLATE...")
+@click.option(
+    "-p",
+    "--parameter",
+    "parameters",
+    multiple=True,
+    metavar="[N:]KEY=VALUE",
+    help="A parameter; with N, from the Nth template on.",
+)
+@click.option(
+    "--tag", "tags", multiple=True, metavar="[N:]KEY=VALUE", help="A stack tag; with N, from the Nth template on."
+)
+@click.option(
+    "--existing",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Node groups that already exist: the output of `aws eks describe-nodegroup`, "
+    "or YAML with Nodegroups, Clusters and LaunchTemplates.",
+)
+@click.option("--nodes", type=click.IntRange(min=0), metavar="N", help="Time rolls as if each group had N nodes.")
+@click.option("--fail-roll", multiple=True, type=_COUNT, metavar="N", help="Make the Nth roll fail on a blocked drain.")
+@click.option(
+    "--rollback", multiple=True, type=_COUNT, metavar="N", help="Make the Nth template's deploy fail at its end."
+)
+@click.option("--delete", is_flag=True, help="Delete the stack afterwards.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+def rehearse(
+    templates: Sequence[Path],
+    parameters: Sequence[str],
+    tags: Sequence[str],
+    existing: Path | None,
+    nodes: int | None,
+    fail_roll: Sequence[int],
+    rollback: Sequence[int],
+    delete: bool,
+    as_json: bool,
+) -> None:
+    """Deploy each TEMPLATE in turn as one stack, offline, through the real handler.
+
+    A TEMPLATE is a YAML or JSON file, or a cdk.out folder. No AWS account is reached, whatever credentials are set.
+    """
+    require_extra("sandbox")
+    if any(number > len(templates) for number in rollback):
+        raise click.BadParameter(f"only {len(templates)} templates were given.", param_hint="--rollback")
+    from cfn_rollout.cli import report
+    from cfn_rollout.sandbox import rehearsal, sources
+
+    deploys, unused = [], set(_from_nth("--parameter", parameters, len(templates)))
+    with reading_input():
+        for number, path in enumerate(templates, start=1):
+            given, stack_tags = _from_nth("--parameter", parameters, number), _from_nth("--tag", tags, number)
+            for source in sources.read(path):
+                declared = source.template.get("Parameters")
+                own = {key: value for key, value in given.items() if isinstance(declared, dict) and key in declared}
+                unused -= own.keys()
+                deploys.append(rehearsal.Deploy(source, own, stack_tags, is_made_to_fail=number in rollback))
+        if unused:
+            raise BadInput(f"No template has the parameter {', '.join(sorted(unused))}.")
+        result = rehearsal.rehearse(rehearsal.Script(deploys, _described(existing), nodes, fail_roll, delete))
+    if as_json:
+        click.echo(json.dumps(result, indent=2))
+    else:
+        report.show(result)
+    raise SystemExit(0 if result["succeeded"] else 1)
+
+
+def _from_nth(option: str, given: Sequence[str], number: int) -> dict[str, str]:
+    numbered = []
+    for key, value in key_values(option, given):
+        first, _, rest = key.partition(":")
+        numbered.append((int(first), rest, value) if first.isdecimal() and rest else (1, key, value))
+    return {key: value for first, key, value in sorted(numbered, key=lambda each: each[0]) if first <= number}
+
+
+def _described(path: Path | None) -> Mapping[str, Any]:
+    from cfn_rollout.lint import reading
+    from cfn_rollout.runtime.problems import Invalid
+    from cfn_rollout.sandbox import existing
+
+    try:
+        return existing.parse(reading.decode(reading.read_text(path), str(path))) if path else {}
+    except Invalid as error:
+        raise BadInput(f"{path}: {error}") from error

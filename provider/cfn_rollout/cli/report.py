@@ -1,0 +1,80 @@
+"""A rehearsal's report, for people."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cfn_rollout.cli import display
+from cfn_rollout.cli.display import Row
+from cfn_rollout.runtime.job_definition.ownership import STATE_TAG, TAG_PREFIX
+from cfn_rollout.runtime.protocol.deadline import in_words
+from cfn_rollout.sandbox.rehearsal import SUCCESSES
+
+_BAR = 40
+
+
+def show(report: Mapping[str, Any]) -> None:
+    for deploy in report["deploys"]:
+        display.line(
+            f"Deploy {deploy['template']} as {deploy['stack']}" if deploy["template"] else f"Delete {deploy['stack']}",
+            "bold",
+        )
+        moments = [*_events(deploy, report["placeholders"]), *map(_change, deploy["changes"])]
+        display.table(row for _, row in sorted(moments, key=lambda moment: moment[0]))
+        verdict = f"{deploy['status']} after {in_words(deploy['seconds'])}"
+        display.line(f"  {deploy['refusal'] or verdict}", "green" if deploy["status"] in SUCCESSES else "red")
+        display.line()
+    sections: dict[str, list[Row]] = {
+        "Rolls, in simulated time": list(_timeline(report["rolls"])),
+        "End state": list(_end_state(report)),
+        "Placeholders (not modelled; they deploy at once and do nothing)": [
+            ([each], "") for each in report["placeholders"]
+        ],
+        "Assumed": [([each], "") for each in report["assumptions"]],
+    }
+    for title, rows in sections.items():
+        if rows:
+            display.line(title, "bold")
+            display.table(rows)
+
+
+def _events(deploy: Mapping[str, Any], placeholders: list[str]) -> Iterator[tuple[float, Row]]:
+    for event in deploy["events"]:
+        status = event["status"]
+        if event["type"] not in placeholders or "FAILED" in status:
+            style = "red" if "FAILED" in status else "yellow" if "ROLLBACK" in status else ""
+            yield event["at"], ([_clock(event["at"]), event["logical_id"], f"{status}  {event['reason']}"], style)
+
+
+def _change(change: Mapping[str, Any]) -> tuple[float, Row]:
+    words = [each for each in change["detail"].split(", ") if not each.startswith(TAG_PREFIX)]
+    words += [
+        f"marked {each.partition('is=')[2].split()[0]}"
+        for each in change["detail"].split(", ")
+        if each.startswith(STATE_TAG)
+    ]
+    what = f"{change['action']} {change['subject']}  {', '.join(words)}"
+    return change["at"], ([_clock(change["at"]), "> Batch" if change["service"] == "batch" else "> EKS", what], "cyan")
+
+
+def _timeline(rolls: list[dict[str, Any]]) -> Iterator[Row]:
+    for roll in rolls:
+        first, span = rolls[0]["started"], max(each["ended"] for each in rolls) - rolls[0]["started"]
+        start, end = (round((roll[key] - first) / span * _BAR) for key in ("started", "ended"))
+        bar = ("." * start + "#" * max(end - start, 1)).ljust(_BAR, ".")
+        times = f"{_clock(roll['started'])} to {_clock(roll['ended'])}"
+        yield [roll["nodegroup"], bar, times, roll["error"] or "succeeded"], "red" if roll["error"] else ""
+
+
+def _end_state(report: Mapping[str, Any]) -> Iterator[Row]:
+    for each in report["job_definitions"]:
+        standing = f" ({each['standing']})" if each["standing"] else ""
+        yield [f"{each['name']}:{each['revision']}", f"{each['status']}{standing}  {each['image']}"], ""
+    for name, values in {**report["nodegroups"], **report["outputs"]}.items():
+        for index, (key, value) in enumerate(values.items()):
+            yield ["" if index else name, f"{key}: {value if isinstance(value, str) else json.dumps(value)}"], ""
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
