@@ -76,10 +76,11 @@ def _structure(value: object, shape: StructureShape, path: Path, problems: Probl
             converted = convert(item, shape.members[name], (*path, key), problems)
             if converted is not None and (converted not in ({}, []) or _keeps_empty(name, shape)):
                 result[name] = converted
-    for name in shape.required_members:
-        if name not in result and not problems.within(*path, name):
+    missing = [name for name in shape.required_members if name not in result]
+    for name in missing:
+        if not problems.within(*path, name):
             problems.add((*path, template_name(name)), "required.")
-    return result
+    return None if missing else result
 
 
 def _may_be_empty(name: str, parent: StructureShape) -> bool:

@@ -56,6 +56,8 @@ Outcome = Done | Proceed[Work] | Wait[Work]
 
 class JobDefinitionRevision:
     state_type = Work
+    # Each of two deliveries may have registered, and the loser has its own revision to take back.
+    needs_lock = False
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
@@ -159,20 +161,20 @@ class JobDefinitionRevision:
         return Proceed(replace(work, doomed=(replace(first, numbers=later), *rest) if later else tuple(rest)))
 
     def _settle(self, context: Context, work: Work, fresh: Fresh) -> Outcome:
-        """Between our look and our Register, a duplicate may have registered, or the deploy may have been cancelled."""
+        """Between our look and our Register, a duplicate may have registered, or the deploy may have been cancelled.
+
+        The answer also waits until Batch shows the revision, since the cleanup that follows counts on seeing it.
+        """
         registered = ownership.from_arn(fresh.arn)
         assert registered is not None
         is_answer = work.answer == fresh.arn
         undone = is_answer and context.stack.was_undone_by(fresh.at)
-        settled = replace(work, fresh=None)
-        if registered.number == fresh.expected and not undone:
-            return Proceed(settled)
         asked = settle.neighbours(registered, fresh.expected)
         found = self._batch.find(asked)
         own = next((ownership.read(revision) for revision in found if revision.arn == fresh.arn), None)
         patient = time.time() < min(fresh.at + _VISIBILITY, context.deadline.work)
         if own is None or (patient and not settle.all_visible(asked, found)):
-            return Wait(work, f"Batch does not show {fresh.arn} and the revisions just before it yet.", fresh.at)
+            return Wait(work, f"Batch does not show {fresh.arn}, or a revision just before it, yet.", fresh.at)
         if undone:
             if own.is_held:
                 self._batch.deregister(own.arn)
@@ -182,7 +184,7 @@ class JobDefinitionRevision:
             self._batch.retag(winner.arn, replace(winner.origin, number=winner.number).tag())
         if winner.arn != own.arn:
             self._batch.deregister(own.arn)
-        return Proceed(replace(settled, answer=winner.arn) if is_answer else settled)
+        return Proceed(replace(work, fresh=None, answer=winner.arn if is_answer else work.answer))
 
 
 def _too_many_tags(request: Request[Properties]) -> bool:

@@ -30,6 +30,7 @@ Outcome = Done | Proceed[Watch] | Wait[Watch]
 
 class NodegroupBaseline:
     state_type = Watch
+    needs_lock = True
 
     def __init__(self, eks: Eks) -> None:
         self._eks = eks

@@ -1,7 +1,7 @@
 """The steps that still lie between a group and a goal. Pure."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -44,6 +44,7 @@ def steps(goal: Goal, live: Group, needless: Collection[str] = ()) -> list[Step]
     target = None if Kind.VERSION in needless else _version_target(goal, live)
     if template_version != live.template_version and Kind.TEMPLATE not in needless and not (target and goal.merged):
         found.append(_roll(Kind.TEMPLATE, goal, live, live.minor, live.release, template_version))
+        live = replace(live, template_version=template_version)
     if target:
         found.append(_roll(Kind.VERSION, goal, live, *target, template_version))
     return found

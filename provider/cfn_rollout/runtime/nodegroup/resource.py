@@ -24,6 +24,7 @@ Outcome = Done | Proceed[Progress] | Wait[Progress]
 
 class NodegroupUpdate:
     state_type = Progress
+    needs_lock = True
 
     def __init__(self, eks: Eks, templates: LaunchTemplates) -> None:
         self._eks, self._observer = eks, Observer(eks, templates)

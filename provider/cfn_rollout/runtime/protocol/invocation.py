@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
-from cfn_rollout.runtime import aws, watchdog
+from cfn_rollout.runtime import aws, records, watchdog
 from cfn_rollout.runtime.problems import did_you_mean
 from cfn_rollout.runtime.protocol import answer, waiter
 from cfn_rollout.runtime.protocol.answer import Delivery, Verdict
@@ -88,10 +88,11 @@ class Invocation:
             self.result = payload
             return None
         limit = self._soon(_LONGEST_HANDOVER, share=0.5)
+        name = self._context.event.key
+        if self._resource and not self._resource.needs_lock:
+            name += "-" + records.digest(pause.memory.state, 16)
         try:
-            watchdog.run_until(
-                limit, lambda: waiter.start(aws.client("stepfunctions"), self._context.event.key, payload)
-            )
+            watchdog.run_until(limit, lambda: waiter.start(aws.client("stepfunctions"), name, payload))
         except Exception as error:
             reason = f"The waiter could not be started: {aws.describe_error(error)} Deploy again."
             return failure(self._context, self._resource, reason)

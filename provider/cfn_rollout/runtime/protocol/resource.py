@@ -17,7 +17,7 @@ class Context:
     event: Event
     stack: StackWatch
     deadline: Deadline
-    # True inside the waiter, whose execution name admits one delivery of a request.
+    # True inside the waiter, whose execution name is the lock.
     exclusive: bool
 
 
@@ -62,6 +62,10 @@ class Resource(Protocol[P, S]):
     @property
     def state_type(self) -> type[S]:
         """A frozen dataclass of JSON values. It travels in the waiter's payload."""
+
+    @property
+    def needs_lock(self) -> bool:
+        """True admits one delivery of a request to the waiter. False admits each that has a state of its own."""
 
     def parse(self, raw: Mapping[str, object]) -> P:
         """Raises Invalid."""

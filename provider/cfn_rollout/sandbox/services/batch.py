@@ -32,7 +32,8 @@ class Revision:
 
     @property
     def image(self) -> str:
-        return next(iter(re.findall(r'"image": "([^"]*)"', json.dumps(self.definition))), "")
+        _, found, rest = json.dumps(self.definition).partition('"image": ')
+        return str(json.JSONDecoder().raw_decode(rest)[0]) if found else ""
 
     def described(self) -> dict[str, Any]:
         body = copy.deepcopy(self.definition)

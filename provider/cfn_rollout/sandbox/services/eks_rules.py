@@ -101,7 +101,7 @@ def check_launch_template(data: dict[str, Any], group: dict[str, Any]) -> None:
 
 def late_failure(data: dict[str, Any], group: dict[str, Any]) -> str | None:
     """The error code that a roll will end with, many minutes in."""
-    text, family = base64.b64decode(data.get("UserData", "")).decode(errors="replace"), group["amiType"]
+    text, family = base64.b64decode(str(data.get("UserData", ""))).decode(errors="replace"), group["amiType"]
     if text.strip() and family.startswith("AL2") and not email.message_from_string(text).is_multipart():
         return None if family.startswith("AL2023") and "NodeConfig" in text else "Ec2LaunchTemplateInvalidConfiguration"
     if family.startswith("BOTTLEROCKET"):
