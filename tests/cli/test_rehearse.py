@@ -1,0 +1,119 @@
+import json
+
+import pytest
+
+from cfn_rollout.sandbox import demo
+from support.templates import job, own_group, stack, update
+
+JOB = (demo.STORIES / "job-rollout.yaml").read_text()
+EXISTING = "Nodegroups: [{ClusterName: prod, NodegroupName: web, Version: '1.32'}]"
+
+
+def test_the_demo_fits_a_screen_and_shows_both_failures(run):
+    result = run("demo")
+    assert (result.exit_code, result.output.count("FAILS with"), result.output.count("works with")) == (0, 2, 2)
+    assert len(result.output.splitlines()) <= 30
+    assert "3 h 10 min" in result.output
+
+
+def test_the_demo_fails_when_a_story_ends_otherwise(run, monkeypatch):
+    monkeypatch.setattr(demo, "_SLOW_ROLL", 1)
+    monkeypatch.setattr(demo, "NEW_NODES", {"ImageId": "ami-0aaaaaaaaaaaaaaaa", "Tier": "green"})
+    assert run("demo").exit_code == 1
+
+
+def test_the_report_shows_events_changes_rolls_and_the_end_state(run):
+    files = {"v1.json": own_group("a"), "v2.json": own_group("b", Labels={"tier": "green"})}
+    files["v2.json"]["Resources"] |= {**job()["Resources"], "Topic": {"Type": "AWS::SNS::Topic"}}
+    result = run("rehearse", *files, "--nodes", 1, files=files)
+    assert result.exit_code == 0
+    for part in (
+        "UPDATE_COMPLETE after 20 min",
+        "register report:1",
+        "roll prod/web",
+        "####",
+        "ACTIVE (held)",
+        "AWS::SNS::Topic",
+    ):
+        assert part in result.output
+
+
+def test_parameters_tags_rollback_and_json(run):
+    options = ["-p", "2:ImageTag=bad", "--tag", "env=prod", "--rollback", 2, "--json"]
+    result = run("rehearse", "v.yaml", "v.yaml", *options, files={"v.yaml": JOB})
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["deploys"][1]["status"]) == (1, "UPDATE_ROLLBACK_COMPLETE")
+    assert [(each["image"], each["standing"], each["tags"]) for each in report["job_definitions"]] == [
+        ("report:0.0.0", "held", {"env": "prod"}),
+        ("report:bad", "rolled-back", {"env": "prod"}),
+        ("report:0.0.0", "stand-in", {"env": "prod"}),
+    ]
+
+
+DESCRIBED = {
+    "nodegroup": {
+        "clusterName": "prod",
+        "nodegroupName": "web",
+        "version": "1.32",
+        "status": "ACTIVE",
+        "createdAt": "2026-01-01",
+    }
+}
+
+
+@pytest.mark.parametrize("existing", [EXISTING, DESCRIBED], ids=["ours", "describe-nodegroup"])
+def test_an_existing_group_and_a_failing_roll(run, existing):
+    files = {"v.json": update(Version="1.33"), "existing": existing}
+    result = run("rehearse", "v.json", "--existing", "existing", "--fail-roll", 1, files=files)
+    assert (result.exit_code, "PodEvictionFailure: Reached max retries" in result.output) == (1, True)
+
+
+def test_an_undescribed_group_points_to_the_option(run):
+    assert "--existing" in run("rehearse", "v.json", files={"v.json": update()}).output
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b"\xef\xbb\xbf" + JOB.encode(),
+        JOB.replace("\n", "\r\n"),
+        JOB.encode("utf-16"),
+        "\ufeff" + json.dumps(job("report:0.0.0"), indent="\t"),
+    ],
+    ids=["BOM", "CRLF", "UTF-16", "JSON with BOM and tabs"],
+)
+def test_files_as_people_save_them(run, saved):
+    report = json.loads(run("rehearse", "v", "--json", files={"v": saved}).stdout)
+    assert [each["image"] for each in report["job_definitions"]] == ["report:0.0.0"]
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+UNREADABLE = {
+    "not valid YAML or JSON": "Resources: [",
+    "has no Resources": "",
+    "limit of 1 MB": "#" * 1_100_000,
+    "nested more than 100": "Resources: " + "[" * 150 + "]" * 150,
+    "nest": "Resources: " + "[" * 100_000,
+    "aliases expand": BOMB,
+    "not UTF-8": b"Resources: \xff",
+    "has no default": {"Parameters": {"P": {"Type": "String"}}, **job()},
+    "Circular": stack(A={"Type": "T", "DependsOn": "A"}),
+}
+
+
+@pytest.mark.parametrize("cause", UNREADABLE)
+def test_unreadable_input_is_refused(run, cause):
+    result = run("rehearse", "v.yaml", files={"v.yaml": UNREADABLE[cause]})
+    assert (result.exit_code, "v.yaml" in result.output, cause in result.output) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    "options", [["-p", "Nope=1"], ["-p", "ImageTag"], ["--rollback", 2], ["missing.yaml"], ["."]], ids=str
+)
+def test_wrong_usage(run, options):
+    assert run("rehearse", "v.yaml", *options, files={"v.yaml": JOB}).exit_code == 2
+
+
+def test_users_text_cannot_steer_the_terminal(run):
+    output = run("rehearse", "v.json", files={"v.json": job("[/red]\x1b[2J")}, color=True).output
+    assert "[/red]\\x1b[2J" in output

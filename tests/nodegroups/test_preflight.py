@@ -1,0 +1,124 @@
+"""What is refused before the first change, and what must not be."""
+
+import textwrap
+
+import pytest
+
+from support.templates import MIME, on_template, update
+
+SHELL = "#!/bin/bash\necho hunter2"
+NODE_CONFIG = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n"
+BOTTLEROCKET = {"amiType": "BOTTLEROCKET_x86_64"}
+WINDOWS = {"amiType": "WINDOWS_CORE_2022_x86_64"}
+
+
+def refusal(aws, **properties):
+    """Refused in seconds, with nothing changed, and the rollback succeeds."""
+    aws.ok(update())
+    began = aws.clock.now()
+    reason = aws.rolled_back(update(**{"Labels": {"harmless": "yes"}, **properties}))
+    assert (aws.eks.updates, aws.clock.now() - began < 30) == ([], True)
+    return reason
+
+
+@pytest.mark.parametrize(
+    ("properties", "cause"),
+    [
+        ({"Version": "1.34"}, "Version: 1.34 is above the control plane's 1.33"),
+        ({"Version": 1.30}, 'quote it: "1.30"'),
+        ({"Version": "1.33", "ReleaseVersion": "1.32.9-20250920"}, "is for Kubernetes 1.32, but Version is 1.33"),
+        ({"LaunchTemplate": on_template(9)}, "has no version 9"),
+        ({"LaunchTemplate": {"Id": "lt-0fffffffffffffff0", "Version": 1}}, "cannot change to another"),
+        ({"LaunchTemplate": {"Name": "other"}}, "cannot change to another"),
+        ({"Labels": {"kubernetes.io/role": "x"}}, "Labels.kubernetes.io/role: EKS reserves"),
+        ({"Labels": {"node-role.kubernetes.io/worker": "x"}}, "new nodes would not join"),
+        ({"Labels": {"team": ""}}, "Labels.team: must not be empty"),
+        ({"ScalingConfig": {"MinSize": 5, "MaxSize": 4}}, "MinSize: 5 is above MaxSize, 4"),
+        ({"ScalingConfig": {"MinSize": 11}}, "above the group's MaxSize, 10"),
+        ({"UpdateConfig": {"MaxUnavailable": 11}}, "above the group's MaxSize, 10"),
+        ({"UpdateConfig": {"MaxUnavailable": 1, "MaxUnavailablePercentage": 5}}, "Keep one"),
+        ({"Taints": [{"Key": "a", "Effect": "NoSchedual"}]}, "Did you mean NO_SCHEDULE?"),
+        ({"Lables": {}}, "Did you mean Labels?"),
+        ({"ClusterName": "staging"}, "NodegroupName names a group of prod"),
+    ],
+    ids=str,
+)
+def test_bad_properties(aws, properties, cause):
+    aws.add_group()
+    assert cause in refusal(aws, **properties)
+
+
+@pytest.mark.parametrize(
+    ("group", "data", "cause"),
+    [
+        ({}, {"ImageId": "ami-2"}, "cannot switch to a custom AMI"),
+        ({"template": {"ImageId": "ami-1"}}, {"KeyName": "k"}, "cannot switch away from a custom AMI"),
+        ({}, {"NetworkInterfaces": [{"SubnetId": "subnet-1"}]}, "SubnetId"),
+        ({}, {"IamInstanceProfile": {"Name": "p"}}, "IamInstanceProfile"),
+        ({}, {"InstanceMarketOptions": {"MarketType": "spot"}}, "Spot"),
+        ({}, {"HibernationOptions": {"Configured": True}}, "HibernationOptions"),
+        ({}, {"InstanceInitiatedShutdownBehavior": "stop"}, "InstanceInitiatedShutdownBehavior"),
+        ({"instanceTypes": ["m5.large"]}, {"InstanceType": "m6i.large"}, "instance types of its own"),
+        ({}, {"UserData": SHELL}, "is not MIME multipart"),
+        ({"amiType": "AL2_x86_64"}, {"UserData": NODE_CONFIG}, "is not MIME multipart"),
+        ({}, {"UserData": textwrap.indent(MIME, "    ")}, "because it is indented"),
+        (BOTTLEROCKET, {"UserData": SHELL}, "is not TOML"),
+        (WINDOWS, {"UserData": SHELL}, "is not PowerShell"),
+    ],
+)
+def test_bad_launch_templates(aws, group, data, cause):
+    aws.add_group(**group)
+    reason = refusal(aws, LaunchTemplate=on_template(aws.add_template_version(**data)))
+    assert cause in reason
+    assert "hunter2" not in reason + aws.functions.log.getvalue()
+
+
+def test_a_group_cannot_gain_a_launch_template(aws):
+    aws.add_group(None)
+    assert "cannot gain one" in refusal(aws, LaunchTemplate=on_template(1))
+
+
+def test_all_problems_are_named_at_once(aws):
+    aws.add_group()
+    target = on_template(aws.add_template_version(UserData=SHELL))
+    assert refusal(aws, Version="1.34", LaunchTemplate=target, ScalingConfig={"MinSize": 11}).startswith("3 problems.")
+
+
+@pytest.mark.parametrize(
+    ("group", "data"),
+    [
+        ({}, {"UserData": MIME}),
+        ({}, {"UserData": MIME.replace("\n", "\r\n")}),
+        ({}, {"HibernationOptions": {"Configured": False}, "InstanceType": "m5.large"}),
+        ({"template": {"ImageId": "ami-1"}}, {"ImageId": "ami-1", "UserData": SHELL}),
+        (BOTTLEROCKET, {"UserData": "[settings.kubernetes]\nmax-pods = 110\n"}),
+        (WINDOWS, {"UserData": "<powershell>\nWrite-Host hi\n</powershell>"}),
+    ],
+)
+def test_sound_launch_templates_roll(aws, group, data):
+    aws.add_group(**group)
+    labels = {"node.kubernetes.io/lifecycle": "spot"}
+    aws.ok(update(LaunchTemplate=on_template(aws.add_template_version(**data)), Labels=labels))
+    assert (aws.rolls, aws.attributes("Roll")["Warnings"]) == (1, "")
+
+
+def test_a_bare_node_config_only_warns(aws):
+    aws.add_group()
+    aws.ok(update(LaunchTemplate=on_template(aws.add_template_version(UserData=NODE_CONFIG))))
+    assert (aws.rolls, "bare NodeConfig" in aws.attributes("Roll")["Warnings"]) == (1, True)
+
+
+@pytest.mark.parametrize("action", ["eks:DescribeCluster", "ec2:DescribeLaunchTemplateVersions"])
+def test_a_check_that_may_not_look_is_skipped_with_a_warning(aws, action):
+    aws.add_group()
+    aws.guard.forbidden.add(action)
+    aws.ok(update(Version="1.33", LaunchTemplate=on_template(aws.add_template_version())))
+    assert aws.rolls == 2
+    assert f"may not call {action.partition(':')[2]}" in aws.attributes("Roll")["Warnings"]
+
+
+def test_no_check_stops_a_rollback(aws):
+    aws.add_group(labels={"node-role.kubernetes.io/worker": "x"})
+    aws.ok(update(Labels={"node-role.kubernetes.io/worker": "x"}))
+    aws.rolled_back(update(Labels={}), fail_at_end=True)
+    assert (aws.live["labels"], aws.rolls) == ({"node-role.kubernetes.io/worker": "x"}, 0)

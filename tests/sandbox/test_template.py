@@ -1,0 +1,58 @@
+import pytest
+
+from cfn_rollout.lint.reading import decode_template
+from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.template import TemplateError
+
+HEAD = """
+Parameters:
+  Env: {Type: String, Default: prod}
+  Zones: {Type: CommaDelimitedList, Default: "a, b"}
+Mappings:
+  Sizes: {prod: {max: 9}}
+Conditions:
+  IsProd: !Equals [!Ref Env, prod]
+  IsDev: !Not [!Condition IsProd]
+Resources:
+  Name: {Type: "AWS::SSM::Parameter", Properties: {Name: /name, Value: web}}
+  Absent: {Type: "AWS::SNS::Topic", Condition: IsDev}
+"""
+
+
+def deploy(text):
+    with Sandbox() as box:
+        return box.deploy(decode_template(HEAD + text, "test.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("!Sub '${Env}-${Name.Value}-${!Kept}-${AWS::Region}'", "prod-web-${Kept}-us-east-1"),
+        ("!Sub ['${A}${Env}', {A: !Ref Name}]", "/nameprod"),
+        ("!Join ['+', !Ref Zones]", "a+b"),
+        ("!Select [1, !Split ['/', a/b]]", "b"),
+        ("!FindInMap [Sizes, !Ref Env, max]", 9),
+        ("!If [IsDev, !Ref Absent, none]", "none"),
+        ("!Join ['', [a, !If [IsProd, !Ref 'AWS::NoValue', b]]]", "a"),
+        ("!Base64 hi", "aGk="),
+        ("'{{resolve:ssm:/name}}'", "web"),
+    ],
+)
+def test_intrinsics(expression, value):
+    stack = deploy(f"Outputs:\n  Out:\n    Value: {expression}\n")
+    assert (stack.outputs, list(stack.resources)) == ({"Out": value}, ["Name"])
+
+
+@pytest.mark.parametrize(
+    ("resource", "cause"),
+    [
+        ("A: {Type: T, Properties: {X: !Ref Nmae}}", "Did you mean Name?"),
+        ("A: {Type: T, Properties: {X: !Ref Absent}}", "does not deploy"),
+        ("A: {Type: T, DependsOn: A}", "Circular dependency"),
+        ("A: {Properties: {}}", "has no Type"),
+        ("A: {Type: T, Properties: {X: !If [IsProd]}}", "malformed arguments"),
+    ],
+)
+def test_refusals(resource, cause):
+    with pytest.raises(TemplateError, match=cause):
+        deploy(f"  {resource}\n")

@@ -1,0 +1,121 @@
+"""Holds each call of the handler to the policies of its deployed role, as they stand at that moment."""
+
+import json
+import os
+import re
+from fnmatch import fnmatchcase
+
+from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
+from cfn_rollout.sandbox.services.base import ServiceError, arn
+
+DENIALS = {"ec2": "UnauthorizedOperation", "cloudformation": "AccessDenied"}
+
+
+class Guard:
+    def __init__(self, box):
+        self._box, self._handler = box, box.functions.handler
+        self.denied = []
+        self.used = set()
+        # Actions to deny whatever the policies say, as a service control policy would.
+        self.forbidden = set()
+        box.functions.handler = self._invoke
+        box.network.interceptors.append(self._intercept)
+
+    def granted(self):
+        return {
+            action
+            for policy in self._existing("AWS::IAM::Policy")
+            for statement in policy.properties["PolicyDocument"]["Statement"]
+            for action in listed(statement["Action"])
+        }
+
+    def _invoke(self, event, context):
+        function = self._by_arn(context.invoked_function_arn).properties
+        waiter = os.environ[ARN_VARIABLE] = function["Environment"]["Variables"][ARN_VARIABLE]
+        if "Request" in event:
+            self._require(self._by_arn(waiter).properties["RoleArn"], "lambda:InvokeFunction", event["Function"])
+        log_group = self._box.placeholders.existing[function["LoggingConfig"]["LogGroup"]].attributes["Arn"]
+        for action in ("logs:CreateLogStream", "logs:PutLogEvents"):
+            self._require(function["Role"], action, log_group.removesuffix("*") + "log-stream:today")
+        return self._handler(event, context)
+
+    def _intercept(self, call, proceed):
+        if self._box.functions.running:
+            role = self._by_arn(self._box.functions.running[-1][0]).properties["Role"]
+            for action, resource in self._checked(call):
+                self._require(role, action, resource)
+        return proceed()
+
+    def _checked(self, call):
+        """Each action that AWS checks for this call, with the form of ARN that it checks it against."""
+        action, params = f"{call.service}:{call.operation}", call.params
+        if call.service == "cloudformation":
+            yield action, params["StackName"]
+        elif call.service == "states":
+            yield action, self._by_arn(params["stateMachineArn"]).physical_id
+        elif call.operation == "RegisterJobDefinition":
+            name = arn("batch", f"job-definition/{params['jobDefinitionName']}")
+            yield from ((action, name), ("batch:TagResource", name), ("batch:TagResource", f"{name}:0"))
+            yield from (("iam:PassRole", role) for role in re.findall(r'RoleArn": "([^"]+)"', json.dumps(params)))
+        elif call.service == "batch":
+            yield action, params.get("resourceArn") or params.get("jobDefinition") or "*"
+        elif call.operation == "DescribeCluster":
+            yield action, arn("eks", f"cluster/{params['name']}")
+        elif call.service == "eks":
+            reference = f"{params.get('clusterName') or params['name']}/{params['nodegroupName']}"
+            group = self._box.eks.group(reference).values if reference in self._box.eks.group_names else {}
+            yield action, group.get("nodegroupArn", arn("eks", f"nodegroup/{reference}/*"))
+            if "launchTemplate" in params:
+                yield from ((f"ec2:{name}", "*") for name in ("RunInstances", "CreateTags"))
+                yield from (
+                    (f"iam:{name}", group["nodeRole"]) for name in ("PassRole", "GetRole") if "nodeRole" in group
+                )
+        else:
+            yield action, "*"
+
+    def _require(self, role_arn, action, resource):
+        role = self._by_arn(role_arn)
+        statements = [
+            statement
+            for policy in self._existing("AWS::IAM::Policy")
+            if role.physical_id in policy.properties["Roles"]
+            for statement in policy.properties["PolicyDocument"]["Statement"]
+        ]
+        if action not in self.forbidden:
+            if any(self._allows(statement, action, resource) for statement in statements):
+                self.used.add(action)
+                return
+            self.denied.append((action, resource))
+        code = DENIALS.get(action.partition(":")[0], "AccessDeniedException")
+        raise ServiceError(code, f"{role_arn} is not authorized to perform: {action} on resource: {resource}", 403)
+
+    def _allows(self, statement, action, resource):
+        revision = self._box.batch.find(resource) if ":job-definition/" in resource else None
+        tags = {f"aws:ResourceTag/{key}": value for key, value in (revision.tags if revision else {}).items()}
+        return allows(statement, action, resource, tags)
+
+    def _existing(self, kind):
+        return [each for each in self._box.placeholders.existing.values() if each.type == kind]
+
+    def _by_arn(self, wanted):
+        for each in self._box.placeholders.existing.values():
+            if each.attributes["Arn"] == wanted:
+                return each
+        self.denied.append(("exist", wanted))
+        raise ServiceError("ResourceNotFoundException", f"{wanted} does not exist", 404)
+
+
+def allows(statement, action, resource, context=None):
+    assert statement["Effect"] == "Allow"
+    conditions = dict(statement.get("Condition", {}))
+    likes = conditions.pop("StringLike", {})
+    assert not conditions, "an operator that this check cannot evaluate"
+    return (
+        any(fnmatchcase(action, pattern) for pattern in listed(statement["Action"]))
+        and any(fnmatchcase(resource, pattern) for pattern in listed(statement["Resource"]))
+        and all(fnmatchcase((context or {}).get(key, ""), pattern) for key, pattern in likes.items())
+    )
+
+
+def listed(value):
+    return value if isinstance(value, list) else [value]
