@@ -1,0 +1,44 @@
+Parameters:
+  DiskSize: {Type: Number, Default: 50}
+  Tier: {Type: String, Default: blue}
+Resources:
+  LaunchTemplate:
+    Type: AWS::EC2::LaunchTemplate
+    Properties:
+      LaunchTemplateData:
+        BlockDeviceMappings: [{DeviceName: /dev/xvda, Ebs: {VolumeSize: !Ref DiskSize}}]
+  Nodes:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      ClusterName: prod
+      NodeRole: !ImportValue node-role-arn
+      Subnets: [!ImportValue private-subnet]
+      Labels: {tier: !Ref Tier}
+      LaunchTemplate:
+        Id: !Ref LaunchTemplate
+        Version: !GetAtt Baseline.LaunchTemplateVersion
+  Baseline:
+    Type: Custom::NodegroupBaseline
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      NodegroupLogicalId: Nodes
+      LaunchTemplateVersion: !GetAtt LaunchTemplate.LatestVersionNumber
+      ResetOn:
+        ClusterName: prod
+        NodeRole: !ImportValue node-role-arn
+        Subnets: [!ImportValue private-subnet]
+        LaunchTemplateId: !Ref LaunchTemplate
+  Roll:
+    Type: Custom::NodegroupUpdate
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      NodegroupName: !Ref Nodes
+      LaunchTemplate:
+        Id: !Ref LaunchTemplate
+        Version: !GetAtt LaunchTemplate.LatestVersionNumber
+      OnDeadline: CONTINUE
+  RollHour2:
+    Type: Custom::NodegroupUpdate
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      Continues: !GetAtt Roll.Continuation
