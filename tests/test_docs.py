@@ -4,7 +4,9 @@ import re
 import shlex
 import shutil
 
+import aws_cdk as cdk
 import pytest
+from aws_cdk import aws_batch, aws_ec2, aws_eks, aws_iam, aws_logs, aws_ssm
 from click.testing import CliRunner
 
 from cfn_rollout.cli import main
@@ -12,6 +14,7 @@ from cfn_rollout.deploy import template
 from cfn_rollout.lint.reading import decode, read_template
 from cfn_rollout.sandbox import existing
 from cfn_rollout.sandbox.readings import Readings
+from support.cdk import ecs_job, l2_group, network, synth
 from support.templates import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -35,6 +38,25 @@ def test_yaml(aws, text):
     aws.add_template_version()
     aws.ok(document)
     assert aws.world.changes
+
+
+@pytest.mark.parametrize("text", blocks("python"))
+def test_python(aws, text):
+    """Each example is the rest of a stack's constructor."""
+
+    def build(stack):
+        at_hand = {"Duration": cdk.Duration, "Fn": cdk.Fn, "batch": aws_batch, "ec2": aws_ec2, "eks": aws_eks}
+        at_hand |= {"logs": aws_logs, "ssm": aws_ssm, "self": stack, "vpc": network(stack)}
+        at_hand |= {"job_definition": ecs_job(stack), "nodegroup": l2_group(stack, nodegroup_name="own")}
+        at_hand["role"] = aws_iam.Role(stack, "Caller", assumed_by=aws_iam.AccountRootPrincipal())
+        at_hand["queue"] = aws_batch.JobQueue(stack, "Queue")
+        at_hand["queue"].add_compute_environment(
+            aws_batch.FargateComputeEnvironment(stack, "Fargate", vpc=at_hand["vpc"]), 1
+        )
+        exec(text, at_hand)
+
+    aws.add_group()
+    aws.ok(synth(build))
 
 
 @pytest.mark.parametrize("text", blocks("sh"))

@@ -8,6 +8,7 @@ Statement = dict[str, Any]
 
 # The provider never calls these. Batch and EKS check that it could.
 IMPLICIT_ACTIONS = ("ec2:CreateTags", "ec2:RunInstances", "iam:GetRole", "iam:PassRole")
+_BOOKKEEPING = ["batch:DeregisterJobDefinition", "batch:TagResource", "batch:UntagResource"]
 
 
 def _allow(actions: list[str], resources: object, **more: object) -> Statement:
@@ -31,16 +32,19 @@ def for_protocol(log_group: object, waiter: object, stacks: object) -> list[Stat
     ]
 
 
+def for_vpc() -> list[Statement]:
+    interfaces = [f"ec2:{verb}NetworkInterface" for verb in ("Create", "Delete")]
+    addresses = [f"ec2:{verb}PrivateIpAddresses" for verb in ("Assign", "Unassign")]
+    return [_allow([*interfaces, *addresses, "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"], "*")]
+
+
 def for_waiter(function: object) -> list[Statement]:
     return [_allow(["lambda:InvokeFunction"], function)]
 
 
-def for_registering(names: object, revisions: object) -> list[Statement]:
-    """Which form of ARN the tags of a Register are checked against is not documented, so both are granted."""
-    return [
-        _allow(["batch:RegisterJobDefinition", "batch:TagResource"], names),
-        _allow(["batch:TagResource"], revisions),
-    ]
+def for_registering(job_definitions: object) -> list[Statement]:
+    """Register's tags may be checked against the name or the revision, so tagging must be granted on both."""
+    return [_allow(["batch:RegisterJobDefinition", *_BOOKKEEPING], job_definitions)]
 
 
 def for_bookkeeping(revisions: object, stack_uuid: str | None = None) -> list[Statement]:
@@ -52,7 +56,7 @@ def for_bookkeeping(revisions: object, stack_uuid: str | None = None) -> list[St
     )
     return [
         _allow(["batch:DescribeJobDefinitions"], "*"),
-        _allow(["batch:DeregisterJobDefinition", "batch:TagResource", "batch:UntagResource"], revisions, **owned),
+        _allow(_BOOKKEEPING, revisions, **owned),
     ]
 
 

@@ -134,7 +134,7 @@ def _work_statements() -> list[dict[str, Any]]:
     clusters, groups = _each("ClusterNames", "eks", "cluster/", ""), _each("ClusterNames", "eks", "nodegroup/", "/*")
     by_condition = {
         "HasJobDefinitionNames": [
-            *permissions.for_registering(names, revisions),
+            *permissions.for_registering(names),
             *permissions.for_bookkeeping(revisions),
         ],
         "HasClusterNames": [

@@ -1,0 +1,136 @@
+"""The baseline of a declared group, and the rewiring that makes the group read from it."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
+
+import aws_cdk as cdk
+import jsii
+from constructs import Construct, IConstruct
+
+from cfn_rollout.deploy import permissions
+from cfn_rollout.lint import native_group
+from cfn_rollout.lint.expressions import function, reference
+from cfn_rollout.runtime.handler import NODEGROUP_BASELINE
+from cfn_rollout_cdk import _policy
+from cfn_rollout_cdk._synth import Resolve, late, properties_of, validate
+from cfn_rollout_cdk.provider import IRolloutProvider
+
+_ID = "RolloutBaseline"
+# After users' aspects have changed the group, and before read-only ones look at it.
+_PRIORITY = 900
+
+
+@jsii.implements(cdk.IAspect)
+class Baseline(Construct):
+    """A child of the group, so that a renamed group gets a fresh one."""
+
+    def __init__(self, group: Any, overrides: Mapping[str, str], provider: IRolloutProvider) -> None:
+        if group.node.try_find_child(_ID):
+            raise ValueError(f"{group.node.path} has a NodegroupUpdate already. Keep one.")
+        super().__init__(group, _ID)
+        self._group, self._overrides = group, overrides
+        self._declared: Mapping[str, Any] | None = None
+        self._resource = cdk.CfnResource(
+            self,
+            "Resource",
+            type=NODEGROUP_BASELINE,
+            properties={
+                "NodegroupLogicalId": group.logical_id,
+                "Version": late(lambda resolve: self._held(resolve, "version")),
+                "ReleaseVersion": late(lambda resolve: self._held(resolve, "releaseVersion")),
+                "LaunchTemplateVersion": late(lambda resolve: self._template(resolve).get("version")),
+                "ResetOn": late(self._reset_on),
+            },
+        )
+        self._resource.cfn_options.condition = group.cfn_options.condition
+        # The group's own ARN would make a cycle.
+        cluster = cdk.Token.as_string(late(lambda resolve: self.current(resolve)["clusterName"]))
+        watching = permissions.for_watching_nodegroups(_policy.arn(self, "eks", f"nodegroup/{cluster}/*"))
+        provider._serve([self._resource], self, "Policy", lambda _: watching)
+        cdk.Aspects.of(group).add(self, priority=_PRIORITY)
+        validate(self, self._errors)
+        cdk.Validations.of(self).add_plugins(_NoRawOverrides(group, self._resource))
+
+    def current(self, resolve: Resolve) -> Mapping[str, Any]:
+        """The group's properties as the app means them, in camelCase."""
+        return {**self._as_declared(resolve), **resolve(self._overrides)}
+
+    def visit(self, node: IConstruct) -> None:
+        if self._declared is not None:
+            return
+        group, self._declared = self._group, properties_of(self._group)
+        declared = self._as_declared(group.stack.resolve)
+        if "version" in declared:
+            group.version = self._attribute("Version")
+        if "releaseVersion" in declared:
+            group.release_version = self._attribute("ReleaseVersion")
+        if "version" in self._template(group.stack.resolve):
+            pinned = self._attribute("LaunchTemplateVersion")
+            group.launch_template = late(lambda resolve: {**self._template(resolve), "version": pinned})
+
+    def _as_declared(self, resolve: Resolve) -> Mapping[str, Any]:
+        return cast(Mapping[str, Any], resolve(self._declared or properties_of(self._group)))
+
+    def _held(self, resolve: Resolve, name: str) -> object:
+        """Only a field that the native group has: adding one would make it resend a stale launch template."""
+        return self.current(resolve)[name] if name in self._as_declared(resolve) else None
+
+    def _template(self, resolve: Resolve) -> Mapping[str, Any]:
+        return cast(Mapping[str, Any], self._as_declared(resolve).get("launchTemplate", {}))
+
+    def _reset_on(self, resolve: Resolve) -> dict[str, Any]:
+        """Its hash is in the baseline's physical id, so this form must never change."""
+        declared, template = self._as_declared(resolve), self._template(resolve)
+        values = {name: declared.get(name[0].lower() + name[1:]) for name in native_group.CREATE_ONLY}
+        return {**values, "LaunchTemplateId": template.get("id"), "LaunchTemplateName": template.get("name")}
+
+    def _attribute(self, name: str) -> str:
+        return cdk.Token.as_string(self._resource.get_att(name))
+
+    def _errors(self) -> list[str]:
+        name, _ = function(self._template(self._group.stack.resolve))
+        return [f"The group's launch_template is one {name}. Put that inside its id and its version."] if name else []
+
+
+@jsii.implements(cdk.IPolicyValidationPlugin)
+class _NoRawOverrides:
+    """A raw override would bypass the baseline, and only the finished template shows one."""
+
+    def __init__(self, group: cdk.CfnResource, baseline: cdk.CfnResource) -> None:
+        self._group, self._baseline = group, baseline
+
+    @property
+    def name(self) -> str:
+        return "cfn-rollout"
+
+    @property
+    def version(self) -> None:
+        return None
+
+    @property
+    def rule_ids(self) -> list[str]:
+        return ["RawOverride"]
+
+    def validate(self, context: cdk.IPolicyValidationContext) -> cdk.PolicyValidationPluginReport:
+        stack = self._group.stack
+        path = Path(cast(cdk.Stage, cdk.Stage.of(stack)).outdir, stack.template_file)
+        resources = json.loads(path.read_bytes())["Resources"]
+        group_id, baseline_id = stack.resolve([self._group.logical_id, self._baseline.logical_id])
+        group, baseline = (resources[logical_id]["Properties"] for logical_id in (group_id, baseline_id))
+        fields = native_group.version_fields(group)
+        overridden = [".".join(place) for name, place, value in fields if reference(value) != (baseline_id, name)]
+        violations = [
+            cdk.PolicyViolation(
+                rule_name="RawOverride",
+                severity="error",
+                description=f"{name} is set by add_property_override, which NodegroupUpdate cannot see.",
+                fix="Set the same value on the CfnNodegroup's own attribute, as in: cfn_nodegroup.version = '1.33'.",
+                violating_resources=[
+                    cdk.PolicyViolatingResource(construct_path=self._group.node.path, locations=[name])
+                ],
+            )
+            for name in (*overridden, *native_group.missing_from_reset(group, baseline["ResetOn"]))
+        ]
+        return cdk.PolicyValidationPluginReport(success=not violations, violations=violations)

@@ -1,0 +1,77 @@
+"""Python callables where CDK wants objects, and the L1 behind a construct."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jsii
+from aws_cdk import CfnResource, IAnyProducer, IResolvable, IResolveContext, Lazy, Stack, Token
+from constructs import Construct, IConstruct, IValidation
+
+from cfn_rollout.runtime.problems import Invalid
+
+Resolve = Callable[[Any], Any]
+
+
+@jsii.implements(IAnyProducer)
+class _Producer:
+    def __init__(self, produce: Callable[[Resolve], object]) -> None:
+        self._produce = produce
+
+    def produce(self, context: IResolveContext) -> object:
+        return self._produce(context.resolve)
+
+
+def late(produce: Callable[[Resolve], object]) -> IResolvable:
+    """A value made at synth, so that later changes count. Its `resolve` makes other stacks' values imports."""
+    return Lazy.uncached_any(_Producer(produce))
+
+
+@jsii.implements(IValidation)
+class _Validation:
+    def __init__(self, errors: Callable[[], list[str]]) -> None:
+        self._errors = errors
+
+    def validate(self) -> list[str]:
+        return self._errors()
+
+
+def validate(construct: IConstruct, errors: Callable[[], list[str]]) -> None:
+    construct.node.add_validation(_Validation(errors))
+
+
+def is_known(value: object) -> bool:
+    return value is not None and not Token.is_unresolved(value)
+
+
+def l1_of(construct: object, resource_type: str, argument: str) -> Any:
+    found = construct.node.default_child if isinstance(construct, Construct) else None
+    for candidate in (construct, found):
+        if isinstance(candidate, CfnResource) and candidate.cfn_resource_type == resource_type:
+            return candidate
+    given = construct.node.path if isinstance(construct, Construct) else type(construct).__name__
+    raise ValueError(
+        f"{argument} is {given}, which declares no {resource_type}. Pass one that this app makes, not an import."
+    )
+
+
+def properties_of(resource: CfnResource) -> Mapping[str, Any]:
+    """Unresolved, with CDK's camelCase names. Raw overrides are not among them: CDK offers no way to read those."""
+    return resource._cfn_properties
+
+
+def require_same_stack(construct: Construct, resource: CfnResource, argument: str) -> None:
+    if Stack.of(construct).node.path != resource.stack.node.path:
+        raise ValueError(
+            f"{construct.node.path}: {argument} is in the stack {resource.stack.node.path}. "
+            f"Use Stack.of({argument}) as the scope."
+        )
+
+
+def refuse_invalid(
+    construct: Construct, parse: Callable[[Mapping[str, object]], object], given: Mapping[str, Any]
+) -> None:
+    """Runs the handler's own parser, so that what it would refuse fails at synth."""
+    try:
+        parse(given)
+    except Invalid as refusal:
+        raise ValueError(f"{construct.node.path}: {refusal}") from None

@@ -1,0 +1,88 @@
+"""The links that both node group constructs are made of."""
+
+import math
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from aws_cdk import CfnCondition, CfnResource, Duration, Token
+from constructs import Construct
+
+from cfn_rollout.deploy import permissions
+from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
+from cfn_rollout_cdk import _policy
+from cfn_rollout_cdk.provider import IRolloutProvider
+
+_DEFAULT_TIMEOUT = 4 * 3600
+_SHORTEST_LINK = 60
+# As long as the native resource waits.
+_MOST_HOURS = 36
+
+
+class RollStrategy(Enum):
+    #: The launch template first, then the Kubernetes version: a broken template fails while all can be undone.
+    SEQUENCED = "SEQUENCED"
+    #: Both in one roll, for half the time.
+    SINGLE_ROLL = "SINGLE_ROLL"
+
+
+class Chain(Construct):
+    """Depending on it means waiting for its last link. The attributes are that link's view of the live group."""
+
+    version: str
+    release_version: str
+    launch_template_version: str
+    warnings: str
+
+    def _add_links(
+        self,
+        properties: Mapping[str, Any],
+        timeout: Duration | None,
+        provider: IRolloutProvider,
+        statements: _policy.Statements,
+        condition: CfnCondition | None = None,
+    ) -> None:
+        timeouts = self._link_timeouts(timeout)
+        links: list[CfnResource] = []
+        for number, seconds in enumerate(timeouts, start=1):
+            is_last = number == len(timeouts)
+            own = {"Continues": links[-1].get_att("Continuation")} if links else properties
+            # The first link holds what a rollback restores, and exports name the last. So both keep their ids.
+            link = CfnResource(
+                self,
+                "LastLink" if is_last and links else f"Link{number}",
+                type=NODEGROUP_UPDATE,
+                properties={**own, "ServiceTimeout": seconds, "OnDeadline": "FAIL" if is_last else "CONTINUE"},
+            )
+            link.cfn_options.condition = condition
+            links.append(link)
+        provider._serve(links, self, "Policy", statements)
+        self.version, self.release_version, self.launch_template_version, self.warnings = (
+            Token.as_string(links[-1].get_att(name))
+            for name in ("Version", "ReleaseVersion", "LaunchTemplateVersion", "Warnings")
+        )
+
+    def _link_timeouts(self, timeout: Duration | None) -> list[int]:
+        if timeout is not None and timeout.is_unresolved():
+            raise ValueError(
+                f"{self.node.path}: timeout is a token, but it decides the number of links. Give a fixed one."
+            )
+        seconds = _DEFAULT_TIMEOUT if timeout is None else math.ceil(timeout.to_seconds(integral=False))
+        if not _SHORTEST_LINK <= seconds <= _MOST_HOURS * 3600:
+            given = timeout and timeout.to_human_string()
+            raise ValueError(f"{self.node.path}: timeout is {given}. Give one from 1 minute to {_MOST_HOURS} hours.")
+        whole, rest = divmod(seconds, LONGEST_TIMEOUT)
+        return [LONGEST_TIMEOUT] * whole + ([max(rest, _SHORTEST_LINK)] if rest else [])
+
+    def _statements(
+        self, cluster: str, group: str, *, has_template: bool, node_role: object
+    ) -> list[permissions.Statement]:
+        """`group` is cluster/name."""
+        groups = _policy.arn(self, "eks", f"nodegroup/{group}/*")
+        return [
+            *permissions.for_updating_nodegroups(_policy.arn(self, "eks", f"cluster/{cluster}"), groups),
+            *permissions.for_watching_nodegroups(groups),
+            *(permissions.for_launch_templates() if has_template else []),
+            *(permissions.for_passing_roles(node_role, to_eks=True) if has_template and node_role else []),
+        ]

@@ -1,0 +1,88 @@
+"""A launch template whose edits reach a Batch compute environment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from aws_cdk import aws_batch as batch
+from aws_cdk import aws_ec2 as ec2
+
+from cfn_rollout.lint.expressions import plain_map, reference, sketch, user_data_fault
+from cfn_rollout.runtime.userdata import Reader
+from cfn_rollout_cdk._synth import is_known, l1_of, late, properties_of, validate
+
+
+def attach_launch_template(
+    compute_environment: batch.IManagedComputeEnvironment | batch.CfnComputeEnvironment,
+    launch_template: ec2.ILaunchTemplate | ec2.CfnLaunchTemplate,
+) -> None:
+    """Sets the template by its version number, since Batch never notices that $Latest or $Default has moved.
+
+    Synth fails if its user data is not MIME multipart, or if the environment could not take an edit.
+    """
+    environment: batch.CfnComputeEnvironment = l1_of(
+        compute_environment, "AWS::Batch::ComputeEnvironment", "compute_environment"
+    )
+    owned = (
+        launch_template if isinstance(launch_template, ec2.CfnLaunchTemplate) else launch_template.node.default_child
+    )
+    if isinstance(owned, ec2.CfnLaunchTemplate):
+        specification = {"LaunchTemplateId": owned.ref, "Version": owned.attr_latest_version_number}
+        validate(owned, lambda: _user_data_errors(_data(owned)))
+        # Batch keeps the AMI that it started with, unless told otherwise.
+        follows = late(
+            lambda resolve: _follows_image(resolve(properties_of(environment)), resolve(properties_of(owned)))
+        )
+        environment.add_property_override("ComputeResources.UpdateToLatestImageVersion", follows)
+    else:
+        assert not isinstance(launch_template, ec2.CfnLaunchTemplate)
+        specification = _imported(launch_template)
+    environment.add_property_override("ComputeResources.LaunchTemplate", {"LaunchTemplateName": None, **specification})
+    validate(environment, lambda: _environment_errors(environment.stack.resolve(properties_of(environment))))
+
+
+def _imported(template: ec2.ILaunchTemplate) -> dict[str, str]:
+    version = template.version_number
+    if is_known(version) and not version.isdecimal():
+        raise ValueError(f"{template.node.path}: its version_number is {version}. Import it with a number.")
+    if template.launch_template_id:
+        return {"LaunchTemplateId": template.launch_template_id, "Version": version}
+    return {"LaunchTemplateName": str(template.launch_template_name), "Version": version}
+
+
+def _data(template: ec2.CfnLaunchTemplate) -> Mapping[str, Any]:
+    return plain_map(template.stack.resolve(properties_of(template)).get("launchTemplateData"))
+
+
+def _follows_image(environment: Mapping[str, Any], template: Mapping[str, Any]) -> object:
+    has_image = "imageId" in plain_map(template.get("launchTemplateData"))
+    in_place = environment.get("replaceComputeEnvironment") is False
+    return plain_map(environment.get("computeResources")).get(
+        "updateToLatestImageVersion", (has_image and in_place) or None
+    )
+
+
+def _user_data_errors(data: Mapping[str, Any]) -> list[str]:
+    fault = user_data_fault(data.get("userData"), Reader.BATCH)
+    return (
+        [f"The user data {fault.cause}, so Batch cannot use it. {fault.fix} Or use multipart_user_data()."]
+        if fault and fault.certain
+        else []
+    )
+
+
+def _environment_errors(environment: Mapping[str, Any]) -> list[str]:
+    resources = plain_map(environment.get("computeResources"))
+    if not environment.get("computeResources") or str(resources.get("type")).upper().startswith("FARGATE"):
+        return ["Only a managed compute environment on EC2 takes a launch template."]
+    if environment.get("replaceComputeEnvironment") is not False:
+        if "computeEnvironmentName" not in environment:
+            return []
+        return ["An edit needs a replacement, which the fixed name prevents. Set replace_compute_environment=False."]
+    errors = []
+    if resources and resources.get("allocationStrategy", "BEST_FIT") == "BEST_FIT":
+        errors.append("With the strategy BEST_FIT, Batch refuses a launch template edit. Use BEST_FIT_PROGRESSIVE.")
+    role = environment.get("serviceRole")
+    is_own = bool(reference(role)[1]) or "role/" in sketch(role)
+    if is_own and "AWSServiceRoleForBatch" not in sketch(role):
+        errors.append("With a service role of its own, Batch refuses a launch template edit. Leave service_role out.")
+    return errors

@@ -1,0 +1,165 @@
+"""JobDefinitionRevision."""
+
+import math
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any
+
+from aws_cdk import Annotations, Aws, CfnDeletionPolicy, Duration, Fn, Names, Stack, Token
+from aws_cdk import aws_batch as batch
+from aws_cdk import aws_iam as iam
+from constructs import Construct, Dependable, IConstruct
+
+from cfn_rollout.deploy import permissions
+from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION
+from cfn_rollout.runtime.job_definition.properties import NAME
+from cfn_rollout.runtime.job_definition.retention import DAY
+from cfn_rollout_cdk import _policy
+from cfn_rollout_cdk._synth import Resolve, is_known, l1_of, late, properties_of, require_same_stack
+from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
+
+# CloudFormation refuses a change of type, so the converted resource needs a logical id of its own.
+_ID_SUFFIX = "Revision"
+_MARK = "CfnRolloutRevision"
+
+
+class OnRollback(Enum):
+    """What becomes of a revision whose deploy is rolled back."""
+
+    KEEP = "KEEP"
+    DEREGISTER = "DEREGISTER"
+
+
+class JobDefinitionRevision(Construct):
+    """Converts a Batch job definition in place, so that a deploy leaves its earlier revisions working.
+
+    :param job_definition: Any L2 job definition, or a CfnJobDefinition. Go on using it as before.
+    :param keep_last: Keep the last N revisions, the current one included. With neither bound, all are kept.
+    :param keep_for: Keep a revision this long after it stopped being current. Rounded up to whole days.
+    :param retain_native: For the first of the two deploys that move a deployed definition over.
+    :param job_definition_name: For the second, if CloudFormation made up the deployed name.
+    :param provider: Default: the stack's.
+    """
+
+    #: With the revision, so it changes. Do not use it from another stack.
+    job_definition_arn: str
+    #: Without the revision: jobs get the newest ACTIVE one.
+    unversioned_arn: str
+    job_definition_name: str
+    revision: str
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        job_definition: batch.IJobDefinition | batch.CfnJobDefinition,
+        keep_last: int | float | None = None,
+        keep_for: Duration | None = None,
+        on_rollback: OnRollback | None = None,
+        retain_native: bool = False,
+        job_definition_name: str | None = None,
+        provider: IRolloutProvider | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        resource: batch.CfnJobDefinition = l1_of(job_definition, "AWS::Batch::JobDefinition", "job_definition")
+        require_same_stack(self, resource, "job_definition")
+        self._check(resource, keep_last, job_definition_name)
+        Construct(resource, _MARK)
+        Dependable.implement(self, _DependsOn([self, resource]))
+        self.job_definition_arn = resource.ref
+        if retain_native:
+            self._retain(resource, job_definition_name)
+            return
+        resource.job_definition_name = job_definition_name or resource.job_definition_name or _unique_name(resource)
+        resource.override_logical_id(resource.stack.resolve(resource.logical_id)[: 255 - len(_ID_SUFFIX)] + _ID_SUFFIX)
+        resource.add_override("Type", JOB_DEFINITION_REVISION)
+        retention = {
+            "KeepLast": keep_last,
+            "KeepForDays": _days(keep_for),
+            "OnRollback": on_rollback and on_rollback.value,
+        }
+        if given := {name: value for name, value in retention.items() if value is not None}:
+            resource.add_property_override("Retention", given)
+        self.job_definition_name, self.unversioned_arn, self.revision = (
+            Token.as_string(resource.get_att(name)) for name in ("JobDefinitionName", "UnversionedArn", "Revision")
+        )
+        # Not an attribute, so that a grant needs no export and can make no cycle.
+        self._name_arn = self._arn_of(Token.as_string(late(lambda _: resource.job_definition_name)))
+        self._grant_provider(provider or RolloutProvider.of(self), resource)
+
+    def grant_submit_job(self, identity: iam.IGrantable, queue: batch.IJobQueue | None = None) -> iam.Grant:
+        """Allows batch:SubmitJob with any revision and with the bare name; and on `queue`, which a job also needs."""
+        arns = [self._name_arn, f"{self._name_arn}:*", *([queue.job_queue_arn] if queue else [])]
+        return iam.Grant.add_to_principal(grantee=identity, actions=["batch:SubmitJob"], resource_arns=arns)
+
+    def _check(self, resource: batch.CfnJobDefinition, keep_last: int | float | None, name: str | None) -> None:
+        own, here = resource.job_definition_name, self.node.path
+        if resource.node.try_find_child(_MARK):
+            raise ValueError(f"{here}: {resource.node.path} has a JobDefinitionRevision already. Keep one.")
+        if keep_last is not None and is_known(keep_last) and (keep_last < 1 or keep_last % 1):
+            raise ValueError(
+                f"{here}: keep_last is {keep_last}. Give a whole number from 1, which is the current revision."
+            )
+        if name and own and name != own:
+            raise ValueError(f"{here}: job_definition_name is {name}, but the definition is named {own}. Leave it out.")
+        if is_known(name or own) and not NAME.fullmatch(str(name or own)):
+            raise ValueError(
+                f"{here}: the name is {name or own!r}. Use 1 to 128 letters, digits, hyphens and underscores."
+            )
+
+    def _retain(self, resource: batch.CfnJobDefinition, deployed_name: str | None) -> None:
+        resource.cfn_options.deletion_policy = CfnDeletionPolicy.RETAIN
+        name_and_revision = Fn.split(":", Fn.select(1, Fn.split("/", resource.ref)))
+        self.job_definition_name = deployed_name or resource.job_definition_name or Fn.select(0, name_and_revision)
+        self.revision = Fn.select(1, name_and_revision)
+        self.unversioned_arn = self._name_arn = self._arn_of(self.job_definition_name)
+        Annotations.of(self).add_info("Revisions are not protected yet. After this deploy, remove retain_native.")
+
+    def _grant_provider(self, provider: IRolloutProvider, resource: batch.CfnJobDefinition) -> None:
+        def own(resolve: Resolve) -> list[permissions.Statement]:
+            roles = list({str(role): role for role in _roles(resolve(properties_of(resource)))}.values())
+            passing = permissions.for_passing_roles(roles, to_eks=False) if roles else []
+            return [*permissions.for_registering([self._name_arn, f"{self._name_arn}:*"]), *passing]
+
+        provider._serve([resource], self, "Policy", own)
+        # One for the stack: a role's inline policies may take only 10,240 characters together.
+        stack_uuid = Fn.select(2, Fn.split("/", Aws.STACK_ID))
+        bookkeeping = permissions.for_bookkeeping(self._arn_of("*"), stack_uuid)
+        provider._serve([resource], Stack.of(self), "CfnRolloutRevisionsPolicy", lambda _: bookkeeping)
+
+    def _arn_of(self, name: str) -> str:
+        return _policy.arn(self, "batch", f"job-definition/{name}")
+
+
+class _DependsOn(Dependable):
+    def __init__(self, roots: list[IConstruct]) -> None:
+        super().__init__()
+        self._roots = roots
+
+    @property
+    def dependency_roots(self) -> list[IConstruct]:
+        return self._roots
+
+
+def _unique_name(resource: batch.CfnJobDefinition) -> str:
+    """Made here, not by the handler, so that the policy can name it."""
+    return Names.unique_resource_name(resource, max_length=128, separator="-", allowed_special_characters="_-")
+
+
+def _days(duration: Duration | None) -> int | float | None:
+    if duration is None:
+        return None
+    return duration.to_days() if duration.is_unresolved() else math.ceil(duration.to_seconds(integral=False) / DAY)
+
+
+def _roles(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict):
+        for key, child in value.items():
+            if key.lower() in ("jobrolearn", "executionrolearn", "taskrolearn"):
+                yield from [child] if child else []
+            elif key not in ("parameters", "tags"):
+                yield from _roles(child)
+    elif isinstance(value, list):
+        for child in value:
+            yield from _roles(child)

@@ -1,0 +1,105 @@
+"""NodegroupUpdate: takes over the rolls of a group that the app declares."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from aws_cdk import Duration, IResolvable, Token
+from constructs import Construct
+
+from cfn_rollout.deploy import permissions
+from cfn_rollout.lint import native_group
+from cfn_rollout.runtime.nodegroup import properties, versions
+from cfn_rollout_cdk._baseline import Baseline
+from cfn_rollout_cdk._synth import Resolve, is_known, l1_of, late, refuse_invalid, require_same_stack, validate
+from cfn_rollout_cdk.chain import Chain, RollStrategy
+from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_eks, aws_eks_v2
+
+
+class _Default(Enum):
+    THE_GROUPS = "the group's"
+
+
+class NodegroupUpdate(Chain):
+    """Lets one deploy change a node group's launch template, version, labels, sizes and tags together.
+
+    The group keeps its logical id, labels, taints, sizes and tags. Its version fields are rolled from here.
+
+    :param nodegroup: A Nodegroup of aws_eks or aws_eks_v2, or a CfnNodegroup, in this stack.
+    :param version: The Kubernetes minor. Default: the group's, or left alone.
+    :param release_version: Overrides the group's. None unpins it, so that a new minor gets its newest release.
+    :param force: Ignore pod disruption budgets. Off by default, whatever the group's force_update says.
+    :param timeout: For all rolls of a deploy together, up to 36 hours. Default: 4 hours.
+    :param triggers: Any value. A change makes the next deploy look at the live group again.
+    :param provider: Default: the stack's.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        nodegroup: "aws_eks.INodegroup | aws_eks_v2.INodegroup | aws_eks.CfnNodegroup | aws_eks_v2.CfnNodegroup",
+        version: str | None = None,
+        release_version: str | _Default | None = _Default.THE_GROUPS,
+        force: bool | IResolvable = False,
+        timeout: Duration | None = None,
+        roll_strategy: RollStrategy | None = None,
+        allow_downgrade: bool | IResolvable | None = None,
+        triggers: object = None,
+        provider: IRolloutProvider | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        group = l1_of(nodegroup, native_group.TYPE, "nodegroup")
+        require_same_stack(self, group, "nodegroup")
+        if is_known(version):
+            refuse_invalid(self, properties.parse, {"NodegroupName": "any/group", "Version": version})
+        provider = provider or RolloutProvider.of(self)
+        overrides = {"version": version} if version else {}
+        overrides |= {"releaseVersion": release_version} if isinstance(release_version, str) else {}
+        baseline = Baseline(group, overrides, provider)
+
+        def wanted(resolve: Resolve) -> Mapping[str, Any]:
+            return {**baseline.current(resolve), **({"releaseVersion": None} if release_version is None else {})}
+
+        def statements(resolve: Resolve) -> list[permissions.Statement]:
+            declared = wanted(resolve)
+            cluster = Token.as_string(late(lambda inner: wanted(inner)["clusterName"]))
+            return self._statements(
+                cluster, group.ref, has_template="launchTemplate" in declared, node_role=declared["nodeRole"]
+            )
+
+        first_link = {
+            "NodegroupName": group.ref,
+            "Version": late(lambda resolve: wanted(resolve).get("version")),
+            "ReleaseVersion": late(lambda resolve: wanted(resolve).get("releaseVersion")),
+            "LaunchTemplate": late(lambda resolve: _capitalised(wanted(resolve).get("launchTemplate"))),
+            "ForceUpdateEnabled": force,
+            "RollStrategy": roll_strategy and roll_strategy.value,
+            "AllowDowngrade": allow_downgrade,
+            "Triggers": triggers,
+        }
+        self._add_links(first_link, timeout, provider, statements, group.cfn_options.condition)
+        validate(self, lambda: _release_errors(wanted(group.stack.resolve)))
+
+
+def _capitalised(template: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    return {key.capitalize(): value for key, value in template.items()} if template else None
+
+
+def _release_errors(wanted: Mapping[str, Any]) -> list[str]:
+    version, release = wanted.get("version"), wanted.get("releaseVersion")
+    # Without a type the group may have a custom AMI, where neither value counts.
+    ami_type = wanted.get("amiType", "" if "launchTemplate" in wanted else "AL2023")
+    if not (isinstance(version, str) and isinstance(release, str) and isinstance(ami_type, str)):
+        return []
+    minor = versions.minor_of_release(versions.read_release(release), ami_type)
+    if minor is None or f"{version.lstrip('vV')}.".startswith(f"{minor}."):
+        return []
+    return [
+        f"The release {release} is for Kubernetes {minor}, but version is {version}. "
+        "Give NodegroupUpdate a matching release_version, or release_version=None for the newest."
+    ]

@@ -1,0 +1,78 @@
+"""Ordinary CDK apps, synthesised in this process."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import aws_cdk as cdk
+from aws_cdk import aws_batch as batch
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_ecs as ecs
+from aws_cdk import aws_eks as eks
+
+from support.templates import NODE_ROLE
+
+
+def synth_all(build, outdir=None):
+    """Each stack's template. `build` gets the first stack, which is named app."""
+    with tempfile.TemporaryDirectory() as scratch:
+        app = cdk.App(outdir=str(outdir or scratch))
+        build(cdk.Stack(app, "app"))
+        return {each.stack_name: json.loads(Path(each.template_full_path).read_text()) for each in app.synth().stacks}
+
+
+def synth(build):
+    return synth_all(build)["app"]
+
+
+def of_type(template, kind):
+    return {name: each for name, each in template["Resources"].items() if each["Type"] == kind}
+
+
+def only(template, kind):
+    ((name, found),) = of_type(template, kind).items()
+    return name, found["Properties"]
+
+
+def container(scope, image="v1", kind=batch.EcsEc2ContainerDefinition, **more):
+    registry_image = ecs.ContainerImage.from_registry(image)
+    return kind(scope, "Container", image=registry_image, cpu=1, memory=cdk.Size.mebibytes(2048), **more)
+
+
+def ecs_job(scope, image="v1", name="report", **more):
+    return batch.EcsJobDefinition(scope, "Job", job_definition_name=name, container=container(scope, image, **more))
+
+
+def network(scope):
+    zones, subnets = ["us-east-1a"], ["subnet-0aaaaaaaa"]
+    return ec2.Vpc.from_vpc_attributes(
+        scope,
+        f"Vpc{len(scope.node.children)}",
+        vpc_id="vpc-0aaaaaaaa",
+        availability_zones=zones,
+        private_subnet_ids=subnets,
+        private_subnet_route_table_ids=["rtb-1"],
+    )
+
+
+def launch_template(scope, key="a"):
+    return ec2.LaunchTemplate(scope, "Template", key_pair=ec2.KeyPair.from_key_pair_name(scope, "Key", key))
+
+
+def l2_group(scope, key="a", id="Nodes", module=eks, **more):
+    cluster = module.Cluster.from_cluster_attributes(scope, "Cluster", cluster_name="prod", vpc=network(scope))
+    template = launch_template(scope, key)
+    spec = module.LaunchTemplateSpec(id=template.launch_template_id, version=template.latest_version_number)
+    return module.Nodegroup(scope, id, cluster=cluster, launch_template_spec=spec, **{"nodegroup_name": "web", **more})
+
+
+def l1_group(scope, **more):
+    return eks.CfnNodegroup(
+        scope,
+        "Nodes",
+        cluster_name="prod",
+        nodegroup_name="web",
+        node_role=NODE_ROLE,
+        subnets=["subnet-0aaaaaaaa"],
+        **more,
+    )
