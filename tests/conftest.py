@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import pytest
 
@@ -17,6 +18,17 @@ os.environ.update(
 def readings():
     """Parametrise this to run a test under another reading of what AWS leaves undocumented."""
     return {}
+
+
+@pytest.fixture
+def console(aws):
+    """An account without the provider, whose stacks can be deployed through boto3."""
+    from support.console import Console
+
+    aws.delete("provider")
+    aws.network.services["cloudformation"] = Console(aws)
+    with mock.patch("cfn_rollout.deploy.install.time", sleep=aws.wait):
+        yield aws.network.services["cloudformation"]
 
 
 @pytest.fixture

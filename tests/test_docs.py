@@ -3,18 +3,24 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import aws_cdk as cdk
 import pytest
 from aws_cdk import aws_batch, aws_ec2, aws_eks, aws_iam, aws_logs, aws_ssm
+from cfnlint.rules import Rules
 from click.testing import CliRunner
 
 from cfn_rollout.cli import main
 from cfn_rollout.deploy import template
+from cfn_rollout.lint.check import DEPLOY_RULES
 from cfn_rollout.lint.reading import decode, read_template
 from cfn_rollout.sandbox import existing
 from cfn_rollout.sandbox.readings import Readings
 from support.cdk import ecs_job, l2_group, network, synth
+from support.linting import findings
 from support.templates import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,6 +40,7 @@ def test_yaml(aws, text):
     if "Resources" not in document:
         assert existing.parse(document)["nodegroups"]
         return
+    assert findings(text) == []
     aws.add_group()
     aws.add_template_version()
     aws.ok(document)
@@ -56,11 +63,15 @@ def test_python(aws, text):
         exec(text, at_hand)
 
     aws.add_group()
-    aws.ok(synth(build))
+    synthesised = synth(build)
+    assert findings(synthesised) == []
+    aws.ok(synthesised)
 
 
 @pytest.mark.parametrize("text", blocks("sh"))
-def test_commands(text, tmp_path, monkeypatch):
+def test_commands(text, tmp_path, monkeypatch, request):
+    if re.search("install|revisions", text):
+        request.getfixturevalue("console")
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     monkeypatch.chdir(tmp_path)
     for program, *arguments in (shlex.split(line, comments=True) for line in text.splitlines()):
@@ -68,6 +79,8 @@ def test_commands(text, tmp_path, monkeypatch):
             monkeypatch.chdir(arguments[0])
         elif program == "make":
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+        elif program == "cfn-lint":
+            subprocess.run([Path(sys.executable).with_name(program), *arguments], check=True)
         else:
             result = CliRunner().invoke(main, arguments, catch_exceptions=False)
             assert (program, result.exit_code) == ("cfn-rollout", 0), result.output
@@ -95,7 +108,14 @@ def test_links(page):
         assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize(("page", "names"), [("provider", template.PARAMETERS), ("assumptions", vars(Readings()))])
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("provider", template.PARAMETERS),
+        ("assumptions", vars(Readings())),
+        ("check", [*Rules.create_from_module("cfn_rollout.lint.rules"), *DEPLOY_RULES]),
+    ],
+)
 def test_nothing_is_missing_from_a_reference(page, names):
     text = (ROOT / f"docs/{page}.md").read_text()
     assert [name for name in names if f"`{name}`" not in text] == []

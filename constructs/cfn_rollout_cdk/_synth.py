@@ -8,6 +8,7 @@ from aws_cdk import CfnResource, IAnyProducer, IResolvable, IResolveContext, Laz
 from constructs import Construct, IConstruct, IValidation
 
 from cfn_rollout.runtime.problems import Invalid
+from cfn_rollout.runtime.shapes import template_name
 
 Resolve = Callable[[Any], Any]
 
@@ -57,6 +58,10 @@ def l1_of(construct: object, resource_type: str, argument: str) -> Any:
 def properties_of(resource: CfnResource) -> Mapping[str, Any]:
     """Unresolved, with CDK's camelCase names. Raw overrides are not among them: CDK offers no way to read those."""
     return resource._cfn_properties
+
+
+def capitalised(properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {template_name(name): value for name, value in properties.items()}
 
 
 def require_same_stack(construct: Construct, resource: CfnResource, argument: str) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_ec2 as ec2
 
-from cfn_rollout.lint.expressions import plain_map, reference, sketch, user_data_fault
+from cfn_rollout.lint.expressions import plain_map, user_data_fault
+from cfn_rollout.lint.launch_templates import obstacles_to_edits
 from cfn_rollout.runtime.userdata import Reader
-from cfn_rollout_cdk._synth import is_known, l1_of, late, properties_of, validate
+from cfn_rollout_cdk._synth import capitalised, is_known, l1_of, late, properties_of, validate
 
 
 def attach_launch_template(
@@ -74,15 +75,5 @@ def _environment_errors(environment: Mapping[str, Any]) -> list[str]:
     resources = plain_map(environment.get("computeResources"))
     if not environment.get("computeResources") or str(resources.get("type")).upper().startswith("FARGATE"):
         return ["Only a managed compute environment on EC2 takes a launch template."]
-    if environment.get("replaceComputeEnvironment") is not False:
-        if "computeEnvironmentName" not in environment:
-            return []
-        return ["An edit needs a replacement, which the fixed name prevents. Set replace_compute_environment=False."]
-    errors = []
-    if resources and resources.get("allocationStrategy", "BEST_FIT") == "BEST_FIT":
-        errors.append("With the strategy BEST_FIT, Batch refuses a launch template edit. Use BEST_FIT_PROGRESSIVE.")
-    role = environment.get("serviceRole")
-    is_own = bool(reference(role)[1]) or "role/" in sketch(role)
-    if is_own and "AWSServiceRoleForBatch" not in sketch(role):
-        errors.append("With a service role of its own, Batch refuses a launch template edit. Leave service_role out.")
-    return errors
+    as_in_template = {**capitalised(environment), "ComputeResources": capitalised(resources)}
+    return [message for _, message in obstacles_to_edits(as_in_template)]

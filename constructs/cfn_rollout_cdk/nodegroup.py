@@ -11,7 +11,16 @@ from cfn_rollout.deploy import permissions
 from cfn_rollout.lint import native_group
 from cfn_rollout.runtime.nodegroup import properties, versions
 from cfn_rollout_cdk._baseline import Baseline
-from cfn_rollout_cdk._synth import Resolve, is_known, l1_of, late, refuse_invalid, require_same_stack, validate
+from cfn_rollout_cdk._synth import (
+    Resolve,
+    capitalised,
+    is_known,
+    l1_of,
+    late,
+    refuse_invalid,
+    require_same_stack,
+    validate,
+)
 from cfn_rollout_cdk.chain import Chain, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
 
@@ -76,7 +85,7 @@ class NodegroupUpdate(Chain):
             "NodegroupName": group.ref,
             "Version": late(lambda resolve: wanted(resolve).get("version")),
             "ReleaseVersion": late(lambda resolve: wanted(resolve).get("releaseVersion")),
-            "LaunchTemplate": late(lambda resolve: _capitalised(wanted(resolve).get("launchTemplate"))),
+            "LaunchTemplate": late(lambda resolve: capitalised(wanted(resolve).get("launchTemplate", {})) or None),
             "ForceUpdateEnabled": force,
             "RollStrategy": roll_strategy and roll_strategy.value,
             "AllowDowngrade": allow_downgrade,
@@ -84,10 +93,6 @@ class NodegroupUpdate(Chain):
         }
         self._add_links(first_link, timeout, provider, statements, group.cfn_options.condition)
         validate(self, lambda: _release_errors(wanted(group.stack.resolve)))
-
-
-def _capitalised(template: Mapping[str, Any] | None) -> dict[str, Any] | None:
-    return {key.capitalize(): value for key, value in template.items()} if template else None
 
 
 def _release_errors(wanted: Mapping[str, Any]) -> list[str]:

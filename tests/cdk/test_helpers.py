@@ -103,7 +103,7 @@ def test_an_edit_arrives_as_a_new_version_number(aws):
         (
             MIME,
             {"service_role": lambda stack: iam.Role(stack, "R", assumed_by=iam.AccountRootPrincipal())},
-            "Leave service_role out",
+            "Leave ServiceRole out",
         ),
         (MIME, {"replace_compute_environment": True, "compute_environment_name": "fixed"}, "fixed name"),
     ],

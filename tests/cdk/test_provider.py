@@ -88,7 +88,7 @@ def test_role_vpc_and_boundary(aws):
 
     deployed = aws.ok(synth(build)).resources
     function = deployed["CfnRolloutFunction"].properties
-    assert ("Mine" in function["Role"], function["VpcConfig"]["SubnetIds"]) == (True, ["subnet-0aaaaaaaa"])
+    assert ("Mine" in function["Role"], function["VpcConfig"]["SubnetIds"]) == (True, ["subnet-0aaaaaaa"])
     assert deployed["CfnRolloutWaiterRole"].properties["PermissionsBoundary"].endswith("policy/limit")
     assert "ec2:CreateNetworkInterface" in str(deployed["CfnRolloutPolicy"].properties)
 

@@ -44,7 +44,7 @@ def ecs_job(scope, image="v1", name="report", **more):
 
 
 def network(scope):
-    zones, subnets = ["us-east-1a"], ["subnet-0aaaaaaaa"]
+    zones, subnets = ["us-east-1a"], ["subnet-0aaaaaaa"]
     return ec2.Vpc.from_vpc_attributes(
         scope,
         f"Vpc{len(scope.node.children)}",
@@ -73,6 +73,6 @@ def l1_group(scope, **more):
         cluster_name="prod",
         nodegroup_name="web",
         node_role=NODE_ROLE,
-        subnets=["subnet-0aaaaaaaa"],
+        subnets=["subnet-0aaaaaaa"],
         **more,
     )

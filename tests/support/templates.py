@@ -74,7 +74,7 @@ def own_group(key="a", *, ours=True, count=1, logical_id="Nodes", version=None, 
         "ClusterName": "prod",
         "NodegroupName": "web",
         "NodeRole": NODE_ROLE,
-        "Subnets": ["subnet-0aaaaaaaa"],
+        "Subnets": ["subnet-0aaaaaaa"],
     }
     create_only |= {name: native.pop(name) for name in ("NodegroupName", "InstanceTypes") if name in native}
     create_only = {name: value for name, value in create_only.items() if value}

@@ -2,11 +2,17 @@
 
 import click
 
+from cfn_rollout.cli.check import check, schemas
+from cfn_rollout.cli.install import install
 from cfn_rollout.cli.package import package
 from cfn_rollout.cli.rehearse import demo, rehearse
+from cfn_rollout.cli.revisions import revisions
 
 
-@click.group(commands=[demo, rehearse, package], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[demo, rehearse, check, schemas, install, package, revisions],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="cfn-rollout")
 def main() -> None:
     """Safe CloudFormation deploys of Batch job definitions and EKS node groups.

@@ -1,10 +1,13 @@
 """What the commands share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 import click
+
+from cfn_rollout.runtime.problems import printable
 
 _EXTRAS = {"lint": ("cfnlint",), "sandbox": ("cfnlint", "moto", "simpy", "time_machine")}
 
@@ -14,11 +17,6 @@ class BadInput(click.ClickException):
 
     def __init__(self, message: str) -> None:
         super().__init__(printable(message))
-
-
-def printable(text: object) -> str:
-    """Users' text must not steer the terminal."""
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in str(text))
 
 
 def require_extra(extra: str) -> None:
@@ -42,3 +40,18 @@ def key_values(option: str, given: Iterable[str]) -> list[tuple[str, str]]:
         if not key or not equals:
             raise click.BadParameter(f"expected KEY=VALUE, not {key + equals!r}.", param_hint=option)
     return [(key, value) for key, _, value in pairs]
+
+
+out_option = click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Where to write."
+)
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+            click.echo(f"Wrote {folder / name} ({len(content) // 1024 + 1} KB)")
+    except OSError as error:
+        raise BadInput(f"{error.filename}: {error.strerror}.") from error

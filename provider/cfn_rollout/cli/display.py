@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cfn_rollout.cli.common import printable
+from cfn_rollout.runtime.problems import printable
 
 # A row's cells, and its style.
 Row = tuple[Sequence[object], str]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.runtime import userdata
-from cfn_rollout.runtime.records import compact
+from cfn_rollout.runtime.problems import Path
 
 # Stands for a part of a text that only a deploy can fill in.
 GAP = "\ue000"
@@ -43,17 +43,34 @@ def plain_map(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) and function(value)[0] is None else {}
 
 
-def leaves(value: object) -> Iterator[str]:
-    """The scalars and functions in a value, each in one spelling."""
-    if reference(value)[0]:
-        yield compact(reference(value))
-    elif function(value)[0]:
-        yield repr(value)
-    elif isinstance(value, Mapping | list):
-        for child in value.values() if isinstance(value, Mapping) else value:
-            yield from leaves(child)
-    else:
-        yield str(value).lower() if isinstance(value, bool) else str(value)
+def walk(value: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    yield path, value
+    if isinstance(value, Mapping | list):
+        for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from walk(child, (*path, key))
+
+
+def references(value: object, path: Path = ()) -> Iterator[tuple[Path, str, str]]:
+    """The place, the name and the attribute of each Ref, GetAtt and Sub variable in a value."""
+    for place, node in walk(value, path):
+        name, argument = function(node)
+        if name == "Fn::Sub":
+            pattern, own = argument if isinstance(argument, list) and len(argument) == 2 else (argument, {})
+            for variable in map(str.strip, _VARIABLE.findall(pattern) if isinstance(pattern, str) else []):
+                if not variable.startswith("!") and variable not in plain_map(own):
+                    yield place, variable.partition(".")[0], variable.partition(".")[2]
+        elif (found := reference(node))[0] is not None:
+            yield place, *found
+
+
+def targets(value: object) -> set[tuple[str, str]]:
+    return {(name, attribute) for _, name, attribute in references(value)}
+
+
+def literal(value: object) -> str | None:
+    """A scalar's text, as CloudFormation passes it on. None for what only a deploy can tell."""
+    text = sketch(value)
+    return None if GAP in text else text
 
 
 def sketch(value: object) -> str:
@@ -66,6 +83,8 @@ def sketch(value: object) -> str:
             return _substituted(pattern, {})
         case "Fn::Sub", [str(pattern), Mapping() as variables]:
             return _substituted(pattern, variables)
+    if isinstance(value, bool):
+        return str(value).lower()
     return _DYNAMIC_REFERENCE.sub(GAP, str(value)) if isinstance(value, str | int | float) else GAP
 
 
@@ -81,7 +100,8 @@ def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | 
     name, argument = function(value)
     text = sketch(argument) if name == "Fn::Base64" else userdata.decode(value) if isinstance(value, str) else None
     if text is None:
-        return None
+        is_plain = isinstance(value, str) and re.match(r"\s*(#|MIME-Version:|Content-Type:)", value)
+        return userdata.Fault("is not base64", "Put it inside Fn::Base64.") if is_plain else None
     if len(text.replace(GAP, "").encode(errors="replace")) > LARGEST_USER_DATA:
         return userdata.Fault("is over EC2's limit of 16 KB", "Fetch the bulk of it from S3.")
     fault = userdata.check(text, reader)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cfn_rollout.lint.expressions import leaves, plain_map
+from cfn_rollout.lint.expressions import plain_map, sketch, targets, walk
 
 TYPE = "AWS::EKS::Nodegroup"
 CREATE_ONLY = (
@@ -30,9 +30,18 @@ def version_fields(group: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, .
 
 
 def missing_from_reset(group: Mapping[str, Any], reset_on: object) -> list[str]:
-    """ResetOn may have any form, so only the values count."""
-    needed = {name: group[name] for name in CREATE_ONLY if name in group}
-    template = plain_map(group.get("LaunchTemplate"))
-    needed |= {f"LaunchTemplate.{name}": template[name] for name in ("Id", "Name") if name in template}
-    present = set(leaves(reset_on))
-    return [name for name, value in needed.items() if not present.issuperset(leaves(value))]
+    """ResetOn may have any form, so what counts is that a property's references and words are in it."""
+    named, text = {name for name, _ in targets(reset_on)}, " ".join(_words(reset_on))
+    return [
+        name
+        for name in CREATE_ONLY
+        if name in group
+        and not (
+            all(used in named or used.startswith("AWS::") for used, _ in targets(group[name]))
+            and (targets(group[name]) or all(word in text for word in _words(group[name])))
+        )
+    ]
+
+
+def _words(value: object) -> list[str]:
+    return [sketch(node) for _, node in walk(value) if isinstance(node, str | int | float)]

@@ -1,6 +1,7 @@
 """The Lambda entry point: resource type to resource. Each is imported on first use, to keep cold starts short."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from cfn_rollout.runtime import aws
@@ -40,6 +41,13 @@ RESOURCES: Registry = {
     NODEGROUP_UPDATE: _nodegroup_update,
     NODEGROUP_BASELINE: _nodegroup_baseline,
 }
+
+
+def misspelt_type(resource_type: str) -> str | None:
+    """The type of ours that a name is too close to for it to be another provider's."""
+    by_lower = {name.lower(): name for name in RESOURCES}
+    close = [] if resource_type in RESOURCES else get_close_matches(resource_type.lower(), by_lower, 1, cutoff=0.92)
+    return by_lower[close[0]] if close else None
 
 
 def handler(event: Mapping[str, Any], context: LambdaContext) -> Mapping[str, Any]:

@@ -31,16 +31,23 @@ class Problems:
 
     def __init__(self) -> None:
         self._found: list[Problem] = []
+        self._covered: list[list[str]] = []
 
     def __iter__(self) -> Iterator[Problem]:
         return iter(self._found)
 
     def add(self, path: Path, message: str) -> None:
         self._found.append(Problem(path, message))
+        self.pass_over(path)
+
+    def pass_over(self, path: Path) -> None:
+        """Say nothing more of this value."""
+        self._covered.append(_folded(path))
 
     def within(self, *path: str | int) -> bool:
-        """Whether something at or under `path` is reported already, so that a follow-up would be noise."""
-        return any(_folded(problem.path[: len(path)]) == _folded(path) for problem in self._found)
+        """Whether something at or under `path` is reported or passed over, so that a follow-up would be noise."""
+        start = _folded(path)
+        return any(covered[: len(start)] == start for covered in self._covered)
 
     def raise_if_any(self) -> None:
         if self._found:
@@ -49,6 +56,11 @@ class Problems:
 
 def _folded(path: Path) -> list[str]:
     return [str(part).lower() for part in path]
+
+
+def printable(text: object) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in str(text))
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -11,6 +11,8 @@ from cfn_rollout.runtime.problems import Path, Problems, did_you_mean
 
 PROTOCOL_PROPERTIES = ("ServiceToken", "ServiceTimeout")
 ANYTHING = {"type": "structure", "members": {}, "document": True}
+# Where the linter meets a value that only a deploy can tell.
+UNRESOLVED = object()
 
 # An empty value means "left out" (an unset parameter, CDK's empty structs), except for these members.
 _MEANINGFUL_WHEN_EMPTY = {"emptyDir", "value"}
@@ -46,6 +48,9 @@ def convert_properties(raw: Mapping[str, object], shape: StructureShape, problem
 
 def convert(value: object, shape: Shape, path: Path, problems: Problems) -> Any:
     """The API's form of `value`. What is wrong goes into `problems` and is left out of the result."""
+    if value is UNRESOLVED:
+        problems.pass_over(path)
+        return None
     if isinstance(shape, StructureShape):
         return value if shape.is_document_type else _structure(value, shape, path, problems)
     if isinstance(shape, ListShape):
@@ -118,7 +123,9 @@ def _pairs_as_map(pairs: list[object], path: Path, problems: Problems) -> dict[s
     for index, pair in enumerate(pairs):
         fields = {key.lower(): item for key, item in pair.items()} if isinstance(pair, Mapping) else {}
         key, item = fields.pop("key", None), fields.pop("value", "")
-        if not isinstance(key, str) or fields:
+        if UNRESOLVED in (pair, key):
+            problems.pass_over(path)
+        elif not isinstance(key, str) or fields:
             problems.add((*path, index), "expected Key and Value. Or write a map of names to values.")
         elif result.setdefault(key, item) != item:
             problems.add((*path, index), f"{key} is given twice, with different values. Keep one.")

@@ -1,13 +1,12 @@
 """The sandbox as a whole: one account and region, with its services, its stacks and its clock."""
 
-import difflib
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
 import simpy
 
-from cfn_rollout.runtime.handler import RESOURCES
+from cfn_rollout.runtime.handler import RESOURCES, misspelt_type
 from cfn_rollout.sandbox import loopback
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.lifecycle import Lifecycle, Order, Region
@@ -129,5 +128,4 @@ class Sandbox:
         if resource.type in self.types:
             return self.types[resource.type]
         # A misspelt type of ours goes to the handler, as it would on AWS, and is refused there.
-        is_close = difflib.get_close_matches(resource.type.lower(), [known.lower() for known in RESOURCES], cutoff=0.92)
-        return self.custom if is_close else self.placeholders
+        return self.custom if misspelt_type(resource.type) else self.placeholders

@@ -10,7 +10,7 @@ from botocore.model import StructureShape
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup import config, group, labels, versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
-from cfn_rollout.runtime.problems import Problems
+from cfn_rollout.runtime.problems import Invalid, Problems
 
 _BESIDE_CONTINUES = {"continues", "onDeadline", "clusterName", "nodegroupName", "triggers"}
 
@@ -83,8 +83,8 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
     template = _template(given.get("launchTemplate"), problems)
     _check_labels_and_taints(given, problems)
     _check_sections(given, problems)
-    problems.raise_if_any()
-    assert name is not None
+    if name is None or list(problems):
+        raise Invalid(problems)
     return Properties(
         group=name,
         minor=minor,

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from cfn_rollout.deploy.revisions import first_image
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
 
 _BODIES = {"container": ("containerProperties", "ecsProperties", "eksProperties"), "multinode": ("nodeProperties",)}
@@ -32,8 +33,7 @@ class Revision:
 
     @property
     def image(self) -> str:
-        _, found, rest = json.dumps(self.definition).partition('"image": ')
-        return str(json.JSONDecoder().raw_decode(rest)[0]) if found else ""
+        return first_image(self.definition)
 
     def described(self) -> dict[str, Any]:
         body = copy.deepcopy(self.definition)

@@ -33,9 +33,11 @@ class CloudFormation:
         events = [
             {
                 "StackId": stack.id,
+                "EventId": f"{event.logical_id}-{event.status}-{event.at}",
                 "LogicalResourceId": event.logical_id,
                 "PhysicalResourceId": event.physical_id,
                 "ResourceStatus": event.status,
+                "ResourceStatusReason": event.reason or None,
                 "Timestamp": _stamp(event.at),
             }
             for event in reversed(stack.events[max(end - _PAGE, 0) : end])

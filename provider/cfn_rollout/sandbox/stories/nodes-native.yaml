@@ -2,7 +2,7 @@ Parameters:
   ClusterVersion: {Type: String, Default: "1.32"}
   ImageId: {Type: AWS::EC2::Image::Id, Default: ami-0aaaaaaaaaaaaaaaa}
   Tier: {Type: String, Default: blue}
-  Subnets: {Type: "List<AWS::EC2::Subnet::Id>", Default: "subnet-0aaaaaaaa,subnet-0bbbbbbbb"}
+  Subnets: {Type: "List<AWS::EC2::Subnet::Id>", Default: "subnet-0aaaaaaa,subnet-0bbbbbbb"}
 Resources:
   Cluster:
     Type: AWS::EKS::Cluster

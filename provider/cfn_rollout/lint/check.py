@@ -1,0 +1,68 @@
+"""Runs our rules, and only ours, on cfn-lint's engine."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cfnlint.config import ConfigMixIn
+from cfnlint.rules import CloudFormationLintRule, Match, Rules
+from cfnlint.runner.cli import get_formatter
+from cfnlint.template import Template
+
+from cfn_rollout.lint import deploys, rules
+from cfn_rollout.lint.difference import Difference
+from cfn_rollout.lint.model import Finding, Model
+
+# Plain cfn-lint has no previous template to give them.
+DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]] = {
+    "E9111": ("A named resource keeps its logical id", deploys.renamed_logical_ids),
+    "E9112": ("A native node group update is not combined", deploys.combined_updates),
+    "E9113": ("A native job definition keeps its revision", deploys.lost_revisions),
+    "E9114": ("A logical id keeps its type and ServiceToken", deploys.changed_identities),
+    "E9115": ("A job definition is retained before it moves", deploys.moves_without_retain),
+    "W9116": ("The control plane is upgraded on its own", deploys.upgrades_beside_rolls),
+    "W9117": ("A baseline is removed on its own", deploys.removed_baselines),
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    matches: list[Match]
+    text: str
+
+    @property
+    def has_errors(self) -> bool:
+        return any(match.rule.severity == "error" for match in self.matches)
+
+
+def check(
+    filename: str,
+    template: dict[str, Any],
+    previous: Mapping[str, Any] | None = None,
+    *,
+    output_format: str | None = None,
+    ignored: Iterable[str] = (),
+) -> Report:
+    config = ConfigMixIn(["--format", output_format] if output_format else [], ignore_checks=list(ignored))
+    config.set_template_args(template)
+    ours = Rules.create_from_module(rules.__name__)
+    if previous is not None:
+        ours.extend(_deploy_rules(Difference(Model(previous), Model(template))))
+    # Transforms are not expanded: SAM's can fail or call AWS, and what a macro makes cannot be known.
+    cfn = Template(filename, template, config.regions)
+    silenced = cfn.get_directives()
+    matches = [
+        match
+        for match in ours.run(filename, cfn, config)
+        if not any(name in silenced.get(match.rule.id, ()) for name in getattr(match, "path", [])[1:2])
+    ]
+    matches.sort(key=lambda match: (match.linenumber, match.rule.id))
+    return Report(matches, get_formatter(config).print_matches(matches, ours, config) or "")
+
+
+def _deploy_rules(deploy: Difference) -> list[CloudFormationLintRule]:
+    return [
+        rules.rule(rule_id, summary, functools.partial(lambda find, _: find(deploy), find))()
+        for rule_id, (summary, find) in DEPLOY_RULES.items()
+    ]

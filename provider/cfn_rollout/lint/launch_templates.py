@@ -1,0 +1,94 @@
+"""Checks of the launch templates that Batch and EKS use. Pure, and free of cfn-lint: CDK uses it too."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cfn_rollout.lint import native_group
+from cfn_rollout.lint.expressions import literal, plain_map, reference, sketch, user_data_fault
+from cfn_rollout.lint.model import Finding, Model, Resource
+from cfn_rollout.runtime.problems import Path
+from cfn_rollout.runtime.userdata import Reader
+
+_ENVIRONMENT = "AWS::Batch::ComputeEnvironment"
+_SPECIFICATION = ("ComputeResources", "LaunchTemplate")
+
+
+def user_data(model: Model, *, certain: bool) -> Iterator[Finding]:
+    for template, user, reader in _uses(model):
+        fault = user_data_fault(_data(template).get("UserData"), reader)
+        if fault and fault.certain is certain:
+            yield (
+                template.at("LaunchTemplateData", "UserData"),
+                f"The user data for {user.id} {fault.cause}. {fault.fix}",
+            )
+
+
+def edits_that_never_arrive(model: Model) -> Iterator[Finding]:
+    for environment, path, specification, template in _specifications(model):
+        version = specification.get("Version")
+        if template and (_floats(version) or reference(version) == (template.id, "DefaultVersionNumber")):
+            message = (
+                f"Edits of {template.id} will never reach {environment.id}: Batch updates only for a new version "
+                f"number. Write Version: !GetAtt {template.id}.LatestVersionNumber."
+            )
+            yield environment.at(*path, "Version"), message
+
+
+def edits_that_may_not_arrive(model: Model) -> Iterator[Finding]:
+    for environment, path, specification, template in _specifications(model):
+        is_named = specification.keys() & {"LaunchTemplateId", "LaunchTemplateName"}
+        if template:
+            yield from ((environment.at(*place), text) for place, text in obstacles_to_edits(environment.properties))
+        elif is_named and _floats(specification.get("Version")):
+            message = (
+                "Batch will not notice edits of this template. Give a version number, and raise it with each edit."
+            )
+            yield environment.at(*path, "Version"), message
+
+
+def obstacles_to_edits(environment: Mapping[str, Any]) -> Iterator[Finding]:
+    """What fails the deploy that hands a compute environment a new launch template version."""
+    replaces = (literal(environment.get("ReplaceComputeEnvironment", True)) or "").lower()
+    if replaces == "true" and literal(environment.get("ComputeEnvironmentName")):
+        message = "A launch template edit needs a replacement, which the fixed name prevents."
+        yield ("ComputeEnvironmentName",), f"{message} Set ReplaceComputeEnvironment to false, or drop the name."
+    if replaces != "false":
+        return
+    resources, role = plain_map(environment.get("ComputeResources")), environment.get("ServiceRole")
+    if resources and resources.get("AllocationStrategy", "BEST_FIT") == "BEST_FIT":
+        message = "With the strategy BEST_FIT, Batch refuses a launch template edit. Use BEST_FIT_PROGRESSIVE."
+        yield ("ComputeResources", "AllocationStrategy"), message
+    if (reference(role)[1] or "role/" in sketch(role)) and "AWSServiceRoleForBatch" not in sketch(role):
+        yield ("ServiceRole",), "With a role of its own, Batch refuses a launch template edit. Leave ServiceRole out."
+
+
+def _floats(version: object) -> bool:
+    return version is None or (literal(version) or "").lower() in ("$latest", "$default")
+
+
+def _data(template: Resource) -> Mapping[str, Any]:
+    return plain_map(template.get("LaunchTemplateData"))
+
+
+def _specifications(model: Model) -> Iterator[tuple[Resource, Path, Mapping[str, Any], Resource | None]]:
+    for environment in model.of_type(_ENVIRONMENT):
+        main = plain_map(plain_map(environment.get("ComputeResources")).get("LaunchTemplate"))
+        overrides = main["Overrides"] if isinstance(main.get("Overrides"), list) else []
+        places: list[tuple[Path, Mapping[str, Any]]] = [(_SPECIFICATION, main)]
+        places += [((*_SPECIFICATION, "Overrides", index), plain_map(each)) for index, each in enumerate(overrides)]
+        for path, each in places:
+            yield (
+                environment,
+                path,
+                each,
+                model.launch_template(each.get("LaunchTemplateId"), each.get("LaunchTemplateName")),
+            )
+
+
+def _uses(model: Model) -> Iterator[tuple[Resource, Resource, Reader]]:
+    yield from ((template, user, Reader.BATCH) for user, _, _, template in _specifications(model) if template)
+    for group in model.of_type(native_group.TYPE):
+        specification = plain_map(group.get("LaunchTemplate"))
+        template = model.launch_template(specification.get("Id"), specification.get("Name"))
+        if template and "ImageId" not in _data(template):
+            yield template, group, Reader.of_ami_type(literal(group.get("AmiType") or "AL2023") or "")

@@ -1,0 +1,38 @@
+"""The checks as cfn-lint rules. Load them with: cfn-lint --append-rules cfn_rollout.lint.rules"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from cfnlint.rules import CloudFormationLintRule, RuleMatch
+from cfnlint.template import Template
+
+from cfn_rollout.lint import launch_templates, own_types
+from cfn_rollout.lint.model import Finding, Model
+from cfn_rollout.runtime.problems import printable
+
+
+def rule(rule_id: str, summary: str, find: Callable[[Model], Iterable[Finding]]) -> type[CloudFormationLintRule]:
+    """A class, since cfn-lint makes one instance of each rule class that it finds in a module."""
+
+    class Rule(CloudFormationLintRule):
+        id = rule_id
+        shortdesc = description = summary
+
+        def match(self, cfn: Template) -> list[RuleMatch]:
+            findings = dict.fromkeys(find(Model(cfn.template)))
+            return [RuleMatch(list(path), printable(message)) for path, message in findings]
+
+    return Rule
+
+
+Properties = rule("E9101", "Properties of cfn-rollout's types", own_types.properties)
+Attributes = rule("E9102", "Attributes of cfn-rollout's types", own_types.attributes)
+Timeouts = rule("E9103", "ServiceTimeout is at most 3600", own_types.timeouts)
+Chains = rule("E9104", "A chain is linked and has an end", own_types.chains)
+SharedFields = rule("E9105", "A node group's field has one owner", own_types.shared_fields)
+Resets = rule("E9106", "A baseline knows when its group is replaced", own_types.resets)
+UnquotedVersions = rule("E9107", "A Kubernetes version is quoted", own_types.unquoted_versions)
+UserData = rule("E9108", "User data suits its reader", partial(launch_templates.user_data, certain=True))
+DoubtfulUserData = rule("W9108", "User data is beyond doubt", partial(launch_templates.user_data, certain=False))
+Edits = rule("E9109", "Launch template edits reach Batch", launch_templates.edits_that_never_arrive)
+DoubtfulEdits = rule("W9109", "Batch can take a launch template edit", launch_templates.edits_that_may_not_arrive)

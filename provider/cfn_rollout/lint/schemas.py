@@ -1,0 +1,66 @@
+"""Registry schemas of our types, for cfn-lint and editors. What a native type has comes from its schema."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from botocore.model import Shape, StructureShape
+from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
+
+from cfn_rollout.lint import names, native_group
+from cfn_rollout.lint.own_types import ATTRIBUTES
+from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION, NODEGROUP_BASELINE, NODEGROUP_UPDATE
+from cfn_rollout.runtime.job_definition import properties as job_properties
+from cfn_rollout.runtime.nodegroup import pinned
+from cfn_rollout.runtime.nodegroup import properties as update_properties
+from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
+from cfn_rollout.runtime.shapes import template_name
+
+_PROTOCOL = {
+    "ServiceToken": {"type": "string"},
+    "ServiceTimeout": {"type": "integer", "minimum": 1, "maximum": LONGEST_TIMEOUT},
+}
+
+
+def build() -> dict[str, dict[str, Any]]:
+    """By file name."""
+    schemas = [
+        _schema(JOB_DEFINITION_REVISION, job_properties.shape(), _native("AWS::Batch::JobDefinition"), "Type"),
+        _schema(NODEGROUP_UPDATE, update_properties.shape(), _native(native_group.TYPE)),
+        _schema(NODEGROUP_BASELINE, pinned.shape(), {}),
+    ]
+    return {schema["typeName"].replace("::", "-").lower() + ".json": schema for schema in schemas}
+
+
+def _native(resource_type: str) -> dict[str, Any]:
+    return copy.deepcopy(dict(PROVIDER_SCHEMA_MANAGER.get_resource_schema(names.REGION, resource_type).schema))
+
+
+def _schema(type_name: str, shape: StructureShape, native: Mapping[str, Any], *required: str) -> dict[str, Any]:
+    members = {template_name(name): member for name, member in shape.members.items()}
+    properties = {
+        name: native.get("properties", {}).get(name) or _from_shape(member) for name, member in members.items()
+    }
+    only_attributes = [name for name in ATTRIBUTES[type_name] if name not in properties]
+    return {
+        "typeName": type_name,
+        "description": f"{type_name}, served by cfn-rollout.",
+        "additionalProperties": False,
+        "definitions": native.get("definitions", {}),
+        "properties": {**_PROTOCOL, **properties, **{name: {"type": "string"} for name in only_attributes}},
+        "required": ["ServiceToken", *required],
+        "readOnlyProperties": [f"/properties/{name}" for name in only_attributes],
+    }
+
+
+def _from_shape(shape: Shape) -> dict[str, Any]:
+    if isinstance(shape, StructureShape):
+        members = {template_name(name): _from_shape(member) for name, member in shape.members.items()}
+        return (
+            {} if shape.is_document_type else {"type": "object", "additionalProperties": False, "properties": members}
+        )
+    limits = {
+        "enumCaseInsensitive": [each.lower() for each in shape.metadata.get("enum", [])] or None,
+        "minimum": shape.metadata.get("min"),
+    }
+    return {"type": shape.type_name, **{keyword: value for keyword, value in limits.items() if value is not None}}

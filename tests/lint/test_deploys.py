@@ -1,0 +1,134 @@
+"""The checks of one template against the previous one."""
+
+import pytest
+
+from support.linting import edited, findings
+from support.templates import job, job_resource, own_group, resource, stack
+
+NATIVE = "AWS::Batch::JobDefinition"
+NAME = {"Fn::Sub": "${AWS::StackName}-x"}
+
+
+def rules(template, previous):
+    return [finding.split()[0] for finding in findings(template, previous)]
+
+
+def test_a_lost_revision_and_each_advice():
+    before = job("0.0.0", kind=NATIVE)
+    assert rules(job("0.0.1", kind=NATIVE), before) == ["E9113"]
+    assert rules(job("0.0.1", kind=NATIVE, ResourceRetentionPolicy={"SkipDeregisterOnUpdate": True}), before) == []
+    assert rules(job("0.0.1"), before) == ["E9114"]
+    moved, retained = (
+        stack(New=job_resource("0.0.1")),
+        stack(Job={**job_resource("0.0.0", NATIVE), "DeletionPolicy": "Retain"}),
+    )
+    assert (rules(moved, before), rules(retained, before), rules(moved, retained)) == (["E9115"], [], [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ({"Fn::Sub": "${Repo}:1"}, {"Fn::Sub": "${Repo}:2"}, ["E9113"]),
+        ({"Fn::Sub": "${Repo}:1"}, {"Fn::Join": [":", [{"Ref": "Repo"}, 1]]}, []),
+        ("v1", {"Ref": "Image"}, []),
+        ({"Fn::FindInMap": ["Images", "a", "b"]}, "v1", []),
+        ({"Fn::FindInMap": ["Images", "a", "b"]}, "v2", ["E9113"]),
+    ],
+)
+def test_only_a_sure_change_counts(old, new, expected):
+    mappings = {"Mappings": {"Images": {"a": {"b": "v1"}}}}
+    assert rules(job(new, kind=NATIVE), job(old, kind=NATIVE) | mappings) == expected
+
+
+def test_a_change_of_tags_loses_nothing():
+    assert rules(job(kind=NATIVE, Tags={"a": "b"}), job(kind=NATIVE)) == []
+
+
+def test_a_combined_update_through_the_latest_version_and_each_advice():
+    before, labels = own_group("a", ours=False), {"Labels": {"tier": "green"}}
+    (finding,) = findings(own_group("b", ours=False, **labels), before)
+    assert finding.startswith("E9112 LaunchTemplate and Labels change together")
+    steps = [before, own_group("b", ours=False), own_group("b", ours=False, **labels)]
+    assert rules(steps[1], steps[0]) == rules(steps[2], steps[1]) == []
+    assert rules(own_group("b", **labels), before) == rules(own_group("c"), own_group("b", **labels)) == []
+
+
+def test_a_replacement_is_no_combined_update():
+    assert rules(own_group("b", ours=False, NodegroupName="next", Labels={"a": "b"}), own_group("a", ours=False)) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "properties"),
+    [
+        ("SSM::Parameter", {"Name": "/app/image"}),
+        ("S3::Bucket", {"BucketName": NAME}),
+        ("SQS::Queue", {"QueueName": "q"}),
+        ("SNS::Topic", {"TopicName": NAME}),
+        ("IAM::Role", {"RoleName": "r"}),
+        ("IAM::ManagedPolicy", {"ManagedPolicyName": "p"}),
+        ("SecretsManager::Secret", {"Name": "s"}),
+        ("Events::Rule", {"Name": "r"}),
+        ("EC2::LaunchTemplate", {"LaunchTemplateName": "t"}),
+        ("EKS::Nodegroup", {"NodegroupName": "web", "ClusterName": "prod"}),
+        ("RDS::DBCluster", {"DBClusterIdentifier": "db"}),
+        ("Route53::RecordSet", {"Name": "a.example.", "Type": "A", "HostedZoneId": "Z1"}),
+    ],
+)
+def test_a_renamed_logical_id_with_the_same_name(kind, properties):
+    before, same = (
+        stack(Old=resource(f"AWS::{kind}", **properties)),
+        resource(f"AWS::{kind}", **properties, Description="new"),
+    )
+    (finding,) = findings(stack(New=same), before)
+    assert (finding[:5], "Keep the logical id Old" in finding, findings(stack(Old=same), before)) == ("E9111", True, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new"),
+    [
+        ("AWS::SSM::Parameter", {}, {}),
+        ("AWS::SSM::Parameter", {"Name": "a"}, {"Name": "b"}),
+        ("AWS::SSM::Parameter", {"Name": {"Ref": "A"}}, {"Name": {"Ref": "B"}}),
+        (
+            "AWS::EKS::Nodegroup",
+            {"NodegroupName": "web", "ClusterName": "a"},
+            {"NodegroupName": "web", "ClusterName": "b"},
+        ),
+        ("AWS::Events::Rule", {"Name": "r", "EventBusName": "a"}, {"Name": "r", "EventBusName": "b"}),
+        ("AWS::EC2::SecurityGroup", {"GroupName": "g", "VpcId": "a"}, {"GroupName": "g", "VpcId": "b"}),
+        ("AWS::Route53::RecordSet", {"Name": "a.", "Type": "A"}, {"Name": "a.", "Type": "TXT"}),
+        *(
+            (kind, same, same)
+            for kind, same in [
+                ("AWS::Route53::HostedZone", {"Name": "example."}),
+                ("AWS::Lambda::Permission", {"FunctionName": "f"}),
+                ("AWS::Lambda::LayerVersion", {"LayerName": "l"}),
+                ("AWS::EC2::Instance", {"KeyName": "k"}),
+                ("Unknown::Kind::Of", {"Name": "n"}),
+            ]
+        ),
+    ],
+)
+def test_names_that_do_not_collide(kind, old, new):
+    assert findings(stack(New=resource(kind, **new)), stack(Old=resource(kind, **old))) == []
+
+
+def test_our_type_may_change_its_logical_id_but_not_its_token():
+    assert rules(stack(Renamed=job_resource()), job()) == []
+    assert rules(job(ServiceToken={"Fn::ImportValue": "other"}), job()) == ["E9114"]
+
+
+@pytest.mark.parametrize(
+    ("key", "cluster", "expected"), [("b", "prod", ["W9116"]), ("a", "prod", []), ("b", "other", [])]
+)
+def test_a_control_plane_upgrade_beside_a_roll(key, cluster, expected):
+    def version(key, minor):
+        return stack(**own_group(key)["Resources"], Cluster=resource("AWS::EKS::Cluster", Name=cluster, Version=minor))
+
+    assert rules(version(key, "1.33"), version("a", "1.32")) == expected
+
+
+def test_a_baseline_removed_with_other_changes():
+    left = own_group(ours=False)
+    assert rules(left, own_group(count=3)) == []
+    assert rules(edited(left, "Nodes", Labels={"a": "b"}), own_group()) == ["W9117"]

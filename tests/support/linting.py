@@ -1,0 +1,22 @@
+import copy
+import json
+
+from cfn_rollout.lint.check import check
+from cfn_rollout.lint.reading import decode_template
+
+
+def findings(template, previous=None):
+    """Each as "RULE message"."""
+    decoded = [
+        each and decode_template(each if isinstance(each, str) else json.dumps(each), "t")
+        for each in (template, previous)
+    ]
+    return [f"{match.rule.id} {match.message}" for match in check("t", *decoded).matches]
+
+
+def edited(template, logical_id, **properties):
+    """A copy with these properties set, or removed for None."""
+    result = copy.deepcopy(template)
+    merged = {**result["Resources"][logical_id].get("Properties", {}), **properties}
+    result["Resources"][logical_id]["Properties"] = {key: value for key, value in merged.items() if value is not None}
+    return result
