@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-long lint integ integ-aws bench
 
 demo: .venv/.sandbox
 	@$(BIN)/cfn-rollout demo
@@ -9,11 +9,31 @@ demo: .venv/.sandbox
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto
 
+test-long: .venv/.dev
+	$(BIN)/pytest -q -n auto tests/faults --long
+
+bench: .venv/.dev
+	PYTHONPATH=tests $(BIN)/python -m benchmarks
+
+integ: .venv/.dev .integ/.installed
+	$(BIN)/python -m integ
+
+integ-aws: .venv/.dev .integ/.installed
+	$(BIN)/python -m integ --real-account
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# ministack pins its own botocore, so it gets its own environment. That also tests the zip on an older SDK.
+.integ/.installed: Makefile
+	$(PYTHON) -m venv .integ/ministack
+	.integ/ministack/bin/pip install --quiet --disable-pip-version-check ministack==1.5.33 boto3==1.43.106
+	npm install --prefix .integ/cdk --silent --no-package-lock --no-audit --no-fund --no-update-notifier \
+		aws-cdk@2.1149.0 aws-cdk-lib@2.275.0 constructs@10.8.1 typescript@5.9.3
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -45,9 +45,9 @@ class Baseline(Construct):
             },
         )
         self._resource.cfn_options.condition = group.cfn_options.condition
+        self.cluster_name = cdk.Token.as_string(late(lambda resolve: self.current(resolve)["clusterName"]))
         # The group's own ARN would make a cycle.
-        cluster = cdk.Token.as_string(late(lambda resolve: self.current(resolve)["clusterName"]))
-        watching = permissions.for_watching_nodegroups(_policy.arn(self, "eks", f"nodegroup/{cluster}/*"))
+        watching = permissions.for_watching_nodegroups(_policy.arn(self, "eks", f"nodegroup/{self.cluster_name}/*"))
         provider._serve([self._resource], self, "Policy", lambda _: watching)
         cdk.Aspects.of(group).add(self, priority=_PRIORITY)
         validate(self, self._errors)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
-from aws_cdk import Duration, IResolvable, Token
+from aws_cdk import Duration, IResolvable
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
@@ -70,18 +70,19 @@ class NodegroupUpdate(Chain):
         overrides = {"version": version} if version else {}
         overrides |= {"releaseVersion": release_version} if isinstance(release_version, str) else {}
         baseline = Baseline(group, overrides, provider)
+        cluster = baseline.cluster_name
 
         def wanted(resolve: Resolve) -> Mapping[str, Any]:
             return {**baseline.current(resolve), **({"releaseVersion": None} if release_version is None else {})}
 
         def statements(resolve: Resolve) -> list[permissions.Statement]:
             declared = wanted(resolve)
-            cluster = Token.as_string(late(lambda inner: wanted(inner)["clusterName"]))
             return self._statements(
                 cluster, group.ref, has_template="launchTemplate" in declared, node_role=declared["nodeRole"]
             )
 
         first_link = {
+            "ClusterName": cluster,
             "NodegroupName": group.ref,
             "Version": late(lambda resolve: wanted(resolve).get("version")),
             "ReleaseVersion": late(lambda resolve: wanted(resolve).get("releaseVersion")),

@@ -1,0 +1,1 @@
+"""Integration stacks, and what runs them."""

@@ -1,0 +1,138 @@
+"""Runs the integration stories: on emulators, or with --real-account on AWS."""
+
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import boto3
+import click
+
+from cfn_rollout.sandbox.services.eks_rules import newest_release
+from integ import emulator, stories
+from integ.stacks import COMMAND, AppStack, Stack, TemplateStack, cdk
+
+COST = """This makes an EKS cluster, a VPC and four node groups of one t3.small each, with more nodes during rolls.
+Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
+It deletes all of it afterwards, also after a failure. The account must be bootstrapped for CDK."""
+
+
+@click.command(help=__doc__)
+@click.option(
+    "--real-account", is_flag=True, help="Use the account of the current credentials. Says the cost and asks first."
+)
+@click.option(
+    "--versions", nargs=2, default=("1.35", "1.36"), show_default=True, help="The Kubernetes upgrade to make."
+)
+@click.option("--only", default="", metavar="TEXT", help="Run only the stories whose name holds this.")
+def main(real_account, versions, only):
+    began = time.time()
+    with ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        if real_account:
+            click.echo(COST)
+            click.confirm("Go on?", abort=True)
+        else:
+            cleanup.enter_context(emulator.running(scratch))
+            bootstrap = cdk(scratch, "bootstrap", "aws://123456789012/us-east-1")
+            assert bootstrap.returncode == 0, bootstrap.stdout
+        run = Run(cleanup, scratch, real_account)
+        chosen = {name: story for name, story in run.stories(*versions).items() if only in name}
+        with ThreadPoolExecutor(len(chosen) or 1) as pool:
+            passed = sum(pool.map(_tell, chosen, chosen.values()))
+    place = "an AWS account" if real_account else "emulators"
+    click.echo(f"{passed} of {len(chosen)} stories passed on {place}, in {time.time() - began:.0f} s.")
+    sys.exit(0 if chosen and passed == len(chosen) else 1)
+
+
+def _tell(name, story):
+    try:
+        story()
+    except Exception:
+        click.echo(f"FAILED  {name}\n{traceback.format_exc()}")
+        return False
+    click.echo(f"passed  {name}")
+    return True
+
+
+class Run:
+    """Whatever it makes is registered with `cleanup` first, and so is deleted in reverse order."""
+
+    def __init__(self, cleanup, scratch, is_real):
+        self._cleanup, self._scratch, self._is_real = cleanup, scratch, is_real
+        self._prefix = f"rollout-integ-{secrets.token_hex(2)}"
+        self._clients = {name: boto3.client(name) for name in ("batch", "cloudformation", "ec2", "eks", "s3", "ssm")}
+
+    def stories(self, old_version, new_version):
+        values = {"Token": self._install(), "ShortLinkSeconds": "300" if self._is_real else str(emulator.ROLL_SECONDS)}
+        cluster = self._stack(TemplateStack, "cluster", "cluster")
+        cluster.deploy(Version=old_version)
+        cluster.expect("CREATE_COMPLETE")
+        values |= cluster.outputs
+        old = {form: self._versions_of(values["Cluster"], f"for-{form}") for form in ("template", "app")}
+        cluster.deploy(Version=new_version)
+        cluster.expect("UPDATE_COMPLETE")
+        for step in (2, 3):
+            data = {"MetadataOptions": {"HttpPutResponseHopLimit": step}}
+            self._clients["ec2"].create_launch_template_version(
+                LaunchTemplateId=values["LaunchTemplateId"], LaunchTemplateData=data
+            )
+        new, found = {"Version": new_version, "Release": self._release(new_version)}, {}
+        for form, kind, rolls in (("template", TemplateStack, 2), ("app", partial(AppStack, scratch=self._scratch), 1)):
+            for source, story in {
+                "job-defaults": partial(stories.job, keeps=True),
+                "job-options": partial(stories.job, keeps=False),
+                "nodegroup-defaults": stories.own_group,
+                "nodegroup-options": partial(stories.existing_group, old=old[form], new=new, rolls_to_upgrade=rolls),
+            }.items():
+                stack = self._stack(kind, f"{source}-{form}", source)
+                found[f"{source}, as {form}"] = partial(story, stack, self._clients, {**values, "Group": f"for-{form}"})
+        return {**found, "the TypeScript example": partial(stories.typescript_example, self._scratch)}
+
+    def _stack(self, kind, name, *source):
+        stack = kind(self._clients["cloudformation"], f"{self._prefix}-{name}", *source)
+        self._cleanup.callback(stack.delete)
+        return stack
+
+    def _install(self):
+        bucket = f"{self._prefix}-{secrets.token_hex(6)}"
+        self._cleanup.callback(self._delete_bucket, bucket)
+        provider = self._stack(Stack, "provider")
+        scope = f"{self._prefix}-*"
+        settings = {
+            "CodeBucket": bucket,
+            "ExportName": provider.name,
+            "JobDefinitionNames": scope,
+            "ClusterNames": scope,
+        }
+        settings["PassRoleArns"] = f"arn:*:iam::*:role/{scope}"
+        command = [COMMAND, "install", "--stack-name", provider.name]
+        subprocess.run([*command, *(f"-p{key}={value}" for key, value in settings.items())], check=True)
+        return provider.outputs["ServiceToken"]
+
+    def _delete_bucket(self, bucket):
+        s3 = self._clients["s3"]
+        if any(each["Name"] == bucket for each in s3.list_buckets()["Buckets"]):
+            for each in s3.list_objects_v2(Bucket=bucket).get("Contents", []):
+                s3.delete_object(Bucket=bucket, Key=each["Key"])
+            s3.delete_bucket(Bucket=bucket)
+
+    def _versions_of(self, cluster, name):
+        group = self._clients["eks"].describe_nodegroup(clusterName=cluster, nodegroupName=name)["nodegroup"]
+        return {"Version": group["version"], "Release": group["releaseVersion"]}
+
+    def _release(self, version):
+        if not self._is_real:
+            return newest_release(version, "AL2023")
+        name = f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/x86_64/standard/recommended/release_version"
+        return self._clients["ssm"].get_parameter(Name=name)["Parameter"]["Value"]
+
+
+if __name__ == "__main__":
+    main()

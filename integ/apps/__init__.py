@@ -1,0 +1,1 @@
+"""CDK apps. Each takes the values that its template takes as parameters."""

@@ -1,0 +1,111 @@
+"""ministack for CloudFormation, Lambda and Step Functions; the sandbox for Batch and EKS. All on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import boto3
+from botocore.exceptions import ClientError
+
+from cfn_rollout.sandbox import loopback, wire
+from cfn_rollout.sandbox.network import DUMMY_ENVIRONMENT
+from cfn_rollout.sandbox.services.base import ACCOUNT, ServiceError, World
+from cfn_rollout.sandbox.services.batch import Batch
+from cfn_rollout.sandbox.services.eks import Cluster, Eks
+from integ.stacks import TOOLS
+
+ROLL_SECONDS = 10
+_MINISTACK = {
+    "BIND_HOST": "127.0.0.1",
+    "MINISTACK_HOST": "127.0.0.1",
+    "IOT_MTLS_ENABLED": "0",
+    "SFTP_ENABLED": "0",
+    "LAMBDA_EXECUTOR": "local",
+    "MINISTACK_ACCOUNT_ID": ACCOUNT,
+}
+
+
+class MinistacksTemplates:
+    """The sandbox's EKS reads launch templates from ministack's EC2, where the stacks make them."""
+
+    def __init__(self, ec2):
+        self._ec2 = ec2
+
+    def find(self, template_id=None, name=None):
+        (found,) = self._ec2.describe_launch_templates(LaunchTemplateIds=[template_id])["LaunchTemplates"]
+        return SimpleNamespace(id=found["LaunchTemplateId"], name=found["LaunchTemplateName"])
+
+    def version(self, template, version):
+        listed = self._ec2.describe_launch_template_versions(LaunchTemplateId=template.id, Versions=[version])
+        for found in listed["LaunchTemplateVersions"]:
+            return SimpleNamespace(number=found["VersionNumber"], data=found["LaunchTemplateData"])
+        return None
+
+
+class Services:
+    """ministack's own EKS is a stub, so each cluster and group that its stacks make is copied on first sight."""
+
+    def __init__(self, endpoint):
+        self._stub = boto3.client("eks", endpoint_url=endpoint)
+        world = World(time.time)
+        self._eks = Eks(world, MinistacksTemplates(boto3.client("ec2", endpoint_url=endpoint)))
+        self._eks.roll_seconds, self._eks.config_seconds = (lambda _: ROLL_SECONDS), (lambda: 1)
+        self._services = {"batch": Batch(world), "eks": self._eks}
+
+    def respond(self, method, path, headers, body):
+        call = wire.read(method, path, headers, body)
+        try:
+            if call.service == "eks":
+                with suppress(ClientError):
+                    self._copy(call.params.get("clusterName") or call.params["name"], call.params.get("nodegroupName"))
+            return wire.write(call, call.on(self._services.get(call.service)))
+        except ServiceError as error:
+            return wire.write_error(call, error)
+
+    def _copy(self, cluster, name):
+        self._eks.clusters[cluster] = Cluster(self._stub.describe_cluster(name=cluster)["cluster"]["version"])
+        if name and f"{cluster}/{name}" not in self._eks.group_names:
+            group = self._stub.describe_nodegroup(clusterName=cluster, nodegroupName=name)["nodegroup"]
+            template = {key: group["launchTemplate"][key] for key in ("id", "version")}
+            kept = ("clusterName", "nodegroupName", "nodeRole", "scalingConfig", "labels")
+            self._eks.create_nodegroup(
+                {**{key: group[key] for key in kept if key in group}, "launchTemplate": template}
+            )
+
+
+@contextmanager
+def running(scratch):
+    """Points this process and its children at the emulators, with dummy credentials."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    endpoint = f"http://127.0.0.1:{port}"
+    for name in [name for name in os.environ if name.upper().startswith("AWS_") or name.upper().endswith("_PROXY")]:
+        del os.environ[name]
+    os.environ.update(DUMMY_ENVIRONMENT, AWS_ENDPOINT_URL=endpoint, AWS_ENDPOINT_URL_S3=endpoint)
+    with loopback.serving(Services(endpoint).respond) as sandbox, (TOOLS / "ministack.log").open("w") as log:
+        os.environ.update(AWS_ENDPOINT_URL_BATCH=sandbox, AWS_ENDPOINT_URL_EKS=sandbox)
+        environment = {**os.environ, **_MINISTACK, "GATEWAY_PORT": str(port), "TMPDIR": str(scratch)}
+        command = [TOOLS / "ministack/bin/ministack"]
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
+        try:
+            _await_port(port, process)
+            yield
+        finally:
+            # Its own process group, which also holds its Lambda workers.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _await_port(port, process):
+    for _ in range(300):
+        if process.poll() is not None:
+            break
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.2)
+    raise SystemExit(f"ministack did not start. See {TOOLS / 'ministack.log'}.")

@@ -1,0 +1,95 @@
+"""Two ways to deploy a stack: a template through the API, and an app through the CDK CLI."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from botocore.exceptions import ClientError
+
+from cfn_rollout.lint.reading import read_template
+
+HERE = Path(__file__).parent
+TOOLS = HERE.parent / ".integ"
+COMMAND = Path(sys.executable).with_name("cfn-rollout")
+QUIET_CDK = {
+    "CDK_DISABLE_CLI_TELEMETRY": "true",
+    "CDK_DISABLE_VERSION_CHECK": "true",
+    "JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION": "20",
+}
+
+
+def cdk(scratch, *arguments, values=None):
+    environment = {**os.environ, **QUIET_CDK, "INTEG_VALUES": json.dumps(values), "CDK_HOME": str(scratch)}
+    environment["PYTHONPATH"] = str(HERE.parent)
+    command = [TOOLS / "cdk/node_modules/.bin/cdk", "--no-notices", "--no-version-reporting", *arguments]
+    return subprocess.run(
+        command, cwd=scratch, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+
+
+class Stack:
+    def __init__(self, client, name):
+        self._client, self.name = client, name
+        self.tool_output = ""
+
+    def described(self):
+        try:
+            stack = self._client.describe_stacks(StackName=self.name)["Stacks"][0]
+        except ClientError as error:
+            if "does not exist" in str(error):
+                return None
+            raise
+        return None if stack["StackStatus"] == "DELETE_COMPLETE" else stack
+
+    @property
+    def outputs(self):
+        return {each["OutputKey"]: each["OutputValue"] for each in self.described().get("Outputs", [])}
+
+    def reasons(self):
+        pages = self._client.get_paginator("describe_stack_events").paginate(StackName=self.name)
+        return "\n".join(filter(None, pages.search("StackEvents[].ResourceStatusReason")))
+
+    def delete(self):
+        if self.described():
+            self.settled()
+            self._client.delete_stack(StackName=self.name)
+        self.expect("DELETE_COMPLETE")
+
+    def settled(self):
+        while (stack := self.described()) and stack["StackStatus"].endswith("_IN_PROGRESS"):
+            time.sleep(2)
+        return stack["StackStatus"] if stack else "DELETE_COMPLETE"
+
+    def expect(self, wanted):
+        status = self.settled()
+        assert status == wanted, f"{self.name} is {status}.\n{self.described() and self.reasons()}\n{self.tool_output}"
+
+
+class TemplateStack(Stack):
+    def __init__(self, client, name, source):
+        super().__init__(client, name)
+        self._path = HERE / f"templates/{source}.yaml"
+
+    def deploy(self, **values):
+        wanted = read_template(self._path)["Parameters"]
+        parameters = [{"ParameterKey": str(key), "ParameterValue": values[key]} for key in wanted]
+        call = self._client.update_stack if self.described() else self._client.create_stack
+        call(
+            StackName=self.name,
+            TemplateBody=self._path.read_text(),
+            Parameters=parameters,
+            Capabilities=["CAPABILITY_IAM"],
+        )
+
+
+class AppStack(Stack):
+    def __init__(self, client, name, source, scratch):
+        super().__init__(client, name)
+        self._app, self._scratch = f'"{sys.executable}" -m integ.apps.{source.replace("-", "_")}', scratch
+
+    def deploy(self, **values):
+        options = ["--app", self._app, "--output", self.name, "--require-approval", "never"]
+        self.tool_output = cdk(self._scratch, "deploy", *options, values={**values, "StackName": self.name}).stdout

@@ -1,0 +1,107 @@
+"""Create, update, a failed update with its rollback, and delete; with what must hold after each.
+
+Steps 1 to 3 are the three deploys. A step's number is its image tag, label and launch template content.
+"""
+
+import json
+import shutil
+import subprocess
+
+from cfn_rollout.deploy.revisions import first_image
+from integ.stacks import COMMAND, HERE, TOOLS, cdk
+
+_STATUSES = {"1": "CREATE_COMPLETE", "2": "UPDATE_COMPLETE", "3": "UPDATE_ROLLBACK_COMPLETE"}
+
+
+def _deploy(stack, step, values):
+    stack.deploy(**values, Step=step)
+    stack.expect(_STATUSES[step])
+    assert step != "3" or "FailsOnPurpose: unknown property" in stack.reasons(), stack.reasons()
+
+
+def same(found, wanted):
+    assert found == wanted, f"found {found}, wanted {wanted}"
+
+
+def job(stack, clients, values, *, keeps):
+    """With `keeps`, the default retention; without, KeepLast 1 and DEREGISTER."""
+
+    def active():
+        listed = clients["batch"].describe_job_definitions(jobDefinitionName=name, status="ACTIVE")["jobDefinitions"]
+        return sorted(listed, key=lambda each: each["revision"])
+
+    def check(images, current):
+        same([first_image(each) for each in active()], [f"report:{tag}" for tag in images])
+        same(stack.outputs["Arn"], active()[current]["jobDefinitionArn"])
+        same(active()[-1]["tags"].get("step"), None if keeps else images[-1])
+
+    _deploy(stack, "1", values)
+    name = stack.outputs["Name"]
+    check("1", current=0)
+    _deploy(stack, "2", values)
+    check(*(("12", 1) if keeps else ("2", 0)))
+    _deploy(stack, "3", values)
+    # The failed revision goes on working, under a copy of the restored one.
+    check(*(("1232", 1) if keeps else ("2", 0)))
+    stack.delete()
+    same(active(), [])
+
+
+def _check_group(stack, clients, names, step, rolls):
+    eks = clients["eks"]
+    group = eks.describe_nodegroup(**names)["nodegroup"]
+    template = group["launchTemplate"]
+    versions = clients["ec2"].describe_launch_template_versions(
+        LaunchTemplateId=template["id"], Versions=[template["version"]]
+    )
+    data = versions["LaunchTemplateVersions"][0]["LaunchTemplateData"]
+    same((group["status"], str(data["MetadataOptions"]["HttpPutResponseHopLimit"])), ("ACTIVE", step))
+    same(stack.outputs["LaunchTemplateVersion"], template["version"])
+    about = {"name": names["clusterName"], "nodegroupName": names["nodegroupName"]}
+    updates = [eks.describe_update(**about, updateId=each)["update"] for each in eks.list_updates(**about)["updateIds"]]
+    same([each["status"] for each in updates if each["type"] == "VersionUpdate"], ["Successful"] * rolls)
+    return group
+
+
+def own_group(stack, clients, values):
+    names = {"clusterName": values["Cluster"], "nodegroupName": stack.name}
+    for step, nodes_on, rolls in (("1", "1", 0), ("2", "2", 1), ("3", "2", 3)):
+        _deploy(stack, step, values)
+        _check_group(stack, clients, names, nodes_on, rolls)
+    stack.delete()
+
+
+def existing_group(stack, clients, values, *, old, new, rolls_to_upgrade):
+    """`old` and `new` give Version and Release."""
+    names = {"clusterName": values["Cluster"], "nodegroupName": values["Group"]}
+    # In step 2 the first link runs out of time in mid-roll, and hands over.
+    short = {"FirstLinkSeconds": values["ShortLinkSeconds"]}
+    steps = (
+        ("1", old, "1", 0),
+        ("2", {**new, **short}, "2", rolls_to_upgrade),
+        ("3", {**new, **short}, "2", rolls_to_upgrade + 2),
+    )
+    for step, given, nodes_on, rolls in steps:
+        _deploy(stack, step, {**values, "FirstLinkSeconds": "3600", **given})
+        group = _check_group(stack, clients, names, nodes_on, rolls)
+        same((group["version"], group["releaseVersion"]), (given["Version"], given["Release"]))
+        same((group["labels"], [each["value"] for each in group["taints"]]), ({"step": nodes_on}, [nodes_on]))
+        same((group["scalingConfig"]["maxSize"], group["updateConfig"]["maxUnavailable"]), (3, 2))
+    stack.delete()
+    same(clients["eks"].describe_nodegroup(**names)["nodegroup"]["labels"], {"step": "2"})
+
+
+def typescript_example(scratch):
+    """It imports the default export, which this run does not make. So it is compiled, synthesised and rehearsed."""
+    folder = scratch / "typescript"
+    folder.mkdir()
+    (folder / "node_modules").symlink_to(TOOLS / "cdk/node_modules")
+    shutil.copy(HERE.parent / "docs/examples/typescript-stack.ts", folder)
+    options = ["--strict", "--skipLibCheck", "--target", "es2022", "--module", "commonjs"]
+    subprocess.run([folder / "node_modules/.bin/tsc", *options, "typescript-stack.ts"], cwd=folder, check=True)
+    app = "new (require('./typescript-stack').ReportStack)(new (require('aws-cdk-lib').App)(), 'report')"
+    (folder / "app.js").write_text(app)
+    synth = cdk(folder, "synth", "--app", "node app.js")
+    assert synth.returncode == 0, synth.stdout
+    report = json.loads(subprocess.check_output([COMMAND, "rehearse", folder / "cdk.out", "--json"]))
+    same([each["image"] for each in report["job_definitions"]], ["report:0.0.1"])
