@@ -23,7 +23,7 @@ _WILDCARD_REASONS = {
     "ec2:CreateNetworkInterface": "Lambda requires these on all resources for a function in a VPC.",
     "ec2:CreateTags": "EKS checks that the caller could launch from the template. The provider launches nothing.",
     "eks:DescribeNodegroup": "Read-only. A group's ARN ends in a random id, and its baseline is deployed before it.",
-    "eks:UpdateNodegroupConfig": "A group's ARN ends in a random id.",
+    "eks:UpdateNodegroupVersion": "A group's ARN ends in a random id.",
 }
 
 

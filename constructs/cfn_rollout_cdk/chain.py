@@ -76,12 +76,12 @@ class Chain(Construct):
         return [LONGEST_TIMEOUT] * whole + ([max(rest, _SHORTEST_LINK)] if rest else [])
 
     def _statements(
-        self, cluster: str, group: str, *, has_template: bool, node_role: object
+        self, cluster: str, group: str, *, config: bool, has_template: bool, node_role: object
     ) -> list[permissions.Statement]:
         """`group` is cluster/name."""
         groups = _policy.arn(self, "eks", f"nodegroup/{group}/*")
         return [
-            *permissions.for_updating_nodegroups(_policy.arn(self, "eks", f"cluster/{cluster}"), groups),
+            *permissions.for_updating_nodegroups(_policy.arn(self, "eks", f"cluster/{cluster}"), groups, config=config),
             *permissions.for_watching_nodegroups(groups),
             *(permissions.for_launch_templates() if has_template else []),
             *(permissions.for_passing_roles(node_role, to_eks=True) if has_template and node_role else []),

@@ -84,6 +84,7 @@ class ExistingNodegroupUpdate(Chain):
         statements = self._statements(
             cluster,
             f"{cluster}/{name}" if name else cluster,
+            config=True,
             has_template=bool(template),
             node_role=node_role and node_role.role_arn,
         )

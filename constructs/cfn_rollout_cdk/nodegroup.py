@@ -78,7 +78,11 @@ class NodegroupUpdate(Chain):
         def statements(resolve: Resolve) -> list[permissions.Statement]:
             declared = wanted(resolve)
             return self._statements(
-                cluster, group.ref, has_template="launchTemplate" in declared, node_role=declared["nodeRole"]
+                cluster,
+                group.ref,
+                config=False,
+                has_template="launchTemplate" in declared,
+                node_role=declared["nodeRole"],
             )
 
         first_link = {

@@ -64,9 +64,9 @@ def for_watching_nodegroups(nodegroups: object) -> list[Statement]:
     return [_allow(["eks:DescribeNodegroup", "eks:DescribeUpdate", "eks:ListUpdates"], nodegroups)]
 
 
-def for_updating_nodegroups(clusters: object, nodegroups: object) -> list[Statement]:
+def for_updating_nodegroups(clusters: object, nodegroups: object, *, config: bool = True) -> list[Statement]:
     return [
-        _allow(["eks:UpdateNodegroupConfig", "eks:UpdateNodegroupVersion"], nodegroups),
+        _allow(["eks:UpdateNodegroupVersion", *(["eks:UpdateNodegroupConfig"] if config else [])], nodegroups),
         _allow(["eks:DescribeCluster"], clusters),
     ]
 
