@@ -14,6 +14,10 @@ os.environ.update(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="Inject every fault, and try many more histories.")
+
+
 @pytest.fixture
 def readings():
     """Parametrise this to run a test under another reading of what AWS leaves undocumented."""

@@ -14,6 +14,8 @@ from support.templates import GROUP, NODE_ROLE, RELEASE, TEMPLATE_ID
 
 PROVIDER = {"CodeBucket": "code", "CodeKey": "provider.zip", "PassRoleArns": "arn:aws:iam::123456789012:role/*"}
 
+THROTTLE = ServiceError("TooManyRequestsException", "Rate exceeded", 429)
+
 
 class Account(Sandbox):
     def __init__(self, **readings):
@@ -99,6 +101,24 @@ class Account(Sandbox):
             raise error or ServiceError("ServerException", "Internal error", 500)
 
         self.network.interceptors.append(interceptor)
+
+    def throttle(self, service, per_second):
+        """A token bucket that holds one second's worth. Returns the list of refused calls."""
+        refused, bucket = [], {"tokens": per_second, "at": self.clock.now()}
+
+        def interceptor(call, proceed):
+            if call.service != service:
+                return proceed()
+            now = max(self.clock.now(), bucket["at"])
+            bucket.update(tokens=min(bucket["tokens"] + (now - bucket["at"]) * per_second, per_second), at=now)
+            if bucket["tokens"] < 1:
+                refused.append(call)
+                raise THROTTLE
+            bucket["tokens"] -= 1
+            return proceed()
+
+        self.network.interceptors.append(interceptor)
+        return refused
 
     def later(self, seconds, action):
         self.clock.sleep(seconds).callbacks.append(lambda _: action())

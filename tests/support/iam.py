@@ -21,10 +21,17 @@ class Guard:
         box.functions.handler = self._invoke
         box.network.interceptors.append(self._intercept)
 
-    def granted(self):
+    def granted(self, stack):
+        """What the provider's two roles in this stack may do."""
+        roles = {
+            each.physical_id
+            for name, each in stack.resources.items()
+            if name.removeprefix("CfnRollout") in ("Role", "WaiterRole")
+        }
         return {
             action
             for policy in self._existing("AWS::IAM::Policy")
+            if roles & set(policy.properties["Roles"])
             for statement in policy.properties["PolicyDocument"]["Statement"]
             for action in listed(statement["Action"])
         }

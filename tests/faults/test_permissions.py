@@ -1,0 +1,53 @@
+"""Every test that uses the `aws` fixture holds each call to the deployed policy. These hold the policy to the calls."""
+
+import pytest
+
+from cfn_rollout.deploy.permissions import IMPLICIT_ACTIONS
+from cfn_rollout_cdk import JobDefinitionRevision, NodegroupUpdate
+from support.account import Account
+from support.cdk import ecs_job, l2_group, synth
+from support.templates import NODE_ROLE, job, job_resource, own_group, stack
+
+
+def as_template(image, key, version, tags):
+    container = {"Image": image, "JobRoleArn": NODE_ROLE}
+    resources = own_group(key, version=version)["Resources"]
+    resources["Roll"]["Properties"]["Labels"] = {"key": key}
+    return stack(**resources, Job=job_resource(ContainerProperties=container, Tags=tags))
+
+
+def as_app(image, key, version, tags):
+    def build(scope):
+        definition = ecs_job(scope, image)
+        for name, value in tags.items():
+            definition.node.default_child.tags.set_tag(name, value)
+        JobDefinitionRevision(scope, "Revisions", job_definition=definition)
+        NodegroupUpdate(scope, "Roll", nodegroup=l2_group(scope, key), version=version)
+
+    return synth(build)
+
+
+@pytest.mark.parametrize("form", [as_template, as_app])
+def test_no_granted_action_is_unused(aws, form):
+    aws.eks.clusters["prod"].version = "1.32"
+    aws.ok(form("a", "a", "1.32", {"old": "1"}))
+    aws.eks.clusters["prod"].version = "1.33"
+    aws.ok(form("a", "b", "1.33", {}))
+    aws.rolled_back(form("b", "c", "1.33", {}), fail_at_end=True)
+    granted = aws.guard.granted(aws.stack("provider" if form is as_template else "app"))
+    aws.delete()
+    assert granted - aws.guard.used == set()
+    called = {f"{call.service}:{call.operation}" for call in aws.network.calls}
+    assert {action for action in granted - called if not action.startswith(("logs:", "lambda:"))} == set(
+        IMPLICIT_ACTIONS
+    )
+
+
+def test_the_check_fails_on_a_missing_permission():
+    def deploy_without_it():
+        with Account() as aws:
+            aws.install(JobDefinitionNames="other")
+            aws.deploy(job())
+
+    with pytest.raises(AssertionError, match="batch:"):
+        deploy_without_it()

@@ -1,0 +1,113 @@
+"""A fault at every AWS call of each main story. Each must end as the clean run does.
+
+Without --long, every write gets each fault and every read gets one, drawn from a seed.
+"""
+
+import functools
+import random
+
+import pytest
+from botocore.exceptions import ReadTimeoutError
+
+from cfn_rollout.runtime.job_definition import ownership
+from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.sandbox.services.functions import Crash
+from support.account import THROTTLE, Account
+from support.templates import job, own_group
+
+FAULTS = ("throttle", "500", "lost reply", "crash", "duplicate")
+# More than the SDK's own retries, so that ours are needed.
+BURST = 6
+# Without its waiter a request can only fail, cleanly. tests/protocol covers that.
+BURSTS = {"StartExecution": 2}
+
+
+def job_story(aws):
+    def revisions():
+        return [
+            (
+                each.image,
+                ownership.read(ownership.Revision(each.arn, each.name, each.number, each.tags)).state.standing,
+                aws.user_tags(each.arn),
+            )
+            for each in aws.batch.active("report")
+        ]
+
+    two = {"KeepLast": 2}
+    for image, tags, fails in (
+        ("a", {"old": "1"}, False),
+        ("a", {"new": "1"}, False),
+        ("bad", None, True),
+        ("b", None, False),
+        ("c", None, False),
+    ):
+        yield aws.deploy(job(image, Tags=tags, Retention=two), fail_at_end=fails).status, revisions()
+    yield aws.delete().status, revisions()
+
+
+def nodegroup_story(aws):
+    aws.eks.roll_seconds, aws.eks.config_seconds = (lambda _: 2), (lambda: 1)
+    for key, version, fails in (("a", "1.32", False), ("b", "1.33", False), ("c", "1.33", True)):
+        template = own_group(key, count=2, version=version)
+        template["Resources"]["Roll"]["Properties"]["Labels"] = {"key": key}
+        status = aws.deploy(template, fail_at_end=fails).status
+        yield (
+            status,
+            aws.rolls,
+            len(aws.eks.updates),
+            aws.node_data()["KeyName"],
+            aws.live["version"],
+            aws.live["labels"],
+        )
+
+
+class Injector:
+    def __init__(self, aws, index, fault):
+        self._aws, self._index, self._fault = aws, index, fault
+        self.operations, self._burst = [], 0
+
+    def __call__(self, call, proceed):
+        if len(self._aws.functions.running) != 1:
+            return proceed()
+        self.operations.append(call.operation)
+        is_target = len(self.operations) - 1 == self._index
+        if self._fault in ("throttle", "500"):
+            if is_target:
+                self._burst = BURSTS.get(call.operation, BURST)
+            if self._burst and call.operation == self.operations[self._index]:
+                self._burst -= 1
+                raise THROTTLE if self._fault == "throttle" else ServiceError("InternalFailure", "Internal error", 500)
+        elif is_target and self._fault == "duplicate":
+            function, payload = self._aws.functions.running[0]
+            self._aws.functions.invoke_now(function, payload.get("Request", payload))
+        elif is_target:
+            proceed()
+            raise Crash if self._fault == "crash" else ReadTimeoutError(endpoint_url="sandbox")
+        return proceed()
+
+
+def run(story, index=None, fault=None, **readings):
+    with Account(**readings) as aws:
+        injector = Injector(aws, index, fault)
+        aws.network.interceptors.append(injector)
+        states = []
+        for state in story(aws):
+            aws.settle()
+            states.append(state)
+        return states, injector.operations
+
+
+clean = functools.cache(run)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("story", [job_story, nodegroup_story])
+def test_a_fault_at_any_call_changes_no_end_state(story, fault, request):
+    expected, operations = clean(story)
+    is_long, draw = request.config.getoption("long"), random.Random(1)
+    assert [state[0] for state in expected].count("UPDATE_ROLLBACK_COMPLETE") == 1
+    for index, operation in enumerate(operations):
+        if draw.choice(FAULTS) == fault or is_long or not operation.startswith(("Describe", "List")):
+            # Without replayed tokens, only our own care keeps a roll from being made twice.
+            states, seen = run(story, index, fault, tokens_replay=False)
+            assert (states, len(seen) > index) == (expected, True), f"{fault} at call {index}, {operation}"
