@@ -17,7 +17,7 @@ from cfn_rollout.deploy import bundle
 from cfn_rollout.sandbox.template import stringified
 from cfn_rollout_cdk import ExistingNodegroupUpdate, JobDefinitionRevision, NodegroupUpdate, RolloutProvider
 from support.cdk import ecs_job, l1_group, l2_group, network, of_type, only, synth, synth_all
-from support.templates import ROOT, TOKEN
+from support.templates import NODE_ROLE, ROOT, TOKEN
 
 FUNCTION = "AWS::Lambda::Function"
 PINNED = [
@@ -65,6 +65,24 @@ def test_the_logical_ids_are_fixed_for_good():
     for template in (synth(both), synth(explicit)):
         assert only(template, FUNCTION)[0] == "CfnRolloutFunction"
         assert [name for name, each in template["Resources"].items() if each["Type"].startswith("Custom::")] == PINNED
+
+
+def test_the_form_of_reset_on_is_fixed_for_good():
+    def build(stack):
+        access, template = {"ec2SshKey": "key"}, {"id": "lt-0aaaaaaaa", "version": "1"}
+        NodegroupUpdate(
+            stack, "Roll", nodegroup=l1_group(stack, disk_size=50, remote_access=access, launch_template=template)
+        )
+
+    assert only(synth(build), "Custom::NodegroupBaseline")[1]["ResetOn"] == {
+        "ClusterName": "prod",
+        "DiskSize": 50,
+        "NodeRole": NODE_ROLE,
+        "NodegroupName": "web",
+        "RemoteAccess": {"ec2SshKey": "key"},
+        "Subnets": ["subnet-0aaaaaaa"],
+        "LaunchTemplateId": "lt-0aaaaaaaa",
+    }
 
 
 def test_a_shared_provider_adds_nothing(aws):

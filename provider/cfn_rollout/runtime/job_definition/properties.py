@@ -27,6 +27,10 @@ class Properties:
     tags: Mapping[str, str]
     retention: Retention
 
+    def input_hash(self, name: str) -> str:
+        """Stored on the revision. If it changed for the same input, the next deploy would register a needless one."""
+        return digest([name, self.definition])
+
 
 @functools.cache
 def shape() -> StructureShape:

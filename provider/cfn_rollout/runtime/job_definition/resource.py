@@ -17,7 +17,6 @@ from cfn_rollout.runtime.job_definition.properties import Properties
 from cfn_rollout.runtime.protocol.log import log
 from cfn_rollout.runtime.protocol.phase import Phase
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
-from cfn_rollout.runtime.records import digest
 
 ATTRIBUTES = ("JobDefinitionArn", "JobDefinitionName", "Revision", "UnversionedArn")
 
@@ -85,7 +84,7 @@ class JobDefinitionRevision:
             if rollback and _too_many_tags(request)
             else properties.merged_tags(request.stack.tags(), given.tags)
         )
-        wanted = Wanted(name, digest([name, given.definition]), tags, given.retention)
+        wanted = Wanted(name, given.input_hash(name), tags, given.retention)
         if not rollback:
             return self._apply(request, plan.deploy(self._scene(request, [name]), wanted), given.definition)
         failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)

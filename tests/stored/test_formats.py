@@ -1,0 +1,89 @@
+"""What a release stored must open whole in every later one. Never edit a file here: add the next beside it."""
+
+import base64
+import json
+import zlib
+from pathlib import Path
+
+import pytest
+
+from cfn_rollout.runtime import records
+from cfn_rollout.runtime.handler import RESOURCES
+from cfn_rollout.runtime.job_definition import ownership, properties
+from cfn_rollout.runtime.nodegroup import pinned
+from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.progress import Continuation
+from cfn_rollout.runtime.protocol import waiter
+from support.templates import job, update
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem)
+def stored(request):
+    return json.loads(request.param.read_text())
+
+
+def holds(loaded, original):
+    """A later release may add fields, and nothing else."""
+    if isinstance(original, dict):
+        return all(key in loaded and holds(loaded[key], value) for key, value in original.items())
+    return loaded == original
+
+
+def test_revision_tags_the_input_hash_and_the_made_up_name(stored):
+    entry = stored["revision"]
+    given, name = (
+        properties.parse(entry["properties"]),
+        properties.generated_name(entry["stack_id"], entry["logical_id"]),
+    )
+    revision = ownership.read(ownership.Revision(entry["arn"], name, 1, entry["tags"]))
+    assert ownership.from_arn(entry["arn"]).name == name
+    assert (revision.origin.owner, revision.origin.input) == (
+        ownership.Owner.of(entry["stack_id"], entry["logical_id"]),
+        given.input_hash(name),
+    )
+    assert (revision.is_held, revision.state.retention, ownership.keys_we_set(revision)) == (
+        True,
+        given.retention,
+        ["team"],
+    )
+
+
+def test_physical_ids(stored):
+    (held,) = pinned.read(stored["baseline"]["physical_id"])
+    given = pinned.parse(stored["baseline"]["properties"])
+    assert (held.is_for(given), held.values, pinned.write(held)) == (
+        True,
+        given.values,
+        stored["baseline"]["physical_id"],
+    )
+    assert GroupName("prod", "web").physical_id == stored["update_physical_id"]
+
+
+def test_continuation(stored):
+    original = json.loads(zlib.decompress(base64.urlsafe_b64decode(stored["continuation"].partition(".")[2])))
+    assert holds(records.dump(Continuation.decode(stored["continuation"])), original)
+
+
+def test_waiter_payloads(stored):
+    for raw in stored["payloads"]:
+        payload, state_type = waiter.Payload.read(raw, 0), RESOURCES[raw["Request"]["ResourceType"]]().state_type
+        assert payload.breakdown is None
+        assert holds(records.dump(payload.memory), raw["Memory"])
+        assert holds(records.dump(records.load(state_type, payload.memory.state)), raw["Memory"]["state"])
+
+
+def test_a_revision_with_newer_tags_is_left_alone(aws):
+    aws.ok(job("a"))
+    tags = aws.batch.find("report:1").tags
+    tags.update({key: value.replace("v=1", "v=99") for key, value in tags.items()})
+    aws.ok(job("b", Retention={"KeepLast": 1}))
+    assert aws.active() == [1, 2]
+
+
+def test_a_newer_payload_is_answered_not_guessed_at(aws):
+    aws.add_group(None)
+    handler = aws.functions.handler
+    aws.functions.handler = lambda event, context: handler(
+        {**event, "Format": 99} if "Format" in event else event, context
+    )
+    assert ("from a newer provider" in aws.rolled_back(update(Version="1.33")), aws.rolls) == (True, 0)
