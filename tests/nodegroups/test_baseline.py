@@ -4,7 +4,8 @@ import pytest
 
 from cfn_rollout.lint.reading import read_template
 from cfn_rollout.sandbox.demo import NEW_NODES, STORIES
-from support.templates import own_group
+from support.linting import edited
+from support.templates import NODE_ROLE, own_group
 
 pytestmark = pytest.mark.parametrize(
     "readings",
@@ -131,6 +132,24 @@ def test_a_new_logical_id_alone_resets_the_baseline(aws):
     aws.ok(own_group("b", NodegroupName=None, logical_id="Renamed"))
     (group,) = aws.eks.group_names
     assert state(aws, group) == (1, "b")
+
+
+@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.parametrize(
+    "reset_on",
+    [None, ["prod", "web", f"{NODE_ROLE}, subnet-0aaaaaaa", {"Ref": "Template"}]],
+    ids=["completed", "reworded"],
+)
+def test_mending_reset_on_resets_nothing(aws, reset_on, fails):
+    for key in "ab":
+        incomplete = own_group(key)
+        del incomplete["Resources"]["Baseline"]["Properties"]["ResetOn"]["Subnets"]
+        aws.ok(incomplete)
+    mended = edited(own_group("b"), "Baseline", ResetOn=reset_on) if reset_on else own_group("b")
+    (aws.rolled_back if fails else aws.ok)(mended, fail_at_end=fails)
+    assert state(aws) == (1, "b")
+    aws.ok(edited(mended, "Nodes", Labels={"a": "b"}))
+    assert state(aws) == (1, "b")
 
 
 def test_a_cancel_mid_roll_waits_before_the_native_revert(aws):

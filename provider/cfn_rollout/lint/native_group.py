@@ -4,19 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.lint.expressions import plain_map, sketch, targets, walk
+from cfn_rollout.runtime.nodegroup import pinned
 
 TYPE = "AWS::EKS::Nodegroup"
-CREATE_ONLY = (
-    "AmiType",
-    "CapacityType",
-    "ClusterName",
-    "DiskSize",
-    "InstanceTypes",
-    "NodeRole",
-    "NodegroupName",
-    "RemoteAccess",
-    "Subnets",
-)
+CREATE_ONLY = pinned.CREATE_ONLY
 ROLLING = ("Version", "ReleaseVersion", "LaunchTemplate")
 
 

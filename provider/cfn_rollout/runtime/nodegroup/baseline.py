@@ -70,14 +70,16 @@ class NodegroupBaseline:
             return _answer(given.pin(pinned.first_values(given, self._deployed(request))))
         held = history[0]
         if held.is_for(given):
-            if problems := pinned.field_problems(given, held):
-                raise Invalid(problems)
-            # Once named, the logical id is remembered, so that a later change of it is seen.
-            return _answer(replace(held, logical_hash=given.pin({}).logical_hash or held.logical_hash), *history[1:])
+            return _answer(_kept(given, held), *history[1:])
+        live = self._deployed(request)
+        if held.reset_hash == given.pin({}).reset_hash:
+            # Only the logical id changed.
+            return _answer(given.pin(pinned.first_values(given, live)), held)
+        if pinned.only_restates(given, request.previous, live):
+            return _answer(_kept(given, held), held)
         if problems := pinned.reset_problems(given, request.previous, held):
             raise Invalid(problems)
-        being_replaced = held.reset_hash != given.pin({}).reset_hash
-        return _answer(given.pin(pinned.first_values(given, None if being_replaced else self._deployed(request))), held)
+        return _answer(given.pin(given.values), held)
 
     def _deployed(self, request: Request[Properties]) -> Group | None:
         name = _group_name(request)
@@ -105,6 +107,14 @@ class NodegroupBaseline:
             if live.is_busy
             else _restored(request)
         )
+
+
+def _kept(given: Properties, held: Pinned) -> Pinned:
+    if problems := pinned.field_problems(given, held):
+        raise Invalid(problems)
+    kept = given.pin(held.values)
+    # Once named, the logical id is remembered, so that a later change of it is seen.
+    return replace(kept, logical_hash=kept.logical_hash or held.logical_hash)
 
 
 def _group_name(request: Request[Properties]) -> GroupName | None:

@@ -1,8 +1,9 @@
 """A baseline's properties, and the values that it keeps in its physical id. Pure."""
 
 import functools
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
@@ -14,6 +15,17 @@ from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
 from cfn_rollout.runtime.problems import Problem, Problems
 from cfn_rollout.runtime.records import compact, digest
 
+CREATE_ONLY = (
+    "AmiType",
+    "CapacityType",
+    "ClusterName",
+    "DiskSize",
+    "InstanceTypes",
+    "NodeRole",
+    "NodegroupName",
+    "RemoteAccess",
+    "Subnets",
+)
 _PREFIX = "baseline/v1/"
 _FIELDS = 2 + len(LIVE_ATTRIBUTES)
 _TEMPLATE_ID = re.compile(r"lt-[0-9a-f]+")
@@ -94,6 +106,23 @@ def first_values(given: Properties, live: Group | None) -> Mapping[str, str]:
         name: value if not value or versions.is_alias(value) else live.attributes[name] or value
         for name, value in given.values.items()
     }
+
+
+def only_restates(given: Properties, before: Properties | None, live: Group | None) -> bool:
+    """Whether ResetOn was only reworded, or completed with what the group has already. Then nothing is replaced."""
+    if before is None or live is None or before.logical_id not in (None, given.logical_id):
+        return False
+    old, new = (set(_words(json.loads(each.reset_on))) for each in (before, given))
+    has = set(_words([shapes.lookup(live.described, name) for name in CREATE_ONLY]))
+    return old <= new <= old | has | {live.template_id, live.template_name}
+
+
+def _words(value: object) -> Iterator[str]:
+    if isinstance(value, Mapping | list):
+        for child in value.values() if isinstance(value, Mapping) else value:
+            yield from _words(child)
+    elif value is not None:
+        yield from str(value).replace(",", " ").split()
 
 
 def field_problems(given: Properties, held: Pinned) -> list[Problem]:
