@@ -49,11 +49,15 @@ class History(RuleBasedStateMachine):
     def deploy(self, template, ending, deliveries):
         """Whether it succeeded. A number as the ending cancels it after so many seconds."""
         aws = self.aws
-        aws.functions.deliveries = lambda _: deliveries
+        aws.functions.deliveries, requests = (lambda _: deliveries), len(aws.custom.exchanges)
         status = aws.deploy(
             template, fail_at_end=ending == "fail", cancel_after=None if isinstance(ending, str) else ending
         ).status
         aws.settle()
+        if status == "UPDATE_ROLLBACK_FAILED" and len(aws.custom.exchanges) == requests:
+            # Cancelled in the native group's own config change. The provider was never called, so it could not wait.
+            status = aws.continue_rollback().status
+            aws.settle()
         # 6: a rollback does not fail.
         assert status in ("CREATE_COMPLETE", "UPDATE_COMPLETE", "ROLLBACK_COMPLETE", "UPDATE_ROLLBACK_COMPLETE"), (
             aws.failures()

@@ -95,7 +95,7 @@ def changed_identities(deploy: Difference) -> Iterator[Finding]:
             first = " Deploy DeletionPolicy: Retain on the native one first." if old.type == _NATIVE_JOB else ""
             yield (
                 ("Resources", new.id, "Type"),
-                f"{new.id} is a {old.type}, and a type cannot change. Use a new logical id.{first}",
+                f"{new.id} is deployed as {old.type}, and a type cannot change. Use a new logical id.{first}",
             )
         elif old and new.is_custom and "ServiceToken" in deploy.changed(old, new):
             yield (

@@ -130,7 +130,7 @@ def resets(model: Model) -> Iterator[Finding]:
             hint = did_you_mean(named or "", [group.id for group in groups])
             yield (
                 each.at("NodegroupLogicalId"),
-                f"Give the logical id of a {native_group.TYPE}, as a plain string.{hint}",
+                f"Give the logical id of an {native_group.TYPE}, as a plain string.{hint}",
             )
         for group in groups:
             if each in _resources_in(model, group.properties) and (
