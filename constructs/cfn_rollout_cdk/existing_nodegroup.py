@@ -23,7 +23,7 @@ class ExistingNodegroupUpdate(Chain):
 
     :param nodegroup_name: The name, cluster/name or the ARN.
     :param cluster_name: Needed unless nodegroup_name is a plain string that holds it.
-    :param node_role: The group's role, to be passed to EKS with a launch template.
+    :param node_role: The group's role. EKS may check that it can be passed, when a group with a launch template rolls.
     :param desired_size: Sent only when it changes, since the size belongs to the autoscaler.
 
     The other parameters are those of NodegroupUpdate and of CDK's Nodegroup.
@@ -85,7 +85,8 @@ class ExistingNodegroupUpdate(Chain):
             cluster,
             f"{cluster}/{name}" if name else cluster,
             config=True,
-            has_template=bool(template),
+            # Whether the group has a launch template cannot be known here, and any roll resends it.
+            has_template=bool(template or version or release_version),
             node_role=node_role and node_role.role_arn,
         )
         self._add_links(

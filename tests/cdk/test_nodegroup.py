@@ -222,6 +222,18 @@ def test_a_group_that_the_app_does_not_own(aws):
     assert aws.live["taints"] == [{"key": "gpu", "effect": "NO_SCHEDULE"}]
 
 
+def test_a_version_alone_rolls_a_group_with_a_launch_template_and_empty_labels_remove_ours(aws):
+    aws.add_group()
+
+    def build(stack, **options):
+        role = iam.Role.from_role_arn(stack, "Role", NODE_ROLE)
+        ExistingNodegroupUpdate(stack, "Roll", nodegroup_name="prod/web", node_role=role, **options)
+
+    aws.ok(synth(lambda stack: build(stack, labels={"a": "b"})))
+    aws.ok(synth(lambda stack: build(stack, labels={}, version="1.33")))
+    assert (aws.rolls, aws.live["version"], aws.live["labels"]) == (1, "1.33", {})
+
+
 def test_a_group_from_another_stack_of_the_app(aws):
     def build(stack):
         nodes = l1_group(stack, version="1.32")
