@@ -47,6 +47,7 @@ def test_batch_pages_in_no_order_and_refuses_jobs_on_inactive_revisions(aws):
         ({"launchTemplate": {"id": TEMPLATE_ID, "name": "web"}}, "Either provide launch template ID"),
         ({"clientRequestToken": "short"}, "between 33 and 126"),
         ({"labels": {}}, "empty request"),
+        ({"taints": {"addOrUpdateTaints": [{"key": "a"}]}}, "needs a key and an effect"),
         ({"scalingConfig": {"minSize": 4}}, "Minimum capacity 4 can't be greater than desired size 3"),
         ({"updateConfig": {"maxUnavailable": 11}}, "max-unavailable must be within"),
         ({"labels": {"addOrUpdateLabels": {"k8s.io/a": "b"}}}, "reserved prefixes"),
@@ -55,7 +56,7 @@ def test_batch_pages_in_no_order_and_refuses_jobs_on_inactive_revisions(aws):
 def test_eks_refusals(aws, request_, message):
     aws.add_group()
     eks = clients.client("eks")
-    is_config = request_.keys() & {"labels", "scalingConfig", "updateConfig"}
+    is_config = request_.keys() & {"labels", "taints", "scalingConfig", "updateConfig"}
     with pytest.raises(ClientError, match=message):
         (eks.update_nodegroup_config if is_config else eks.update_nodegroup_version)(**NAMES, **request_)
 

@@ -61,6 +61,7 @@ def configured(group: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]
         }
         after["labels"] = {**kept, **labels.get("addOrUpdateLabels", {})}
     if taints := sections.get("taints"):
+        _check_taints([taint for listed in taints.values() for taint in listed])
         touched = {(taint["key"], taint["effect"]) for listed in taints.values() for taint in listed}
         others = [taint for taint in group.get("taints", []) if (taint["key"], taint["effect"]) not in touched]
         after["taints"] = others + taints.get("addOrUpdateTaints", [])
@@ -70,7 +71,13 @@ def configured(group: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]
     return after
 
 
+def _check_taints(taints: list[dict[str, str]]) -> None:
+    if not all({"key", "effect"} <= taint.keys() for taint in taints):
+        raise invalid("A taint needs a key and an effect.")
+
+
 def check_config(values: dict[str, Any]) -> None:
+    _check_taints(values.get("taints", []))
     least, most, size = (values["scalingConfig"][key] for key in ("minSize", "maxSize", "desiredSize"))
     if least > size:
         raise invalid(f"Minimum capacity {least} can't be greater than desired size {size}")
