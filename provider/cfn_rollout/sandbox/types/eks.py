@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cfn_rollout.lint import native_group
 from cfn_rollout.runtime.shapes import template_name
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.services import eks as service
@@ -16,7 +15,7 @@ from cfn_rollout.sandbox.types.base import Native, as_request, changed
 from cfn_rollout.sandbox.types.placeholder import MadeUpAttributes
 
 DEFAULT_VERSION = "1.33"
-_ROLLING = set(native_group.ROLLING)
+_ROLLING = {"Version", "ReleaseVersion", "LaunchTemplate"}
 _COMBINED = "Version and ReleaseVersion updates cannot be combined with other updates"
 
 
@@ -70,7 +69,18 @@ def _setting(cluster: Deployed, name: str) -> str:
 class Nodegroup(_OnEks):
     """It compares templates, not the live group, and resends all three version fields when one changes."""
 
-    create_only = native_group.CREATE_ONLY
+    # Not the handler's list, so that a mistake in that one shows.
+    create_only = (
+        "AmiType",
+        "CapacityType",
+        "ClusterName",
+        "DiskSize",
+        "InstanceTypes",
+        "NodeRole",
+        "NodegroupName",
+        "RemoteAccess",
+        "Subnets",
+    )
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
         request = {**nodegroup_request(new.properties), "nodegroupName": self._name(stack, new, "NodegroupName")}
