@@ -32,6 +32,7 @@ def multipart_user_data(*parts: str | ec2.UserData) -> ec2.UserData:
             for index in range(len(_parts_of(text))):
                 document.add_part(_Part(part, index))
         else:
+            # Only to raise here, where the traceback shows the caller.
             _as_part(text)
             document.add_part(_Part(part, None))
     return document

@@ -1,6 +1,5 @@
 """Runs our rules, and only ours, on cfn-lint's engine."""
 
-import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -48,7 +47,8 @@ def check(
     config.set_template_args(template)
     ours = Rules.create_from_module(rules.__name__)
     if previous is not None:
-        ours.extend(_deploy_rules(Difference(Model(previous), Model(template))))
+        deploy = Difference(Model(previous), Model(template))
+        ours.extend([_deploy_rule(rule_id, deploy) for rule_id in DEPLOY_RULES])
     # Transforms are not expanded: SAM's can fail or call AWS, and what a macro makes cannot be known.
     cfn = Template(filename, template, config.regions)
     silenced = cfn.get_directives()
@@ -61,8 +61,6 @@ def check(
     return Report(matches, get_formatter(config).print_matches(matches, ours, config) or "")
 
 
-def _deploy_rules(deploy: Difference) -> list[CloudFormationLintRule]:
-    return [
-        rules.rule(rule_id, summary, functools.partial(lambda find, _: find(deploy), find))()
-        for rule_id, (summary, find) in DEPLOY_RULES.items()
-    ]
+def _deploy_rule(rule_id: str, deploy: Difference) -> CloudFormationLintRule:
+    summary, find = DEPLOY_RULES[rule_id]
+    return rules.rule(rule_id, summary, lambda _: find(deploy))()

@@ -10,6 +10,7 @@ from cfn_rollout.lint.model import LAUNCH_TEMPLATE, Model, Resource
 class Difference:
     def __init__(self, before: Model, after: Model) -> None:
         self.before, self.after = before, after
+        # Empty at first, since finding them calls `differs`, which reads this.
         self._new_versions: set[tuple[str, str]] = set()
         self._new_versions = {
             (new.id, "LatestVersionNumber")

@@ -76,10 +76,8 @@ def chains(model: Model) -> Iterator[Finding]:
     links = list(model.of_type(NODEGROUP_UPDATE))
     used = targets(model.template) if links else set()
     for link in links:
-        if (literal(link.get("OnDeadline")) or "").strip().upper() == "CONTINUE" and (
-            link.id,
-            "Continuation",
-        ) not in used:
+        hands_over = (literal(link.get("OnDeadline")) or "").strip().upper() == "CONTINUE"
+        if hands_over and (link.id, "Continuation") not in used:
             message = (
                 "The chain ends in CONTINUE, so the deploy would succeed in mid-roll. "
                 f"Remove OnDeadline, or add a link with Continues: !GetAtt {link.id}.Continuation."
@@ -132,10 +130,9 @@ def resets(model: Model) -> Iterator[Finding]:
                 each.at("NodegroupLogicalId"),
                 f"Give the logical id of an {native_group.TYPE}, as a plain string.{hint}",
             )
-        for group in groups:
-            if each in _resources_in(model, group.properties) and (
-                missing := native_group.missing_from_reset(group.properties, each.get("ResetOn"))
-            ):
+    for group in groups:
+        for each in (used for used in _resources_in(model, group.properties) if used.type == NODEGROUP_BASELINE):
+            if missing := native_group.missing_from_reset(group.properties, each.get("ResetOn")):
                 message = (
                     f"ResetOn misses {', '.join(missing)} of {group.id}, so a replacement group could be born "
                     "on stale values. Copy each into ResetOn."
