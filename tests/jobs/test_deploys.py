@@ -182,6 +182,16 @@ def test_bad_input_fails_an_update_and_the_rollback_succeeds(aws, bad, cause):
     assert aws.active() == [1]
 
 
+@pytest.mark.parametrize(
+    ("readings", "status"),
+    [({}, "UPDATE_COMPLETE"), ({"new_id_counts_as_replacement": True}, "UPDATE_FAILED")],
+    ids=str,
+)
+def test_no_revision_is_lost_with_rollback_disabled(aws, status):
+    aws.ok(job("a"))
+    assert (aws.deploy(job("b"), disable_rollback=True).status, aws.active()) == (status, [1, 2])
+
+
 def test_a_misspelt_type_is_refused(aws):
     assert "Did you mean Custom::JobDefinitionRevision?" in aws.rolled_back(job(kind="Custom::JobDefinitionRevison"))
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from cfn_rollout.lint.reading import read_template
+from cfn_rollout.sandbox.demo import NEW_NODES, STORIES
 from cfn_rollout.sandbox.services.functions import Crash
 from support.templates import RELEASE, on_template, update
 
@@ -113,3 +115,16 @@ def test_duplicate_deliveries_make_one_roll(aws, delay):
     aws.ok(update(LaunchTemplate=on_template(2), Labels={"a": "b"}))
     aws.settle()
     assert [each.is_roll for each in aws.eks.updates] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("readings", "status"),
+    [({}, "UPDATE_ROLLBACK_FAILED"), ({"cluster_rollback_fails": False}, "UPDATE_ROLLBACK_COMPLETE")],
+    ids=str,
+)
+def test_a_failed_roll_beside_a_control_plane_upgrade(aws, status):
+    template = read_template(STORIES / "nodes-rollout.yaml")
+    del aws.eks.clusters["prod"]
+    aws.ok(template)
+    aws.eks.failing_rolls[1] = "PodEvictionFailure"
+    assert (aws.deploy(template, parameters=NEW_NODES).status, aws.rolls) == (status, 1)
