@@ -68,6 +68,37 @@ def test_an_existing_group_and_a_failing_roll(run, existing):
     assert (result.exit_code, "PodEvictionFailure: Reached max retries" in result.output) == (1, True)
 
 
+SAM_APP = """
+Transform: AWS::Serverless-2016-10-31
+Mappings:
+  Images: {eu-west-1: {Report: "report:eu"}}
+Resources:
+  Starter: {Type: "AWS::Serverless::Function"}
+  Job:
+    Type: Custom::JobDefinitionRevision
+    DependsOn: ServerlessRestApi
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      Type: container
+      ContainerProperties:
+        Image: !FindInMap [Images, !Ref "AWS::Region", Report]
+        JobRoleArn: !GetAtt StarterRole.Arn
+        Command: [!Ref Starter.Alias, {Fn::Transform: {Name: "AWS::Include"}}]
+"""
+
+
+def test_what_only_an_account_could_give_is_made_up_and_named(run):
+    report = json.loads(run("rehearse", "v.yaml", "--json", files={"v.yaml": SAM_APP}).stdout)
+    assert (report["succeeded"], [each["image"] for each in report["job_definitions"]]) == (True, ["report:eu"])
+    for made_up in ("StarterRole", "Starter.Alias", "ServerlessRestApi", "eu-west-1 stands in", "AWS::Include"):
+        assert made_up in " ".join(report["assumptions"])
+
+
+def test_a_typo_in_a_sam_app_is_still_refused(run):
+    result = run("rehearse", "v.yaml", files={"v.yaml": SAM_APP.replace("StarterRole", "StartRole")})
+    assert (result.exit_code, "refers to StartRole" in result.output) == (2, True)
+
+
 def test_an_undescribed_group_points_to_the_option(run):
     assert "--existing" in run("rehearse", "v.json", files={"v.json": update()}).output
 
@@ -96,7 +127,7 @@ UNREADABLE = {
     "nest": "Resources: " + "[" * 100_000,
     "aliases expand": BOMB,
     "not UTF-8": b"Resources: \xff",
-    "has no default": {"Parameters": {"P": {"Type": "String"}}, **job()},
+    "no default for P, Q. Give each with -p": {"Parameters": {name: {"Type": "String"} for name in "PQ"}, **job()},
     "Circular": stack(A={"Type": "T", "DependsOn": "A"}),
 }
 

@@ -13,6 +13,8 @@ Mappings:
 Conditions:
   IsProd: !Equals [!Ref Env, prod]
   IsDev: !Not [!Condition IsProd]
+  IsApp: !Equals [!Ref "AWS::StackName", app]
+  IsWeb: !Equals [!Ref Name, web]
 Resources:
   Name: {Type: "AWS::SSM::Parameter", Properties: {Name: /name, Value: web}}
   Absent: {Type: "AWS::SNS::Topic", Condition: IsDev}
@@ -34,6 +36,8 @@ def deploy(text):
         ("!FindInMap [Sizes, !Ref Env, max]", 9),
         ("!If [IsDev, !Ref Absent, none]", "none"),
         ("!Join ['', [a, !If [IsProd, !Ref 'AWS::NoValue', b]]]", "a"),
+        ("!If [IsApp, same, other]", "same"),
+        ("!Select [2, !Split [',', !ImportValue Subnets]]", "Subnets-2"),
         ("!Base64 hi", "aGk="),
         ("'{{resolve:ssm:/name}}'", "web"),
     ],
@@ -43,6 +47,24 @@ def test_intrinsics(expression, value):
     assert (stack.outputs, list(stack.resources)) == ({"Out": value}, ["Name"])
 
 
+def test_a_placeholders_list_has_every_item():
+    stack = deploy("  Zone: {Type: T}\nOutputs:\n  Out:\n    Value: !Select [3, !GetAtt Zone.NameServers]\n")
+    assert stack.outputs["Out"].endswith("NameServers-3")
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [
+        ("!Select [2, !Split [',', 'a,b']]", "Fn::Select cannot work"),
+        ("!Select [1, [!ImportValue Subnet]]", "Fn::Select cannot work"),
+        ("!FindInMap [Sizes, dev, max]", "finds no dev, on the way to Sizes.dev.max"),
+    ],
+)
+def test_what_the_template_itself_lacks_is_not_made_up(expression, cause):
+    stack = deploy(f"Outputs:\n  Out:\n    Value: {expression}\n")
+    assert (stack.status, any(cause in event.reason for event in stack.events)) == ("ROLLBACK_COMPLETE", True)
+
+
 @pytest.mark.parametrize(
     ("resource", "cause"),
     [
@@ -50,6 +72,7 @@ def test_intrinsics(expression, value):
         ("A: {Type: T, Properties: {X: !Ref Absent}}", "does not deploy"),
         ("A: {Type: T, DependsOn: A}", "Circular dependency"),
         ("A: {Properties: {}}", "has no Type"),
+        ("A: {Type: T, Condition: IsWeb}", "Name is not a parameter"),
         ("A: {Type: T, Properties: {X: !If [IsProd]}}", "malformed arguments"),
     ],
 )

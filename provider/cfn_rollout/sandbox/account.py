@@ -85,7 +85,7 @@ class Sandbox:
         **options: Any,
     ) -> simpy.Process:
         """Begin a deploy, with Order's options. Raises TemplateError for what CloudFormation refuses at once."""
-        order = Order(Template(template, parameters or {}, self.parameters.get), **options)
+        order = Order(Template(template, parameters or {}, name, self.parameters.get, self.assume), **options)
         if name in self._lifecycles and self.stack(name).status == "ROLLBACK_COMPLETE":
             self.delete(name)
         if name not in self._lifecycles or self.stack(name).status == "DELETE_COMPLETE":

@@ -39,7 +39,7 @@ class Script:
 def rehearse(script: Script) -> dict[str, Any]:
     for deploy in script.deploys:
         try:
-            Template(deploy.source.template, deploy.parameters, lambda _: None)
+            Template(deploy.source.template, deploy.parameters, deploy.source.stack)
         except (TemplateError, RecursionError) as error:
             raise Unreadable(f"{deploy.source.path}: {error}") from error
     with Sandbox() as box:

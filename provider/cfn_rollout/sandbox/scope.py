@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cfn_rollout.deploy.template import DEFAULT_EXPORT
+from cfn_rollout.sandbox.made_up import MadeUp
 from cfn_rollout.sandbox.stack import Deployed, Stack
 from cfn_rollout.sandbox.template import TemplateError
 
@@ -14,8 +15,7 @@ class StackScope:
         self.imports: set[str] = set()
 
     def ref(self, name: str) -> Any:
-        own = {"AWS::StackId": self._stack.id, "AWS::StackName": self._stack.name}
-        return own.get(name) or self._resource(name).physical_id
+        return self._stack.id if name == "AWS::StackId" else self._resource(name).physical_id
 
     def attribute(self, logical_id: str, name: str) -> Any:
         try:
@@ -35,7 +35,7 @@ class StackScope:
     def _made_up(self, name: str) -> str:
         if name != DEFAULT_EXPORT:
             self._assume(f"No rehearsed stack exports {name}, so its name stands in for its value.")
-        return name.replace(":", "-")
+        return MadeUp(name.replace(":", "-"))
 
     def _resource(self, logical_id: str) -> Deployed:
         if logical_id not in self._stack.resources:

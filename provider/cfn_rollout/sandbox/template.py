@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
 from cfn_rollout.runtime.problems import did_you_mean
-from cfn_rollout.sandbox.services.base import ACCOUNT, REGION
+from cfn_rollout.sandbox import made_up
+from cfn_rollout.sandbox.made_up import MadeUp, MadeUpAttributes, MadeUpList
+from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, arn
 
 _MOST_RESOURCES = 500
 _LONGEST_VALUE = 1024 * 1024
@@ -23,7 +25,6 @@ _PSEUDO = {
     "AWS::Region": REGION,
     "AWS::URLSuffix": "amazonaws.com",
 }
-_OF_THE_STACK = ("AWS::StackId", "AWS::StackName")
 
 
 class TemplateError(Exception):
@@ -55,17 +56,51 @@ def stringified(value: Any) -> Any:
     return [stringified(item) for item in value] if isinstance(value, list) else text(value)
 
 
+def _parameter_values(
+    declared: Mapping[str, Any], given: Mapping[str, str], ssm: Callable[[str], str | None]
+) -> dict[str, Any]:
+    if unknown := given.keys() - declared.keys():
+        raise TemplateError(f"Parameters: the template has no {', '.join(sorted(unknown))}.")
+    if malformed := [str(name) for name, each in declared.items() if not isinstance(each, dict)]:
+        raise TemplateError(f"Parameters.{malformed[0]}: expected a map.")
+    if missing := [str(name) for name, each in declared.items() if name not in given and each.get("Default") is None]:
+        raise TemplateError(
+            f"Parameters: no value and no default for {', '.join(missing)}. Give each with -p KEY=VALUE."
+        )
+    return {name: _parameter(name, each, given.get(name, each.get("Default")), ssm) for name, each in declared.items()}
+
+
+def _parameter(name: str, declared: Mapping[str, Any], given: object, ssm: Callable[[str], str | None]) -> Any:
+    value, kind, allowed = text(given), str(declared.get("Type")), declared.get("AllowedValues")
+    is_list = "List" in kind
+    if isinstance(allowed, list) and not is_list and value not in map(text, allowed):
+        raise TemplateError(f"Parameters.{name}: {value} is not among its AllowedValues.")
+    if kind.startswith("AWS::SSM::Parameter::Value"):
+        value = ssm(value) or MadeUp("ami-0123456789abcdef0" if "Image::Id" in kind else f"value-of-{value}")
+    if not is_list:
+        return value
+    return MadeUpList([value]) if isinstance(value, MadeUp) else [item.strip() for item in value.split(",")]
+
+
 class Template:
-    def __init__(self, body: Mapping[str, Any], given: Mapping[str, str], ssm: Callable[[str], str | None]) -> None:
-        self._body, self._ssm = body, ssm
-        self._parameters = {name: self._parameter(name, given) for name in self._section("Parameters")}
+    def __init__(
+        self,
+        body: Mapping[str, Any],
+        given: Mapping[str, str],
+        stack_name: str,
+        ssm: Callable[[str], str | None] = lambda _: None,
+        assume: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._body, self._ssm, self._assume = body, ssm, assume
+        self._parameters = _parameter_values(self._section("Parameters"), given, ssm)
+        self._known = {**_PSEUDO, "AWS::StackName": stack_name, **self._parameters}
         self._conditions: dict[str, bool | None] = {}
-        if unknown := given.keys() - self._parameters.keys():
-            raise TemplateError(f"Parameters: the template has no {', '.join(sorted(unknown))}.")
+        self._generated: tuple[str, ...] = ()
         if len(self._section("Resources")) > _MOST_RESOURCES:
             raise TemplateError(f"Resources: more than CloudFormation's limit of {_MOST_RESOURCES}.")
         self.resources = self._active("Resources")
         self.outputs = self._active("Outputs")
+        self._generated = made_up.generated_prefixes(self.resources)
         self.needs = {name: self._needs(name) for name in self.resources}
         try:
             order = list(graphlib.TopologicalSorter(self.needs).static_order())
@@ -104,18 +139,23 @@ class Template:
         given = self.resolve(argument, scope)
         match name:
             case "Ref":
-                known = self._parameters if given in self._parameters else _PSEUDO
-                return known[given] if given in known else scope.ref(given)
+                if given in self._known:
+                    return self._known[given]
+                if scope is None:
+                    raise TemplateError(f"{given} is not a parameter, so a condition or a policy cannot refer to it.")
+                return MadeUp(given) if self._is_generated(given) else scope.ref(given)
             case "Fn::GetAtt":
-                return scope.attribute(
-                    *(given.split(".", 1) if isinstance(given, str) else (given[0], ".".join(given[1:])))
-                )
+                owner, attribute = given.split(".", 1) if isinstance(given, str) else (given[0], ".".join(given[1:]))
+                if self._is_generated(owner):
+                    return MadeUpAttributes(owner, arn("cloudformation", owner))[attribute]
+                return scope.attribute(owner, attribute)
             case "Fn::Join":
                 return given[0].join(map(text, _listed(given[1])))
             case "Fn::Split":
-                return text(given[1]).split(given[0])
+                return made_up.split(given[1] if isinstance(given[1], str) else text(given[1]), given[0])
             case "Fn::Select":
-                return _listed(given[1])[int(given[0])]
+                items, index = _listed(given[1]), int(given[0])
+                return items.select(index) if isinstance(items, MadeUpList) else items[index]
             case "Fn::FindInMap":
                 return self._find_in_map(*given)
             case "Fn::Base64":
@@ -124,6 +164,9 @@ class Template:
                 return scope.imported(text(given))
             case "Fn::GetStackOutput":
                 return scope.output(given["StackName"], given["OutputName"])
+            case "Fn::Transform":
+                self._assume(f"The macro {given['Name']} is not run. Its name stands in for its result.")
+                return MadeUp(given["Name"])
             case "Fn::GetAZs":
                 return [REGION + zone for zone in "abc"]
             case "Fn::Cidr":
@@ -154,8 +197,25 @@ class Template:
         return str(self.resolve(_VARIABLE.sub(value, pattern), scope))
 
     def _find_in_map(self, name: str, first: Any, second: Any, default: Mapping[str, Any] | None = None) -> Any:
-        found = self.resolve(self._section("Mappings")[name]).get(text(first), {})
-        return default["DefaultValue"] if default and text(second) not in found else found[text(second)]
+        found = self._section("Mappings")
+        for wanted in map(text, (name, first, second)):
+            table = {text(key): value for key, value in found.items()}
+            key = wanted if default else made_up.nearest_key(table, wanted)
+            if key not in table:
+                if default:
+                    return default["DefaultValue"]
+                raise TemplateError(f"Fn::FindInMap finds no {wanted}, on the way to {name}.{first}.{second}.")
+            if key != wanted:
+                self._assume(f"The mapping {name} has no entry for the sandbox's {wanted}, so {key} stands in.")
+            found = table[key]
+        return self.resolve(found)
+
+    def _is_generated(self, name: str) -> bool:
+        declared = name in self._section("Resources") or name in self._parameters
+        if declared or not name.startswith(self._generated):
+            return False
+        self._assume(f"{name} is taken to be made by SAM or a module, and its values are made up.")
+        return True
 
     def _condition(self, name: Any) -> bool:
         declared = self._section("Conditions")
@@ -189,19 +249,6 @@ class Template:
             if "Condition" not in entry or self._condition(entry["Condition"])
         }
 
-    def _parameter(self, name: str, given: Mapping[str, str]) -> Any:
-        declared = self._section("Parameters")[name]
-        if not isinstance(declared, dict) or (name not in given and declared.get("Default") is None):
-            raise TemplateError(f"Parameters.{name}: has no default, and no value was given.")
-        value, kind = text(given.get(name, declared.get("Default"))), str(declared.get("Type"))
-        if kind.startswith("AWS::SSM::Parameter::Value"):
-            value = self._ssm(value) or ("ami-0123456789abcdef0" if "Image::Id" in kind else f"value-of-{value}")
-        is_list = "List" in kind
-        allowed = declared.get("AllowedValues")
-        if isinstance(allowed, list) and not is_list and value not in map(text, allowed):
-            raise TemplateError(f"Parameters.{name}: {value} is not among its AllowedValues.")
-        return [item.strip() for item in value.split(",")] if is_list else value
-
     def _needs(self, name: str) -> set[str]:
         resource = self.resources[name]
         listed = resource.get("DependsOn", [])
@@ -214,7 +261,10 @@ class Template:
             raise TemplateError(f"Resources.{name}: {error}") from error
         except (TypeError, ValueError, LookupError) as error:
             raise TemplateError(f"Resources.{name}: a function has malformed arguments.") from error
-        referred -= {*self._parameters, *_PSEUDO, *_OF_THE_STACK}
+        referred -= {*self._known, "AWS::StackId"}
+        referred, explicit = (
+            {each for each in names if not self._is_generated(each)} for names in (referred, explicit)
+        )
         # To depend on a resource whose condition is false is allowed. To refer to it is not.
         for missing in sorted((referred - self.resources.keys()) | (explicit - self._section("Resources").keys())):
             hint = did_you_mean(missing, [*self.resources, *self._parameters])
@@ -247,6 +297,8 @@ def _function_name(value: dict[Any, Any]) -> str | None:
 
 
 def _listed(value: object) -> list[Any]:
+    if isinstance(value, MadeUp):
+        return MadeUpList([value])
     if not isinstance(value, list):
         raise TypeError("expected a list")
     return value

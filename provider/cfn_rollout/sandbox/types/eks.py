@@ -5,6 +5,7 @@ from typing import Any
 
 from cfn_rollout.runtime.shapes import template_name
 from cfn_rollout.sandbox.clock import Clock, Process
+from cfn_rollout.sandbox.made_up import MadeUpAttributes
 from cfn_rollout.sandbox.services import eks as service
 from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn
@@ -12,7 +13,6 @@ from cfn_rollout.sandbox.services.eks import MINUTE, Eks
 from cfn_rollout.sandbox.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.template import text
 from cfn_rollout.sandbox.types.base import Native, as_request, changed
-from cfn_rollout.sandbox.types.placeholder import MadeUpAttributes
 
 DEFAULT_VERSION = "1.33"
 _ROLLING = {"Version", "ReleaseVersion", "LaunchTemplate"}
@@ -37,7 +37,7 @@ class Cluster(_OnEks):
             raise ResourceFailed(f"Cluster already exists with name: {name}", changed_nothing=True)
         yield self._clock.sleep(10 * MINUTE)
         self._eks.clusters[name] = service.Cluster(_setting(new, "Version") or DEFAULT_VERSION)
-        return Result(name, MadeUpAttributes(name, Arn=arn("eks", f"cluster/{name}")))
+        return Result(name, MadeUpAttributes(name, arn("eks", f"cluster/{name}")))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
         cluster = self._eks.cluster(old.physical_id)
@@ -53,7 +53,7 @@ class Cluster(_OnEks):
                 )
         return Result(
             old.physical_id,
-            old.attributes or MadeUpAttributes(old.physical_id, Arn=arn("eks", f"cluster/{old.physical_id}")),
+            old.attributes or MadeUpAttributes(old.physical_id, arn("eks", f"cluster/{old.physical_id}")),
         )
 
     def delete(self, stack: Stack, old: Deployed) -> Process[None]:

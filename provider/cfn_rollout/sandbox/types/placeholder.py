@@ -1,8 +1,7 @@
 """Any other type: it deploys at once, does nothing, and has every attribute."""
 
-from typing import Any
-
 from cfn_rollout.sandbox.clock import Clock, Process
+from cfn_rollout.sandbox.made_up import MadeUp, MadeUpAttributes
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.stack import Deployed, Result, Stack
 from cfn_rollout.sandbox.types.base import Native
@@ -15,18 +14,6 @@ _ARNS = {
     "AWS::StepFunctions::StateMachine": ("states", "stateMachine:{}"),
 }
 _REF_IS_ARN = ("AWS::StepFunctions::StateMachine", "AWS::Batch::JobQueue", "AWS::Batch::ComputeEnvironment")
-
-
-class MadeUpAttributes(dict[str, Any]):
-    def __init__(self, name: str, **known: str) -> None:
-        super().__init__(known)
-        self._name = name
-
-    def __missing__(self, attribute: str) -> Any:
-        if attribute.endswith("Arn"):
-            return self["Arn"]
-        value = f"{self._name}-{attribute}"
-        return [value] if attribute.endswith(("Ids", "Blocks")) else value
 
 
 class Placeholder(Native):
@@ -42,7 +29,7 @@ class Placeholder(Native):
         parts = [*new.type.lower().split("::"), "", ""]
         service, form = _ARNS.get(new.type, (parts[1], parts[2] + "/{}"))
         made = arn(service, form.format(name))
-        return self._store(new, Result(made if new.type in _REF_IS_ARN else name, MadeUpAttributes(name, Arn=made)))
+        return self._store(new, Result(MadeUp(made if new.type in _REF_IS_ARN else name), MadeUpAttributes(name, made)))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
         return self._store(new, Result(old.physical_id, self.existing[old.physical_id].attributes))
