@@ -3,7 +3,7 @@
 import pytest
 
 from support.linting import edited, findings
-from support.templates import job, job_resource, own_group, resource, stack
+from support.templates import NODE_ROLE, job, job_resource, own_group, resource, stack
 
 NATIVE = "AWS::Batch::JobDefinition"
 NAME = {"Fn::Sub": "${AWS::StackName}-x"}
@@ -55,6 +55,14 @@ def test_a_combined_update_through_the_latest_version_and_each_advice():
 
 def test_a_replacement_is_no_combined_update():
     assert rules(own_group("b", ours=False, NodegroupName="next", Labels={"a": "b"}), own_group("a", ours=False)) == []
+
+
+def test_a_replacement_through_a_mapping_is_no_combined_update():
+    def version(key, size):
+        sizes = [{"Fn::FindInMap": ["Sizes", "a", "b"]}]
+        return own_group(key, ours=False, InstanceTypes=sizes) | {"Mappings": {"Sizes": {"a": {"b": size}}}}
+
+    assert rules(version("b", "m5.xlarge"), version("a", "m5.large")) == []
 
 
 @pytest.mark.parametrize(
@@ -132,3 +140,35 @@ def test_a_baseline_removed_with_other_changes():
     left = own_group(ours=False)
     assert rules(left, own_group(count=3)) == []
     assert rules(edited(left, "Nodes", Labels={"a": "b"}), own_group()) == ["W9117"]
+
+
+RESET_ON = own_group()["Resources"]["Baseline"]["Properties"]["ResetOn"]
+WITHOUT_SUBNETS = {name: value for name, value in RESET_ON.items() if name != "Subnets"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "logical_id", "advice"),
+    [
+        ({**RESET_ON, "Again": "one"}, {**RESET_ON, "Again": "two"}, "Nodes", "Leave ResetOn as it is"),
+        ({**RESET_ON, "Note": "extra"}, RESET_ON, "Nodes", "Leave ResetOn as it is"),
+        (RESET_ON, {**RESET_ON, "Note": "extra"}, "Nodes", "Leave ResetOn as it is"),
+        (WITHOUT_SUBNETS, RESET_ON, None, "Add NodegroupLogicalId: Nodes"),
+        (WITHOUT_SUBNETS, RESET_ON, "Nodes", None),
+        (RESET_ON, ["prod", "web", f"{NODE_ROLE}, subnet-0aaaaaaa", {"Ref": "Template"}], "Nodes", None),
+    ],
+    ids=["changed", "removed", "added", "completed unseen", "completed", "reworded"],
+)
+def test_the_warning_of_a_reset_comes_just_when_a_rollback_would_go_stale(aws, old, new, logical_id, advice):
+    def version(key, reset_on, logical_id):
+        return edited(own_group(key), "Baseline", ResetOn=reset_on, NodegroupLogicalId=logical_id)
+
+    aws.ok(version("a", old, None))
+    before, after = version("b", old, None), version("b", new, logical_id)
+    aws.ok(before)
+    aws.rolled_back(after, fail_at_end=True)
+    assert aws.live["launchTemplate"]["version"] == ("1" if advice else "2")
+    assert [(each[:5], advice in each) for each in findings(after, before)] == ([("W9118", True)] if advice else [])
+
+
+def test_a_reset_with_a_replacement_is_clean():
+    assert rules(own_group("b", NodegroupName="next"), own_group("a")) == []

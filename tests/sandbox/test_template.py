@@ -72,7 +72,7 @@ def test_what_the_template_itself_lacks_is_not_made_up(expression, cause):
         ("A: {Type: T, Properties: {X: !Ref Absent}}", "does not deploy"),
         ("A: {Type: T, DependsOn: A}", "Circular dependency"),
         ("A: {Properties: {}}", "has no Type"),
-        ("A: {Type: T, Condition: IsWeb}", "Name is not a parameter"),
+        ("A: {Type: T, Condition: IsWeb}", "Name, which is not a parameter"),
         ("A: {Type: T, Properties: {X: !If [IsProd]}}", "malformed arguments"),
     ],
 )

@@ -22,6 +22,7 @@ DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]
     "E9115": ("A job definition is retained before it moves", deploys.moves_without_retain),
     "W9116": ("The control plane is upgraded on its own", deploys.upgrades_beside_rolls),
     "W9117": ("A baseline is removed on its own", deploys.removed_baselines),
+    "W9118": ("A baseline is reset only with its group", deploys.resets_without_replacement),
 }
 
 

@@ -140,6 +140,29 @@ def _is_in_cluster(model: Model, roller: Resource, cluster: Resource) -> bool:
     return any(name == cluster.id for name, _ in targets(named)) or literal(cluster.get("Name")) in plain
 
 
+def resets_without_replacement(deploy: Difference) -> Iterator[Finding]:
+    staying = [
+        new
+        for old, new in deploy.kept(native_group.TYPE)
+        if not deploy.may_be_replaced(old, new, native_group.CREATE_ONLY)
+    ]
+    for old, new in deploy.kept(NODEGROUP_BASELINE):
+        group = next((each for each in staying if any(name == new.id for name, _ in targets(each.properties))), None)
+        if group is None or "ResetOn" not in deploy.changed(old, new):
+            continue
+        if not native_group.only_restates(group.properties, old.get("ResetOn"), new.get("ResetOn")):
+            fix = "Leave ResetOn as it is deployed, until a deploy replaces the group."
+        elif new.get("NodegroupLogicalId") is None:
+            fix = f"Add NodegroupLogicalId: {group.id}, so that the baseline can see that the group stays."
+        else:
+            continue
+        message = (
+            f"ResetOn changes, but {group.id} is not replaced. The baseline would reset, and a rollback would take "
+            f"the nodes to its stale first values. {fix}"
+        )
+        yield new.at("ResetOn"), message
+
+
 def removed_baselines(deploy: Difference) -> Iterator[Finding]:
     gone = {each.id for each in deploy.removed(NODEGROUP_BASELINE)}
     for old, new in deploy.kept(native_group.TYPE) if gone else ():

@@ -39,7 +39,8 @@ class Difference:
         }
 
     def may_be_replaced(self, old: Resource, new: Resource, create_only: Collection[str]) -> bool:
-        return not all(same(old.get(name), new.get(name)) for name in create_only)
+        pairs = [(old.get(name), new.get(name)) for name in create_only]
+        return any(not same(*pair) or self.differs(*pair) for pair in pairs)
 
     def differs(self, old: Any, new: Any) -> bool:
         old, new = _looked_up(old, self.before), _looked_up(new, self.after)

@@ -1,5 +1,6 @@
 """How a native node group must relate to its baseline. Pure, and free of cfn-lint: CDK uses it too."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -32,6 +33,13 @@ def missing_from_reset(group: Mapping[str, Any], reset_on: object) -> list[str]:
             and (targets(group[name]) or all(word in text for word in _words(group[name])))
         )
     ]
+
+
+def only_restates(group: Mapping[str, Any], before: object, after: object) -> bool:
+    """Whether ResetOn was only reworded, or completed with what the group has already."""
+    has = [group.get(name) for name in (*CREATE_ONLY, "LaunchTemplate")]
+    old, new, own = (set(re.findall(r"[\w-]+", " ".join(_words(each)))) for each in (before, after, has))
+    return old <= new <= old | own
 
 
 def _words(value: object) -> list[str]:

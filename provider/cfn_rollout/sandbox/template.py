@@ -142,7 +142,7 @@ class Template:
                 if given in self._known:
                     return self._known[given]
                 if scope is None:
-                    raise TemplateError(f"{given} is not a parameter, so a condition or a policy cannot refer to it.")
+                    raise TemplateError(f"a condition or a policy refers to {given}, which is not a parameter.")
                 return MadeUp(given) if self._is_generated(given) else scope.ref(given)
             case "Fn::GetAtt":
                 owner, attribute = given.split(".", 1) if isinstance(given, str) else (given[0], ".".join(given[1:]))
