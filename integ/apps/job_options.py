@@ -9,7 +9,14 @@ from integ.apps.base import STEP, finish, new_stack
 
 with new_stack() as stack:
     provider_role = iam.Role(stack, "ProviderRole", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
-    provider = RolloutProvider(stack, "Provider", log_retention=logs.RetentionDays.ONE_DAY, role=provider_role)
+    invoking = iam.PolicyStatement(actions=["lambda:InvokeFunction"], resources=["*"])
+    provider = RolloutProvider(
+        stack,
+        "Provider",
+        log_retention=logs.RetentionDays.ONE_DAY,
+        role=provider_role,
+        permissions_boundary=iam.ManagedPolicy(stack, "Boundary", statements=[invoking]),
+    )
     role = iam.Role(stack, "Role", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com"))
     image = ecs.ContainerImage.from_registry(f"report:{STEP}")
     container = batch.EcsFargateContainerDefinition(
