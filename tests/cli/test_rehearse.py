@@ -1,7 +1,9 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from cfn_rollout.cli import main
 from cfn_rollout.sandbox import demo
 from support.templates import job, own_group, stack, update
 
@@ -148,3 +150,10 @@ def test_wrong_usage(run, options):
 def test_users_text_cannot_steer_the_terminal(run):
     output = run("rehearse", "v.json", files={"v.json": job("[/red]\x1b[2J")}, color=True).output
     assert "[/red]\\x1b[2J" in output
+
+
+@pytest.mark.parametrize("command", ["rehearse", "check"])
+def test_text_that_the_output_cannot_encode_is_escaped(tmp_path, command):
+    (tmp_path / "v.json").write_text(json.dumps(job(**{"Тип": "x"})))
+    result = CliRunner(charset="cp1252").invoke(main, [command, str(tmp_path / "v.json")], catch_exceptions=False)
+    assert (result.exit_code, r"\u0422\u0438\u043f: unknown property" in result.output) == (1, True)

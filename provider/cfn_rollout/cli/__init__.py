@@ -1,5 +1,8 @@
 """The `cfn-rollout` command: arguments and output only. Heavy imports wait inside commands, so that --help is quick."""
 
+import io
+import sys
+
 import click
 
 from cfn_rollout.cli.check import check, schemas
@@ -19,3 +22,6 @@ def main() -> None:
 
     Exit status: 0 fine, 1 a deploy failed or a check found an error, 2 wrong usage or unreadable input.
     """
+    # A pipe on Windows, or an ASCII locale, cannot take all of a user's text.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
