@@ -70,6 +70,12 @@ def test_an_existing_group_and_a_failing_roll(run, existing):
     assert (result.exit_code, "PodEvictionFailure: Reached max retries" in result.output) == (1, True)
 
 
+def test_an_arn_of_the_users_own_account_means_the_described_group(run):
+    named = update(NodegroupName="arn:aws:eks:eu-west-1:111122223333:nodegroup/prod/web/1", Version="1.33")
+    result = run("rehearse", "v.json", "--existing", "existing", files={"v.json": named, "existing": EXISTING})
+    assert (result.exit_code, "taken to be deployed in eu-west-1:111122223333" in result.output) == (0, True)
+
+
 SAM_APP = """
 Transform: AWS::Serverless-2016-10-31
 Mappings:

@@ -40,6 +40,14 @@ def refusal(aws, **properties):
         ({"Taints": [{"Key": "a", "Effect": "NoSchedual"}]}, "Did you mean NO_SCHEDULE?"),
         ({"Lables": {}}, "Did you mean Labels?"),
         ({"ClusterName": "staging"}, "NodegroupName names a group of prod"),
+        (
+            {"NodegroupName": "arn:aws:eks:eu-west-1:123456789012:nodegroup/prod/web/1"},
+            "NodegroupName: is an ARN in eu-west-1:123456789012, but the provider works in us-east-1:123456789012",
+        ),
+        (
+            {"ClusterName": "arn:aws:eks:us-east-1:111122223333:cluster/prod"},
+            "ClusterName: is an ARN in us-east-1:1111",
+        ),
     ],
     ids=str,
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
-from cfn_rollout.runtime.nodegroup import properties, versions
+from cfn_rollout.runtime.nodegroup import group, properties, versions
 from cfn_rollout.runtime.problems import Invalid, Problems
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.services import eks_rules
@@ -22,8 +22,8 @@ _MOST_ASSUMED_VERSIONS = 10_000
 
 def parse(description: Any) -> dict[str, list[dict[str, Any]]]:
     """Our own format, or what `aws eks describe-nodegroup` prints. Raises Invalid."""
-    if isinstance(description, dict) and isinstance(group := description.get("nodegroup"), dict):
-        description = {"nodegroups": [{key: value for key, value in group.items() if key not in _READ_ONLY}]}
+    if isinstance(description, dict) and isinstance(printed := description.get("nodegroup"), dict):
+        description = {"nodegroups": [{key: value for key, value in printed.items() if key not in _READ_ONLY}]}
     own = {
         "OurCluster": shapes.structure({"name": "String", "version": "String"}, required=("name", "version")),
         "OurTemplate": shapes.structure(
@@ -62,7 +62,7 @@ class Surroundings:
     def __init__(self, box: Sandbox, described: Mapping[str, list[dict[str, Any]]]) -> None:
         self._box = box
         self._groups = {
-            f"{group['clusterName']}/{group['nodegroupName']}": group for group in described.get("nodegroups", [])
+            f"{each['clusterName']}/{each['nodegroupName']}": each for each in described.get("nodegroups", [])
         }
         self._assumed_clusters: set[str] = set()
         # The data of each assumed launch template, by id.
@@ -103,6 +103,10 @@ class Surroundings:
             self._box.assume(f"No stack or description has the node group {update.group}. Describe it with --existing.")
             return
         live = self._box.eks.group(str(update.group)).values
+        for place in update.places.values():
+            if place != (own := group.place_of(live["nodegroupArn"])):
+                self._box.assume(f"The stack is taken to be deployed in {place}, where {update.group} is.")
+                live["nodegroupArn"] = live["nodegroupArn"].replace(own, place)
         self._assume_cluster(
             update.group.cluster, update.minor or versions.minor_of_release(update.release, live["amiType"])
         )

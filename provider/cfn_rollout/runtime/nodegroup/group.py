@@ -48,6 +48,11 @@ def cluster_name(reference: str) -> str | None:
     return match[1] if match else None
 
 
+def place_of(reference: str) -> str | None:
+    """An ARN's region:account. None for a name."""
+    return ":".join(reference.split(":")[3:5]) or None
+
+
 @dataclass(frozen=True)
 class Group:
     name: GroupName
@@ -81,6 +86,10 @@ class Group:
     @property
     def is_gone(self) -> bool:
         return self.status in ("DELETING", "DELETE_FAILED", "CREATE_FAILED")
+
+    @property
+    def place(self) -> str | None:
+        return place_of(self.described.get("nodegroupArn", ""))
 
     @property
     def health(self) -> str:

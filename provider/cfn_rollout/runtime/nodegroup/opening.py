@@ -25,6 +25,9 @@ def forward_goal(
     observer: Observer, given: Properties, before: Properties | None, live: Group, deadline: Deadline
 ) -> Goal:
     """Raises Invalid with all that is sure to fail."""
+    if elsewhere := list(preflight.of_place(given, live)):
+        # The other checks would be about the wrong group.
+        raise Invalid(elsewhere)
     observer.warnings += goal.ignored(given, before, live)
     problems = list(preflight.of_versions(given, before, live))
     versions_are_sound = not problems

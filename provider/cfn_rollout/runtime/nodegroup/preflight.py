@@ -14,6 +14,14 @@ from cfn_rollout.runtime.problems import Problem
 _REPLACE = "That takes a new node group."
 
 
+def of_place(given: Properties, live: Group) -> Iterator[Problem]:
+    """EKS is called by name, so an ARN from elsewhere would roll the local group of that name."""
+    for name, place in given.places.items():
+        if live.place and place != live.place:
+            message = f"is an ARN in {place}, but the provider works in {live.place}. Deploy it where the group is."
+            yield Problem((name,), message)
+
+
 def of_config(wish: Wish, live: Group) -> Iterator[Problem]:
     flat = config.flatten(live.described)
     changed = config.changes(wish, flat)

@@ -12,7 +12,8 @@ from cfn_rollout.runtime.nodegroup import config, group, labels, versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.problems import Invalid, Problems
 
-_BESIDE_CONTINUES = {"continues", "onDeadline", "clusterName", "nodegroupName", "triggers"}
+_NAMES = ("clusterName", "nodegroupName")
+_BESIDE_CONTINUES = {"continues", "onDeadline", *_NAMES, "triggers"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Template:
 @dataclass(frozen=True)
 class Properties:
     group: GroupName
+    # The region:account of each name that is given as an ARN, by property.
+    places: Mapping[str, str]
     minor: str | None
     release: str | None
     template: Template | None
@@ -87,6 +90,7 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
         raise Invalid(problems)
     return Properties(
         group=name,
+        places={shapes.template_name(key): place for key in _NAMES if (place := group.place_of(given.get(key, "")))},
         minor=minor,
         release=versions.read_release(given.get("releaseVersion")),
         template=template,
@@ -100,7 +104,7 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
 
 def group_in(raw: Mapping[str, object]) -> GroupName | None:
     """The group that properties name, valid or not as a whole."""
-    names = {key: shapes.lookup(raw, key) for key in ("clusterName", "nodegroupName")}
+    names = {key: shapes.lookup(raw, key) for key in _NAMES}
     return _group_name({key: value for key, value in names.items() if value and isinstance(value, str)}, Problems())
 
 
