@@ -127,6 +127,12 @@ def test_prune_respects_a_live_bound_and_cleans_up_after_a_removed_resource(aws,
     assert "no ACTIVE revision" in run("revisions", "report").output
 
 
+@pytest.mark.parametrize(("region", "status", "left"), [("us-east-1", 0, [1, 3]), ("eu-west-1", 2, [1, 2, 3, 4, 5])])
+def test_prune_takes_an_arn_only_from_here(aws, history, run, region, status, left):
+    result = run("revisions", f"arn:aws:batch:{region}:123456789012:job-definition/report", "--prune", "-y")
+    assert (result.exit_code, aws.active()) == (status, left)
+
+
 def test_prune_all(aws, run):
     for image in "ab":
         aws.ok(job(image, Retention={"KeepForDays": 10**12}))

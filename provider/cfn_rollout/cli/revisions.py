@@ -29,7 +29,7 @@ def revisions(account: Account, name: str, prune: bool, all_released: bool, yes:
     from cfn_rollout.runtime.job_definition.batch import Batch
     from cfn_rollout.runtime.job_definition.properties import NAME
 
-    name = name.rpartition("job-definition/")[2]
+    place, _, name = name.rpartition("job-definition/")
     if not NAME.fullmatch(name):
         raise click.BadParameter("expected a job definition's name, without a revision.", param_hint="NAME")
     if as_json if prune else all_released or yes:
@@ -44,6 +44,11 @@ def revisions(account: Account, name: str, prune: bool, all_released: bool, yes:
             return [row for row in listed if row.fate.is_released and (all_released or not row.fate.is_protected)]
 
         listed = look()
+        # Batch is asked by name, so an ARN from elsewhere would mean the local definition of that name.
+        if listed and not listed[0].arn.startswith(place):
+            raise click.BadParameter(
+                "it is in another region or account. Set --region or --profile.", param_hint="NAME"
+            )
         if as_json:
             click.echo(
                 json.dumps(
