@@ -39,6 +39,9 @@ def refusal(aws, **properties):
         ({"UpdateConfig": {"MaxUnavailable": 1, "MaxUnavailablePercentage": 5}}, "Keep one"),
         ({"Taints": [{"Key": "a", "Effect": "NoSchedual"}]}, "Did you mean NO_SCHEDULE?"),
         ({"Lables": {}}, "Did you mean Labels?"),
+        ({"KubernetesVersion": "1.33"}, "Did you mean Version?"),
+        ({"Force": True}, "Did you mean ForceUpdateEnabled?"),
+        ({"LaunchTemplate": {"LaunchTemplateName": "web"}}, "Did you mean Name?"),
         ({"ClusterName": "staging"}, "NodegroupName names a group of prod"),
         (
             {"NodegroupName": "arn:aws:eks:eu-west-1:123456789012:nodegroup/prod/web/1"},
@@ -79,6 +82,23 @@ def test_bad_launch_templates(aws, group, data, cause):
     reason = refusal(aws, LaunchTemplate=on_template(aws.add_template_version(**data)))
     assert cause in reason
     assert "hunter2" not in reason + aws.functions.log.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("group", "release"),
+    [({}, "latest"), ({}, "1.32"), ({}, "ami-0123456789abcdef0"), ({}, "v20250920"), (BOTTLEROCKET, "1.34.0")],
+)
+def test_what_is_no_release_is_refused_before_the_launch_template_rolls(aws, group, release):
+    aws.add_group(**group)
+    reason = refusal(aws, ReleaseVersion=release, LaunchTemplate=on_template(aws.add_template_version()))
+    assert "is not a release. Write it in full" in reason
+
+
+@pytest.mark.parametrize(("group", "release"), [(BOTTLEROCKET, "1.34.0-18d04e52"), (WINDOWS, "1.32-2025.09.13")])
+def test_other_families_releases_roll(aws, group, release):
+    aws.add_group(**group)
+    aws.ok(update(ReleaseVersion=release))
+    assert (aws.rolls, aws.live["releaseVersion"]) == (1, release)
 
 
 def test_a_group_cannot_gain_a_launch_template(aws):

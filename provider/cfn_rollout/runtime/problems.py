@@ -66,5 +66,10 @@ def printable(text: object) -> str:
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or "" when no choice is close."""
     by_lower = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
+    # A typo first; then a longer or shorter form, such as KubernetesVersion or Force; then a looser likeness.
+    close = (
+        difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.8)
+        or [lower for lower, choice in by_lower.items() if word.endswith(choice) or (word and choice.startswith(word))]
+        or difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
+    )
     return f" Did you mean {by_lower[close[0]]}?" if close else ""

@@ -36,6 +36,9 @@ def of_config(wish: Wish, live: Group) -> Iterator[Problem]:
 def of_versions(given: Properties, before: Properties | None, live: Group) -> Iterator[Problem]:
     if live.has_custom_ami:
         return
+    if given.release and not versions.may_be_release(given.release, live.ami_type):
+        message = f"{given.release[:40]!r} is not a release. Write it in full, like the group's {live.release}."
+        yield Problem(("ReleaseVersion",), message)
     of_release = versions.minor_of_release(given.release, live.ami_type)
     asked, asked_before = goal.minor_asked(given, live), before and goal.minor_asked(before, live)
     if asked and versions.is_below(asked, live.minor) and not given.allow_downgrade:

@@ -9,6 +9,8 @@ LATEST, DEFAULT = "$Latest", "$Default"
 _MINOR = re.compile(r"[vV]?([0-9]+)\.([0-9]+)(?:\.[0-9]+(?:[-+].*)?)?")
 # Amazon Linux: 1.32.9-20250920. Windows: 1.32-2025.09.13.
 _RELEASE = re.compile(r"([0-9]+\.[0-9]+)(?:\.[0-9]+)?-[0-9.]+")
+# Those, and Bottlerocket's 1.30.0-ca9b9399.
+_ANY_RELEASE = re.compile(r"[0-9]+(?:\.[0-9]+)+-\S+")
 
 
 def read_minor(text: str | None, path: Path, problems: Problems) -> str | None:
@@ -52,6 +54,11 @@ def minor_of_release(release: str | None, ami_type: str) -> str | None:
     """None where a release does not tell: Bottlerocket's starts with the version of the OS."""
     match = _RELEASE.fullmatch(release or "")
     return match[1] if match and ami_type.startswith(("AL2", "WINDOWS")) else None
+
+
+def may_be_release(release: str, ami_type: str) -> bool:
+    """A family that is newer than this code may have another form."""
+    return bool(_ANY_RELEASE.fullmatch(release)) or not ami_type.startswith(("AL2", "BOTTLEROCKET", "WINDOWS"))
 
 
 def is_below(minor: str, other: str) -> bool:
