@@ -19,7 +19,7 @@ from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.cloudformation import CloudFormation
 from cfn_rollout.sandbox.stack import Stack
-from cfn_rollout.sandbox.template import stringified
+from cfn_rollout.sandbox.values import stringified
 from support.https import bucket
 from support.templates import job_resource, own_group, stack
 

@@ -2,7 +2,7 @@ import pytest
 
 from cfn_rollout.lint.reading import decode_template
 from cfn_rollout.sandbox.account import Sandbox
-from cfn_rollout.sandbox.template import TemplateError
+from cfn_rollout.sandbox.values import TemplateError
 
 HEAD = """
 Parameters:

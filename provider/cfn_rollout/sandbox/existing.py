@@ -12,9 +12,9 @@ from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.eks import Cluster
 from cfn_rollout.sandbox.stack import Deployed, ResourceFailed
-from cfn_rollout.sandbox.template import stringified
 from cfn_rollout.sandbox.types.eks import DEFAULT_VERSION
 from cfn_rollout.sandbox.types.simple import launch_template_data
+from cfn_rollout.sandbox.values import stringified
 
 _READ_ONLY = ("nodegroupArn", "createdAt", "modifiedAt", "status", "resources", "health")
 _MOST_ASSUMED_VERSIONS = 10_000

@@ -12,7 +12,8 @@ from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.scope import StackScope
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.stack import Deployed, ResourceFailed, ResourceType, Result, Stack, StackEvent
-from cfn_rollout.sandbox.template import Template, TemplateError, stringified
+from cfn_rollout.sandbox.template import Template
+from cfn_rollout.sandbox.values import TemplateError, stringified
 
 _CLEANUP_TRIES = 3
 _READY = ("CREATE_COMPLETE", "CREATE_FAILED", "UPDATE_COMPLETE", "UPDATE_FAILED", "UPDATE_ROLLBACK_COMPLETE")

@@ -13,7 +13,8 @@ from cfn_rollout.sandbox.services.batch import Revision
 from cfn_rollout.sandbox.services.eks import Update
 from cfn_rollout.sandbox.sources import Source
 from cfn_rollout.sandbox.stack import Deployed
-from cfn_rollout.sandbox.template import Template, TemplateError
+from cfn_rollout.sandbox.template import Template
+from cfn_rollout.sandbox.values import TemplateError
 
 SUCCESSES = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "DELETE_COMPLETE")
 _BETWEEN_DEPLOYS = 60

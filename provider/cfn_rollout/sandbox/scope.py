@@ -6,7 +6,7 @@ from typing import Any
 from cfn_rollout.deploy.template import DEFAULT_EXPORT
 from cfn_rollout.sandbox.made_up import MadeUp
 from cfn_rollout.sandbox.stack import Deployed, Stack
-from cfn_rollout.sandbox.template import TemplateError
+from cfn_rollout.sandbox.values import TemplateError
 
 
 class StackScope:

@@ -10,25 +10,22 @@ from typing import Any, Protocol
 from cfn_rollout.runtime.problems import did_you_mean
 from cfn_rollout.sandbox import made_up
 from cfn_rollout.sandbox.made_up import MadeUp, MadeUpAttributes, MadeUpList
+from cfn_rollout.sandbox.parameters import parameter_values
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, arn
+from cfn_rollout.sandbox.values import NO_VALUE, TemplateError, stringified, text
 
 _MOST_RESOURCES = 500
 _LONGEST_VALUE = 1024 * 1024
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:ssm:([^:}]+)(?::[0-9]+)?\}\}")
-_NO_VALUE = object()
 _PSEUDO = {
     "AWS::AccountId": ACCOUNT,
-    "AWS::NoValue": _NO_VALUE,
+    "AWS::NoValue": NO_VALUE,
     "AWS::NotificationARNs": [],
     "AWS::Partition": "aws",
     "AWS::Region": REGION,
     "AWS::URLSuffix": "amazonaws.com",
 }
-
-
-class TemplateError(Exception):
-    pass
 
 
 class Scope(Protocol):
@@ -43,45 +40,6 @@ class Scope(Protocol):
     def output(self, stack: str, name: str) -> Any: ...
 
 
-def text(value: object) -> str:
-    if isinstance(value, dict | list) or value is None or value is _NO_VALUE:
-        raise TemplateError("expected a single value.")
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def stringified(value: Any) -> Any:
-    """As a custom resource gets it."""
-    if isinstance(value, dict):
-        return {key: stringified(item) for key, item in value.items()}
-    return [stringified(item) for item in value] if isinstance(value, list) else text(value)
-
-
-def _parameter_values(
-    declared: Mapping[str, Any], given: Mapping[str, str], ssm: Callable[[str], str | None]
-) -> dict[str, Any]:
-    if unknown := given.keys() - declared.keys():
-        raise TemplateError(f"Parameters: the template has no {', '.join(sorted(unknown))}.")
-    if malformed := [str(name) for name, each in declared.items() if not isinstance(each, dict)]:
-        raise TemplateError(f"Parameters.{malformed[0]}: expected a map.")
-    if missing := [str(name) for name, each in declared.items() if name not in given and each.get("Default") is None]:
-        raise TemplateError(
-            f"Parameters: no value and no default for {', '.join(missing)}. Give each with -p KEY=VALUE."
-        )
-    return {name: _parameter(name, each, given.get(name, each.get("Default")), ssm) for name, each in declared.items()}
-
-
-def _parameter(name: str, declared: Mapping[str, Any], given: object, ssm: Callable[[str], str | None]) -> Any:
-    value, kind, allowed = text(given), str(declared.get("Type")), declared.get("AllowedValues")
-    is_list = "List" in kind
-    if isinstance(allowed, list) and not is_list and value not in map(text, allowed):
-        raise TemplateError(f"Parameters.{name}: {value} is not among its AllowedValues.")
-    if kind.startswith("AWS::SSM::Parameter::Value"):
-        value = ssm(value) or MadeUp("ami-0123456789abcdef0" if "Image::Id" in kind else f"value-of-{value}")
-    if not is_list:
-        return value
-    return MadeUpList([value]) if isinstance(value, MadeUp) else [item.strip() for item in value.split(",")]
-
-
 class Template:
     def __init__(
         self,
@@ -92,7 +50,7 @@ class Template:
         assume: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._body, self._ssm, self._assume = body, ssm, assume
-        self._parameters = _parameter_values(self._section("Parameters"), given, ssm)
+        self._parameters = parameter_values(self._section("Parameters"), given, ssm)
         self._known = {**_PSEUDO, "AWS::StackName": stack_name, **self._parameters}
         self._conditions: dict[str, bool | None] = {}
         self._generated: tuple[str, ...] = ()
@@ -112,7 +70,7 @@ class Template:
 
     def resolve(self, value: Any, scope: Scope | None = None) -> Any:
         if isinstance(value, list):
-            return [item for each in value if (item := self.resolve(each, scope)) is not _NO_VALUE]
+            return [item for each in value if (item := self.resolve(each, scope)) is not NO_VALUE]
         if isinstance(value, str):
             return _DYNAMIC_REFERENCE.sub(lambda match: self._ssm(match[1]) or match[0], value)
         if value is None:
@@ -121,7 +79,7 @@ class Template:
             return value if isinstance(value, int | float) else str(value)
         if (name := _function_name(value)) is None:
             items = ((text(key), self.resolve(each, scope)) for key, each in value.items())
-            return {key: item for key, item in items if item is not _NO_VALUE}
+            return {key: item for key, item in items if item is not NO_VALUE}
         try:
             result = self._call(name, value[name], scope)
         except (TypeError, ValueError, LookupError, AttributeError) as error:

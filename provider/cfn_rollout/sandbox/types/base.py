@@ -8,7 +8,7 @@ from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.services.base import World
 from cfn_rollout.sandbox.stack import Deployed, ResourceFailed, Stack
-from cfn_rollout.sandbox.template import stringified
+from cfn_rollout.sandbox.values import stringified
 
 
 class Native:

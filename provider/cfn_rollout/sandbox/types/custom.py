@@ -13,7 +13,7 @@ from cfn_rollout.sandbox.network import LATENCY
 from cfn_rollout.sandbox.services.base import World
 from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.stack import Deployed, ResourceFailed, Result, Stack
-from cfn_rollout.sandbox.template import stringified
+from cfn_rollout.sandbox.values import stringified
 from cfn_rollout.sandbox.wire import Reply
 
 _URL_LIFETIME = 7200

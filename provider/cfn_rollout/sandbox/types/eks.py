@@ -11,8 +11,8 @@ from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn
 from cfn_rollout.sandbox.services.eks import MINUTE, Eks
 from cfn_rollout.sandbox.stack import Deployed, ResourceFailed, Result, Stack
-from cfn_rollout.sandbox.template import text
 from cfn_rollout.sandbox.types.base import Native, as_request, changed
+from cfn_rollout.sandbox.values import text
 
 DEFAULT_VERSION = "1.33"
 _ROLLING = {"Version", "ReleaseVersion", "LaunchTemplate"}

@@ -8,8 +8,8 @@ from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
 from cfn_rollout.sandbox.services.ssm import Parameters
 from cfn_rollout.sandbox.stack import Deployed, ResourceFailed, Result, Stack
-from cfn_rollout.sandbox.template import stringified, text
 from cfn_rollout.sandbox.types.base import Native, as_request, changed
+from cfn_rollout.sandbox.values import stringified, text
 
 
 def launch_template_data(data: Any) -> dict[str, Any]:
