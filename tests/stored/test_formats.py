@@ -1,7 +1,9 @@
 """What a release stored must open whole in every later one. Never edit a file here: add the next beside it."""
 
 import base64
+import dataclasses
 import json
+import typing
 import zlib
 from pathlib import Path
 
@@ -16,8 +18,10 @@ from cfn_rollout.runtime.nodegroup.progress import Continuation
 from cfn_rollout.runtime.protocol import waiter
 from support.templates import job, update
 
+HERE = Path(__file__).parent
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem)
+
+@pytest.fixture(params=sorted(HERE.glob("*.json")), ids=lambda path: path.stem)
 def stored(request):
     return json.loads(request.param.read_text())
 
@@ -26,6 +30,8 @@ def holds(loaded, original):
     """A later release may add fields, and nothing else."""
     if isinstance(original, dict):
         return all(key in loaded and holds(loaded[key], value) for key, value in original.items())
+    if isinstance(original, list):
+        return len(loaded) == len(original) and all(map(holds, loaded, original))
     return loaded == original
 
 
@@ -64,12 +70,45 @@ def test_continuation(stored):
     assert holds(records.dump(Continuation.decode(stored["continuation"])), original)
 
 
-def test_waiter_payloads(stored):
-    for raw in stored["payloads"]:
-        payload, state_type = waiter.Payload.read(raw, 0), RESOURCES[raw["Request"]["ResourceType"]]().state_type
-        assert payload.breakdown is None
-        assert holds(records.dump(payload.memory), raw["Memory"])
-        assert holds(records.dump(records.load(state_type, payload.memory.state)), raw["Memory"]["state"])
+def payloads():
+    for path in sorted(HERE.glob("*.json")):
+        yield from json.loads(path.read_text())["payloads"]
+    for path in sorted(HERE.glob("payloads/*.json")):
+        yield from json.loads(path.read_text()).values()
+
+
+def load(raw):
+    payload, state_type = waiter.Payload.read(raw, 0), RESOURCES[raw["Request"]["ResourceType"]]().state_type
+    return payload, records.load(state_type, payload.memory.state)
+
+
+@pytest.mark.parametrize("raw", list(payloads()), ids=lambda raw: raw["Request"]["LogicalResourceId"])
+def test_waiter_payloads(raw):
+    payload, state = load(raw)
+    assert payload.breakdown is None
+    assert holds(records.dump(payload.memory), raw["Memory"])
+    assert holds(records.dump(state), raw["Memory"]["state"])
+
+
+def classes_in_type(hint):
+    if dataclasses.is_dataclass(hint):
+        yield hint
+    for inner in typing.get_type_hints(hint).values() if dataclasses.is_dataclass(hint) else typing.get_args(hint):
+        yield from classes_in_type(inner)
+
+
+def classes_in_value(value):
+    if dataclasses.is_dataclass(value):
+        yield type(value)
+        value = tuple(vars(value).values())
+    for inner in value if isinstance(value, tuple) else ():
+        yield from classes_in_value(inner)
+
+
+def test_every_class_that_a_payload_can_hold_has_a_sample():
+    roots = [waiter.Memory, *(make().state_type for make in RESOURCES.values())]
+    sampled = {kind for raw in payloads() for kind in classes_in_value(load(raw))}
+    assert {kind for root in roots for kind in classes_in_type(root)} - sampled == set()
 
 
 def test_a_revision_with_newer_tags_is_left_alone(aws):

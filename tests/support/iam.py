@@ -14,6 +14,8 @@ DENIALS = {"ec2": "UnauthorizedOperation", "cloudformation": "AccessDenied"}
 class Guard:
     def __init__(self, box):
         self._box, self._handler = box, box.functions.handler
+        # The handler in a zip that is not today's, by its key in the bucket.
+        self.other_code = {}
         self.denied = []
         self.used = set()
         # Actions to deny whatever the policies say, as a service control policy would.
@@ -44,7 +46,7 @@ class Guard:
         log_group = self._box.placeholders.existing[function["LoggingConfig"]["LogGroup"]].attributes["Arn"]
         for action in ("logs:CreateLogStream", "logs:PutLogEvents"):
             self._require(function["Role"], action, log_group.removesuffix("*") + "log-stream:today")
-        return self._handler(event, context)
+        return self.other_code.get(function["Code"]["S3Key"], self._handler)(event, context)
 
     def _intercept(self, call, proceed):
         if self._box.functions.running:

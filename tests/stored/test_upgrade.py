@@ -1,0 +1,57 @@
+"""Stacks that the last release deployed carry on under today's provider."""
+
+import pytest
+
+from support.templates import job, on_template, own_group, update
+
+
+@pytest.fixture(autouse=True)
+def released(aws):
+    aws.install_released()
+
+
+def test_revisions_are_still_ours_to_keep_and_to_retire(aws):
+    two = {"KeepLast": 2}
+    for image in "ab":
+        aws.ok(job(image, Retention=two))
+    aws.install()
+    aws.ok(job("b", Retention=two, Tags={"team": "data"}))
+    assert aws.active() == [1, 2]
+    aws.ok(job("c", Retention=two))
+    assert aws.active() == [2, 3]
+    aws.delete()
+    assert aws.active() == []
+
+
+def test_a_baseline_still_holds_its_first_values(aws):
+    for key in "ab":
+        aws.ok(own_group(key, count=2))
+    baseline_id = aws.stack().resources["Baseline"].physical_id
+    aws.install()
+    aws.ok(own_group("c", count=2, Labels={"tier": "green"}))
+    assert aws.stack().resources["Baseline"].physical_id == baseline_id
+    assert aws.rolls == 2
+    aws.rolled_back(own_group("d", count=2), fail_at_end=True)
+    assert aws.node_data()["KeyName"] == "c"
+
+
+@pytest.mark.parametrize("fails", [False, True], ids=["forward", "rolled back"])
+@pytest.mark.parametrize("seconds", [3, 40, 85, 130, 200, 330, 400])
+def test_a_chain_carries_on_when_the_provider_is_upgraded_in_its_midst(aws, seconds, fails):
+    def chain(template_version, release):
+        return update(5, LaunchTemplate=on_template(template_version), ReleaseVersion=release, ServiceTimeout=120)
+
+    aws.add_group()
+    aws.add_template_version()
+    old, new = aws.live["releaseVersion"], "1.32.9-20260901"
+    aws.ok(chain(1, old))
+    aws.eks.roll_seconds = lambda _: 150
+    deploy = aws.start(chain(2, new), fail_at_end=fails)
+    aws.wait(seconds)
+    aws.install()
+    aws.clock.env.run(deploy)
+    aws.settle()
+    assert aws.stack().status == ("UPDATE_ROLLBACK_COMPLETE" if fails else "UPDATE_COMPLETE")
+    assert aws.rolls == (3 if fails else 2)
+    assert aws.live["launchTemplate"]["version"] == ("1" if fails else "2")
+    assert aws.live["releaseVersion"] == (old if fails else new)
