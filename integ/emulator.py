@@ -11,11 +11,11 @@ from types import SimpleNamespace
 import boto3
 from botocore.exceptions import ClientError
 
-from cfn_rollout.sandbox import loopback, wire
-from cfn_rollout.sandbox.network import DUMMY_ENVIRONMENT
 from cfn_rollout.sandbox.services.base import ACCOUNT, ServiceError, World
 from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.eks import Cluster, Eks
+from cfn_rollout.sandbox.transport import loopback, wire
+from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
 from integ.stacks import TOOLS
 
 ROLL_SECONDS = 10

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from botocore.exceptions import ClientError
 
-from cfn_rollout.lint.reading import read_template
+from cfn_rollout.templates.reading import read_template
 
 HERE = Path(__file__).parent
 TOOLS = HERE.parent / ".integ"

@@ -7,7 +7,7 @@ import json
 import shutil
 import subprocess
 
-from cfn_rollout.deploy.revisions import first_image
+from cfn_rollout.live.revisions import first_image
 from integ.stacks import COMMAND, HERE, TOOLS, cdk
 
 _STATUSES = {"1": "CREATE_COMPLETE", "2": "UPDATE_COMPLETE", "3": "UPDATE_ROLLBACK_COMPLETE"}

@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from cfn_rollout.sandbox.network import DUMMY_ENVIRONMENT
+from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
 
 pytest.register_assert_rewrite("support")
 

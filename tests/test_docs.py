@@ -16,9 +16,9 @@ from click.testing import CliRunner
 from cfn_rollout.cli import main
 from cfn_rollout.deploy import template
 from cfn_rollout.lint.check import DEPLOY_RULES
-from cfn_rollout.lint.reading import decode, read_template
-from cfn_rollout.sandbox import existing
 from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.rehearsal import existing
+from cfn_rollout.templates.reading import decode, read_template
 from support.cdk import ecs_job, l2_group, network, synth
 from support.linting import findings
 from support.templates import ROOT

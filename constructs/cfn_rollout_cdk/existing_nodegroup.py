@@ -7,7 +7,8 @@ from aws_cdk import Duration, IResolvable
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
-from cfn_rollout.runtime.nodegroup import group, properties
+from cfn_rollout.runtime.nodegroup import group
+from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout_cdk._synth import is_known, refuse_invalid
 from cfn_rollout_cdk.chain import Chain, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider

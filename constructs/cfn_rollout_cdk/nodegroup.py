@@ -8,8 +8,9 @@ from aws_cdk import Duration, IResolvable
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
-from cfn_rollout.lint import native_group
-from cfn_rollout.runtime.nodegroup import properties, versions
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.update import properties
+from cfn_rollout.templates import native_group
 from cfn_rollout_cdk._baseline import Baseline
 from cfn_rollout_cdk._synth import (
     Resolve,

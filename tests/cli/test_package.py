@@ -32,7 +32,8 @@ def test_the_zip_needs_only_what_lambda_has_and_uses_its_own_models(tmp_path):
 import sys
 import boto3, urllib3
 lambda_has = set(sys.modules)
-from cfn_rollout.runtime import aws, handler
+from cfn_rollout.runtime import aws
+from cfn_rollout.runtime import handler
 for make in handler.RESOURCES.values():
     make()
 files = [getattr(sys.modules[name], "__file__", None) or "" for name in sys.modules.keys() - lambda_has]

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from cfn_rollout.cli import main
-from cfn_rollout.sandbox import demo
+from cfn_rollout.sandbox.rehearsal import demo
 from support.templates import job, own_group, stack, update
 
 JOB = (demo.STORIES / "job-rollout.yaml").read_text()

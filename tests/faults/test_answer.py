@@ -7,7 +7,7 @@ import pytest
 
 from cfn_rollout.runtime.protocol.answer import Delivery, Verdict, deliver
 from cfn_rollout.runtime.protocol.event import Event
-from cfn_rollout.sandbox.types.custom import Custom
+from cfn_rollout.sandbox.cloudformation.types.custom import Custom
 from support.account import Account
 from support.https import bucket
 from support.templates import job

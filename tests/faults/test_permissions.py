@@ -1,9 +1,12 @@
 """Every test that uses the `aws` fixture holds each call to the deployed policy. These hold the policy to the calls."""
 
+from unittest import mock
+
 import pytest
 
 from cfn_rollout.deploy.permissions import IMPLICIT_ACTIONS
 from cfn_rollout_cdk import JobDefinitionRevision, NodegroupUpdate
+from support import iam
 from support.account import Account
 from support.cdk import ecs_job, l2_group, synth
 from support.templates import NODE_ROLE, job, job_resource, own_group, stack
@@ -50,4 +53,13 @@ def test_the_check_fails_on_a_missing_permission():
             aws.deploy(job())
 
     with pytest.raises(AssertionError, match="batch:"):
+        deploy_without_it()
+
+
+def test_the_check_fails_on_a_call_that_the_zips_model_lacks():
+    def deploy_without_it():
+        with mock.patch.dict(iam.MODELLED, batch=["DescribeJobDefinitions"]), Account() as aws:
+            aws.deploy(job())
+
+    with pytest.raises(AssertionError, match="RegisterJobDefinition"):
         deploy_without_it()

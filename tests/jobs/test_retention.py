@@ -74,8 +74,8 @@ def test_a_revision_that_a_sibling_holds_stays(aws):
     for image in "abc":
         aws.ok(
             stack(
-                Pinned=job_resource("pinned"),
-                Job={**job_resource(image, Retention={"KeepLast": 1}), "DependsOn": "Pinned"},
+                HeldValues=job_resource("pinned"),
+                Job={**job_resource(image, Retention={"KeepLast": 1}), "DependsOn": "HeldValues"},
             )
         )
     assert aws.active() == [1, 4]

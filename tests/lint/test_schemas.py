@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 
 from cfn_rollout.lint import schemas
-from cfn_rollout.lint.own_types import ATTRIBUTES
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.job_definition import properties as job_properties
-from cfn_rollout.runtime.nodegroup import pinned
-from cfn_rollout.runtime.nodegroup import properties as update_properties
+from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.update import properties as update_properties
 from support.linting import edited
 from support.templates import job, own_group, stack
 
-SHAPES = dict(zip(ATTRIBUTES, (job_properties.shape(), update_properties.shape(), pinned.shape()), strict=True))
+SHAPES = dict(zip(RESOURCES, (job_properties.shape(), update_properties.shape(), held_values.shape()), strict=True))
 
 
 def schema_paths(node, definitions, path=()):

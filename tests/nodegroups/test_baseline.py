@@ -2,8 +2,8 @@
 
 import pytest
 
-from cfn_rollout.lint.reading import read_template
-from cfn_rollout.sandbox.demo import NEW_NODES, STORIES
+from cfn_rollout.sandbox.rehearsal.demo import NEW_NODES, STORIES
+from cfn_rollout.templates.reading import read_template
 from support.linting import edited
 from support.templates import NODE_ROLE, own_group
 

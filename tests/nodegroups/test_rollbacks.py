@@ -2,9 +2,9 @@
 
 import pytest
 
-from cfn_rollout.lint.reading import read_template
-from cfn_rollout.sandbox.demo import NEW_NODES, STORIES
+from cfn_rollout.sandbox.rehearsal.demo import NEW_NODES, STORIES
 from cfn_rollout.sandbox.services.functions import Crash
+from cfn_rollout.templates.reading import read_template
 from support.templates import RELEASE, on_template, update
 
 NEWER = "1.32.9-20260901"

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cfn_rollout.runtime.job_definition import properties as job_properties
-from cfn_rollout.runtime.nodegroup import pinned
-from cfn_rollout.runtime.nodegroup import properties as update_properties
+from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.update import properties as update_properties
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol.phase import Phase, phase_of
 from cfn_rollout.sandbox.services.base import ServiceError
@@ -141,7 +141,7 @@ def values_for(shape, depth=0):
     return st.lists(values_for(shape.member, depth), max_size=2) | junk if shape.type_name == "list" else junk
 
 
-@pytest.mark.parametrize("module", [job_properties, update_properties, pinned], ids=["job", "update", "baseline"])
+@pytest.mark.parametrize("module", [job_properties, update_properties, held_values], ids=["job", "update", "baseline"])
 def test_any_properties_parse_or_are_refused_with_a_cause(module):
     @settings(max_examples=150, deadline=None, derandomize=True)
     @given(values_for(module.shape()))

@@ -6,8 +6,8 @@ import pytest
 import urllib3
 
 from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.cloudformation.values import TemplateError
 from cfn_rollout.sandbox.readings import Readings
-from cfn_rollout.sandbox.values import TemplateError
 from support.templates import resource, stack
 
 CLEANUP, ROLLBACK = "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS"

@@ -12,9 +12,9 @@ import pytest
 from cfn_rollout.runtime import records
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.job_definition import ownership, properties
-from cfn_rollout.runtime.nodegroup import pinned
+from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.group import GroupName
-from cfn_rollout.runtime.nodegroup.progress import Continuation
+from cfn_rollout.runtime.nodegroup.update.progress import Continuation
 from cfn_rollout.runtime.protocol import waiter
 from support.templates import job, update
 
@@ -47,7 +47,7 @@ def test_revision_tags_the_input_hash_and_the_made_up_name(stored):
         ownership.Owner.of(entry["stack_id"], entry["logical_id"]),
         given.input_hash(name),
     )
-    assert (revision.is_held, revision.state.retention, ownership.keys_we_set(revision)) == (
+    assert (revision.is_current, revision.state.retention, ownership.keys_we_set(revision)) == (
         True,
         given.retention,
         ["team"],
@@ -55,9 +55,9 @@ def test_revision_tags_the_input_hash_and_the_made_up_name(stored):
 
 
 def test_physical_ids(stored):
-    (held,) = pinned.read(stored["baseline"]["physical_id"])
-    given = pinned.parse(stored["baseline"]["properties"])
-    assert (held.is_for(given), held.values, pinned.write(held)) == (
+    (held,) = held_values.read(stored["baseline"]["physical_id"])
+    given = held_values.parse(stored["baseline"]["properties"])
+    assert (held.is_for(given), held.values, held_values.write(held)) == (
         True,
         given.values,
         stored["baseline"]["physical_id"],

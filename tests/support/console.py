@@ -1,8 +1,8 @@
 """The part of CloudFormation's API that people call, over the sandbox's lifecycle."""
 
-from cfn_rollout.lint.reading import decode_template
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.cloudformation import CloudFormation
+from cfn_rollout.templates.reading import decode_template
 
 
 class Console(CloudFormation):

@@ -5,9 +5,11 @@ import os
 import re
 from fnmatch import fnmatchcase
 
+from cfn_rollout.deploy import bundle
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.sandbox.services.base import ServiceError, arn
 
+MODELLED = bundle.modelled_operations()
 DENIALS = {"ec2": "UnauthorizedOperation", "cloudformation": "AccessDenied"}
 
 
@@ -50,6 +52,8 @@ class Guard:
 
     def _intercept(self, call, proceed):
         if self._box.functions.running:
+            if call.operation not in MODELLED.get(call.service, [call.operation]):
+                self.denied.append(("the zip's service model", call.operation))
             role = self._by_arn(self._box.functions.running[-1][0]).properties["Role"]
             for action, resource in self._checked(call):
                 self._require(role, action, resource)

@@ -2,7 +2,7 @@ import copy
 import json
 
 from cfn_rollout.lint.check import check
-from cfn_rollout.lint.reading import decode_template
+from cfn_rollout.templates.reading import decode_template
 
 
 def findings(template, previous=None):

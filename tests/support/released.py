@@ -24,7 +24,8 @@ def checkout():
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     archive = subprocess.run(["git", "archive", COMMIT, "provider", "constructs"], cwd=ROOT, capture_output=True)
     assert archive.returncode == 0, f"These tests need the commit {COMMIT}. Run: git fetch --unshallow"
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     return folder
 
 

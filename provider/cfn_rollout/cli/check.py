@@ -33,7 +33,7 @@ def check(
         raise click.UsageError("Give --previous or --stack, not both.")
     require_extra("lint")
     from cfn_rollout.lint import check as checker
-    from cfn_rollout.lint.reading import read_template
+    from cfn_rollout.templates.reading import read_template
 
     with reading_input():
         body = read_template(template)
@@ -47,7 +47,7 @@ def check(
 def _deployed(account: Account, stack: str) -> Mapping[str, Any]:
     from botocore.exceptions import ClientError
 
-    from cfn_rollout.lint.reading import decode_template
+    from cfn_rollout.templates.reading import decode_template
 
     with account.clients() as client:
         try:

@@ -26,7 +26,7 @@ def require_extra(extra: str) -> None:
 
 @contextmanager
 def reading_input() -> Iterator[None]:
-    from cfn_rollout.lint.reading import Unreadable
+    from cfn_rollout.templates.reading import Unreadable
 
     try:
         yield

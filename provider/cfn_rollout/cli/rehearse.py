@@ -17,7 +17,7 @@ def demo() -> None:
     """Rehearse the bundled examples, with the native types and with ours."""
     require_extra("sandbox")
     from cfn_rollout.cli import display
-    from cfn_rollout.sandbox.demo import stories
+    from cfn_rollout.sandbox.rehearsal.demo import stories
 
     display.line("The real handler, on an offline AWS with a simulated clock.", "dim")
     surprises = 0
@@ -84,7 +84,7 @@ def rehearse(
     if any(number > len(templates) for number in rollback):
         raise click.BadParameter(f"only {len(templates)} templates were given.", param_hint="--rollback")
     from cfn_rollout.cli import report
-    from cfn_rollout.sandbox import rehearsal, sources
+    from cfn_rollout.sandbox.rehearsal import run, sources
 
     deploys, unused = [], set(_from_nth("--parameter", parameters, len(templates)))
     with reading_input():
@@ -94,10 +94,10 @@ def rehearse(
                 declared = source.template.get("Parameters")
                 own = {key: value for key, value in given.items() if isinstance(declared, dict) and key in declared}
                 unused -= own.keys()
-                deploys.append(rehearsal.Deploy(source, own, stack_tags, is_made_to_fail=number in rollback))
+                deploys.append(run.Deploy(source, own, stack_tags, is_made_to_fail=number in rollback))
         if unused:
             raise BadInput(f"No template has the parameter {', '.join(sorted(unused))}.")
-        result = rehearsal.rehearse(rehearsal.Script(deploys, _described(existing), nodes, fail_roll, delete))
+        result = run.rehearse(run.Script(deploys, _described(existing), nodes, fail_roll, delete))
     if as_json:
         click.echo(json.dumps(result, indent=2))
     else:
@@ -114,9 +114,9 @@ def _from_nth(option: str, given: Sequence[str], number: int) -> dict[str, str]:
 
 
 def _described(path: Path | None) -> Mapping[str, Any]:
-    from cfn_rollout.lint import reading
     from cfn_rollout.runtime.problems import Invalid
-    from cfn_rollout.sandbox import existing
+    from cfn_rollout.sandbox.rehearsal import existing
+    from cfn_rollout.templates import reading
 
     try:
         return existing.parse(reading.decode(reading.read_text(path), str(path))) if path else {}

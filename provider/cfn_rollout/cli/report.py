@@ -8,7 +8,7 @@ from cfn_rollout.cli import display
 from cfn_rollout.cli.display import Row
 from cfn_rollout.runtime.job_definition.ownership import STATE_TAG, TAG_PREFIX
 from cfn_rollout.runtime.protocol.deadline import in_words
-from cfn_rollout.sandbox.rehearsal import SUCCESSES
+from cfn_rollout.sandbox.rehearsal.run import SUCCESSES
 
 _BAR = 40
 

@@ -10,7 +10,7 @@ import click
 from cfn_rollout.cli.account import Account, account_options
 
 if TYPE_CHECKING:
-    from cfn_rollout.deploy.revisions import Row
+    from cfn_rollout.live.revisions import Row
 
 
 @click.command(short_help="List a job definition's revisions, or retire released ones.")
@@ -25,7 +25,7 @@ def revisions(account: Account, name: str, prune: bool, all_released: bool, yes:
 
     --prune never retires a current revision, nor one that someone else registered.
     """
-    from cfn_rollout.deploy.revisions import rows
+    from cfn_rollout.live.revisions import rows
     from cfn_rollout.runtime.job_definition.batch import Batch
     from cfn_rollout.runtime.job_definition.properties import NAME
 
@@ -41,7 +41,7 @@ def revisions(account: Account, name: str, prune: bool, all_released: bool, yes:
             return rows(list(batch.describe_active(name)), time.time())
 
         def doomed(listed: "list[Row]") -> "list[Row]":
-            return [row for row in listed if row.fate.is_released and (all_released or not row.fate.is_protected)]
+            return [row for row in listed if row.outlook.is_released and (all_released or not row.outlook.is_protected)]
 
         listed = look()
         # Batch is asked by name, so an ARN from elsewhere would mean the local definition of that name.
@@ -52,7 +52,8 @@ def revisions(account: Account, name: str, prune: bool, all_released: bool, yes:
         if as_json:
             click.echo(
                 json.dumps(
-                    [{"arn": r.arn, "revision": r.revision, "image": r.image, **vars(r.fate)} for r in listed], indent=2
+                    [{"arn": r.arn, "revision": r.revision, "image": r.image, **vars(r.outlook)} for r in listed],
+                    indent=2,
                 )
             )
             return
@@ -60,7 +61,7 @@ def revisions(account: Account, name: str, prune: bool, all_released: bool, yes:
         if not prune:
             return
         if not (plan := doomed(listed)):
-            covered = any(row.fate.is_protected for row in listed)
+            covered = any(row.outlook.is_protected for row in listed)
             click.echo(
                 "Nothing to prune." + " Retention still covers the released revisions; --all overrides it." * covered
             )
@@ -80,7 +81,7 @@ def _show(name: str, listed: "list[Row]") -> None:
     from cfn_rollout.cli import display
 
     if listed:
-        cells = (([row.revision, row.image, row.fate.state, row.fate.outlook], "") for row in listed)
+        cells = (([row.revision, row.image, row.outlook.state, row.outlook.text], "") for row in listed)
         display.table(cells, header=["Revision", "Image", "State", "Retention"])
     else:
         click.echo(f"{name} has no ACTIVE revision in this account and region.")

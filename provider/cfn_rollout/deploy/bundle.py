@@ -9,29 +9,19 @@ from typing import Any
 
 import cfn_rollout
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.handler import RESOURCES, descriptor
 from cfn_rollout.runtime.records import compact
 
 HANDLER = "cfn_rollout.runtime.handler.handler"
 
-# Batch and EKS, so that new fields work on Lambda's older SDK. EC2, because its whole model would double the memory.
-MODELLED_OPERATIONS = {
-    "batch": (
-        "DeregisterJobDefinition",
-        "DescribeJobDefinitions",
-        "RegisterJobDefinition",
-        "TagResource",
-        "UntagResource",
-    ),
-    "ec2": ("DescribeLaunchTemplateVersions",),
-    "eks": (
-        "DescribeCluster",
-        "DescribeNodegroup",
-        "DescribeUpdate",
-        "ListUpdates",
-        "UpdateNodegroupConfig",
-        "UpdateNodegroupVersion",
-    ),
-}
+
+def modelled_operations() -> dict[str, list[str]]:
+    """The zip has its own models: new fields then work on Lambda's older SDK, and EC2's takes half the memory."""
+    found: dict[str, set[str]] = {}
+    for resource_type in RESOURCES:
+        for service, operations in descriptor(resource_type).operations.items():
+            found.setdefault(service, set()).update(operations)
+    return {service: sorted(operations) for service, operations in found.items()}
 
 
 def build() -> bytes:
@@ -60,7 +50,7 @@ def _crhelper_files() -> Iterator[tuple[str, bytes]]:
 
 
 def _models() -> Iterator[tuple[str, bytes]]:
-    for service, names in MODELLED_OPERATIONS.items():
+    for service, names in modelled_operations().items():
         model = aws.service_model(service)
         operations = {name: model["operations"][name] for name in names}
         shapes: dict[str, Any] = {}

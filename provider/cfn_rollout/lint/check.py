@@ -11,7 +11,7 @@ from cfnlint.template import Template
 
 from cfn_rollout.lint import deploys, rules
 from cfn_rollout.lint.difference import Difference
-from cfn_rollout.lint.model import Finding, Model
+from cfn_rollout.templates.model import Finding, Model
 
 # Plain cfn-lint has no previous template to give them.
 DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]] = {

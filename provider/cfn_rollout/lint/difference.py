@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from cfn_rollout.lint.expressions import function, literal, plain_map, reference, sketch, targets
-from cfn_rollout.lint.model import LAUNCH_TEMPLATE, Model, Resource
+from cfn_rollout.templates.expressions import function, literal, plain_map, reference, sketch, targets
+from cfn_rollout.templates.model import LAUNCH_TEMPLATE, Model, Resource
 
 
 class Difference:

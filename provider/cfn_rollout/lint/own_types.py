@@ -1,38 +1,24 @@
 """Checks of our resource types. Properties go through the handler's own parsers, so the two cannot disagree."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cfn_rollout.lint import native_group
-from cfn_rollout.lint.expressions import function, literal, plain_map, reference, references, targets
-from cfn_rollout.lint.model import Finding, Model, Resource
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION, NODEGROUP_BASELINE, NODEGROUP_UPDATE, misspelt_type
-from cfn_rollout.runtime.job_definition import properties as job_properties
-from cfn_rollout.runtime.job_definition import resource as job_resource
-from cfn_rollout.runtime.nodegroup import baseline, config, pinned, versions
-from cfn_rollout.runtime.nodegroup import properties as update_properties
-from cfn_rollout.runtime.nodegroup import resource as update_resource
+from cfn_rollout.runtime.handler import NODEGROUP_BASELINE, NODEGROUP_UPDATE, RESOURCES, descriptor, misspelt_type
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.problems import Invalid, Problems, did_you_mean
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
-
-PARSERS: Mapping[str, Callable[[Mapping[str, object]], object]] = {
-    JOB_DEFINITION_REVISION: job_properties.parse,
-    NODEGROUP_UPDATE: update_properties.parse,
-    NODEGROUP_BASELINE: pinned.parse,
-}
-ATTRIBUTES: Mapping[str, tuple[str, ...]] = {
-    JOB_DEFINITION_REVISION: job_resource.ATTRIBUTES,
-    NODEGROUP_UPDATE: update_resource.ATTRIBUTES,
-    NODEGROUP_BASELINE: baseline.ATTRIBUTES,
-}
+from cfn_rollout.templates import native_group
+from cfn_rollout.templates.expressions import function, literal, plain_map, reference, references, targets
+from cfn_rollout.templates.model import Finding, Model, Resource
 
 
 def properties(model: Model) -> Iterator[Finding]:
     for resource in model.resources.values():
         if meant := misspelt_type(resource.type):
             yield ("Resources", resource.id, "Type"), f"The provider has no type {resource.type}. Did you mean {meant}?"
-        if resource.type not in PARSERS:
+        if resource.type not in RESOURCES:
             continue
         given = _as_sent(resource.body.get("Properties") or {})
         if not isinstance(given, dict):
@@ -42,7 +28,7 @@ def properties(model: Model) -> Iterator[Finding]:
         # Their values have checks of their own. For the parser it counts only that they are there.
         given |= {key: "given" for key in given if key.lower() in ("continues", "reseton") and given[key]}
         try:
-            PARSERS[resource.type](given)
+            descriptor(resource.type).parse(given)
         except Invalid as refusal:
             yield from ((resource.at(*problem.path), str(problem)) for problem in refusal.problems)
 
@@ -58,7 +44,8 @@ def _as_sent(value: Any) -> Any:
 
 def attributes(model: Model) -> Iterator[Finding]:
     for path, name, attribute in references(model.template):
-        known = ATTRIBUTES.get(model.resources[name].type) if name in model.resources else None
+        kind = model.resources[name].type if name in model.resources else ""
+        known = descriptor(kind).attributes if kind in RESOURCES else None
         if known and attribute and attribute not in known:
             hint = did_you_mean(attribute, known) or f" Use one of {', '.join(known)}."
             yield path, f"{name} has no attribute {attribute}.{hint}"

@@ -7,8 +7,8 @@ from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
 from cfn_rollout.lint import launch_templates, own_types
-from cfn_rollout.lint.model import Finding, Model
 from cfn_rollout.runtime.problems import printable
+from cfn_rollout.templates.model import Finding, Model
 
 
 def rule(rule_id: str, summary: str, find: Callable[[Model], Iterable[Finding]]) -> type[CloudFormationLintRule]:

@@ -1,18 +1,16 @@
 """Registry schemas of our types, for cfn-lint and editors. What a native type has comes from its schema."""
 
 import copy
-from collections.abc import Mapping
 from typing import Any
 
 from botocore.model import Shape, StructureShape
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
-from cfn_rollout.lint import names, native_group
-from cfn_rollout.lint.own_types import ATTRIBUTES
-from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION, NODEGROUP_BASELINE, NODEGROUP_UPDATE
-from cfn_rollout.runtime.job_definition import properties as job_properties
-from cfn_rollout.runtime.nodegroup import pinned
-from cfn_rollout.runtime.nodegroup import properties as update_properties
+from cfn_rollout.lint import names
+from cfn_rollout.runtime.handler import (
+    RESOURCES,
+    descriptor,
+)
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.shapes import template_name
 
@@ -24,31 +22,28 @@ _PROTOCOL = {
 
 def build() -> dict[str, dict[str, Any]]:
     """By file name."""
-    schemas = [
-        _schema(JOB_DEFINITION_REVISION, job_properties.shape(), _native("AWS::Batch::JobDefinition"), "Type"),
-        _schema(NODEGROUP_UPDATE, update_properties.shape(), _native(native_group.TYPE)),
-        _schema(NODEGROUP_BASELINE, pinned.shape(), {}),
-    ]
-    return {schema["typeName"].replace("::", "-").lower() + ".json": schema for schema in schemas}
+    return {name.replace("::", "-").lower() + ".json": _schema(name) for name in RESOURCES}
 
 
 def _native(resource_type: str) -> dict[str, Any]:
     return copy.deepcopy(dict(PROVIDER_SCHEMA_MANAGER.get_resource_schema(names.REGION, resource_type).schema))
 
 
-def _schema(type_name: str, shape: StructureShape, native: Mapping[str, Any], *required: str) -> dict[str, Any]:
+def _schema(type_name: str) -> dict[str, Any]:
+    described = descriptor(type_name)
+    shape, native = described.shape(), _native(described.native_type) if described.native_type else {}
     members = {template_name(name): member for name, member in shape.members.items()}
     properties = {
         name: native.get("properties", {}).get(name) or _from_shape(member) for name, member in members.items()
     }
-    only_attributes = [name for name in ATTRIBUTES[type_name] if name not in properties]
+    only_attributes = [name for name in described.attributes if name not in properties]
     return {
         "typeName": type_name,
         "description": f"{type_name}, served by cfn-rollout.",
         "additionalProperties": False,
         "definitions": native.get("definitions", {}),
         "properties": {**_PROTOCOL, **properties, **{name: {"type": "string"} for name in only_attributes}},
-        "required": ["ServiceToken", *required],
+        "required": ["ServiceToken", *described.required],
         "readOnlyProperties": [f"/properties/{name}" for name in only_attributes],
     }
 

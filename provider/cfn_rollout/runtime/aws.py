@@ -63,7 +63,7 @@ def error_code(error: BaseException) -> str:
     return error.response.get("Error", {}).get("Code", "") if isinstance(error, ClientError) else ""
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether the same call may well succeed later."""
     if not isinstance(error, ClientError):
         return isinstance(error, _NO_REPLY)

@@ -1,10 +1,12 @@
 """The Lambda entry point: resource type to resource. Each is imported on first use, to keep cold starts short."""
 
+import functools
+import importlib
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, cast
 
-from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.helper import serve
 from cfn_rollout.runtime.protocol.invocation import LambdaContext, Registry
 from cfn_rollout.runtime.protocol.resource import Resource
@@ -13,34 +15,24 @@ JOB_DEFINITION_REVISION = "Custom::JobDefinitionRevision"
 NODEGROUP_UPDATE = "Custom::NodegroupUpdate"
 NODEGROUP_BASELINE = "Custom::NodegroupBaseline"
 
-
-def _job_definition_revision() -> Resource[Any, Any]:
-    from cfn_rollout.runtime.job_definition.batch import Batch
-    from cfn_rollout.runtime.job_definition.resource import JobDefinitionRevision
-
-    return JobDefinitionRevision(Batch(aws.client("batch"), aws.client("batch", retries=False)))
-
-
-def _nodegroup_update() -> Resource[Any, Any]:
-    from cfn_rollout.runtime.nodegroup.eks import Eks
-    from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates
-    from cfn_rollout.runtime.nodegroup.resource import NodegroupUpdate
-
-    return NodegroupUpdate(Eks(aws.client("eks")), LaunchTemplates(aws.client("ec2")))
-
-
-def _nodegroup_baseline() -> Resource[Any, Any]:
-    from cfn_rollout.runtime.nodegroup.baseline import NodegroupBaseline
-    from cfn_rollout.runtime.nodegroup.eks import Eks
-
-    return NodegroupBaseline(Eks(aws.client("eks")))
-
-
-RESOURCES: Registry = {
-    JOB_DEFINITION_REVISION: _job_definition_revision,
-    NODEGROUP_UPDATE: _nodegroup_update,
-    NODEGROUP_BASELINE: _nodegroup_baseline,
+# Each has a module `resource` with a DESCRIPTOR.
+_PACKAGES = {
+    JOB_DEFINITION_REVISION: "job_definition",
+    NODEGROUP_UPDATE: "nodegroup.update",
+    NODEGROUP_BASELINE: "nodegroup.baseline",
 }
+
+
+def descriptor(resource_type: str) -> Descriptor:
+    module = importlib.import_module(f"cfn_rollout.runtime.{_PACKAGES[resource_type]}.resource")
+    return cast(Descriptor, module.DESCRIPTOR)
+
+
+def _make(resource_type: str) -> Resource[Any, Any]:
+    return descriptor(resource_type).make()
+
+
+RESOURCES: Registry = {name: functools.partial(_make, name) for name in _PACKAGES}
 
 
 def misspelt_type(resource_type: str) -> str | None:

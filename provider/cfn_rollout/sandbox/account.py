@@ -7,10 +7,13 @@ from typing import Any, Self
 import simpy
 
 from cfn_rollout.runtime.handler import RESOURCES, misspelt_type
-from cfn_rollout.sandbox import loopback
 from cfn_rollout.sandbox.clock import Clock
-from cfn_rollout.sandbox.lifecycle import Lifecycle, Order, Region
-from cfn_rollout.sandbox.network import Network
+from cfn_rollout.sandbox.cloudformation.lifecycle import DeployRequest, Lifecycle, Region
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceType, Stack
+from cfn_rollout.sandbox.cloudformation.template import Template
+from cfn_rollout.sandbox.cloudformation.types import eks, simple
+from cfn_rollout.sandbox.cloudformation.types.custom import Custom
+from cfn_rollout.sandbox.cloudformation.types.placeholder import Placeholder
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
@@ -20,11 +23,8 @@ from cfn_rollout.sandbox.services.eks import Eks
 from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.services.ssm import Parameters
 from cfn_rollout.sandbox.services.stepfunctions import StepFunctions
-from cfn_rollout.sandbox.stack import Deployed, ResourceType, Stack
-from cfn_rollout.sandbox.template import Template
-from cfn_rollout.sandbox.types import eks, simple
-from cfn_rollout.sandbox.types.custom import Custom
-from cfn_rollout.sandbox.types.placeholder import Placeholder
+from cfn_rollout.sandbox.transport import loopback
+from cfn_rollout.sandbox.transport.network import Network
 
 DEFAULT_STACK = "app"
 
@@ -84,8 +84,8 @@ class Sandbox:
         parameters: Mapping[str, str] | None = None,
         **options: Any,
     ) -> simpy.Process:
-        """Begin a deploy, with Order's options. Raises TemplateError for what CloudFormation refuses at once."""
-        order = Order(Template(template, parameters or {}, name, self.parameters.get, self.assume), **options)
+        """Begin a deploy, with DeployRequest's options. Raises TemplateError for what is refused at once."""
+        request = DeployRequest(Template(template, parameters or {}, name, self.parameters.get, self.assume), **options)
         if name in self._lifecycles and self.stack(name).status == "ROLLBACK_COMPLETE":
             self.delete(name)
         if name not in self._lifecycles or self.stack(name).status == "DELETE_COMPLETE":
@@ -93,8 +93,8 @@ class Sandbox:
                 Stack(arn("cloudformation", f"stack/{name}/{self.world.new_id()}"), name, self.clock.now())
             )
             self._lifecycles[name] = Lifecycle(self._region, self.stacks[-1])
-        self._lifecycles[name].check(order)
-        return self.clock.env.process(self._lifecycles[name].deploy(order))
+        self._lifecycles[name].check(request)
+        return self.clock.env.process(self._lifecycles[name].deploy(request))
 
     def deploy(
         self,

@@ -18,6 +18,14 @@ def as_revision(described: Mapping[str, Any]) -> Revision:
 
 
 class Batch:
+    OPERATIONS = (
+        "DeregisterJobDefinition",
+        "DescribeJobDefinitions",
+        "RegisterJobDefinition",
+        "TagResource",
+        "UntagResource",
+    )
+
     def __init__(self, client: "BatchClient", client_without_retries: "BatchClient") -> None:
         self._client = client
         # Register has no idempotency token, so an SDK retry could register twice without our knowing.

@@ -21,7 +21,7 @@ _FINGERPRINT = 5
 
 
 class Standing(StrEnum):
-    HELD = "held"
+    CURRENT = "held"
     RELEASED = "released"
     ROLLED_BACK = "rolled-back"
     # A copy of the restored revision, on top of a rolled-back one, for callers by name.
@@ -58,7 +58,7 @@ class Origin:
     # Tells a clone from a duplicate of ours that got another number than we expected.
     nonce: str
 
-    def is_twin_of(self, other: "Origin") -> bool:
+    def is_duplicate_of(self, other: "Origin") -> bool:
         same = (self.owner, self.input, self.base, self.operation)
         return same == (other.owner, other.input, other.base, other.operation)
 
@@ -94,7 +94,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Marked(Revision):
+class ManagedRevision(Revision):
     """A revision that bears tags in a format that this release can read."""
 
     origin: Origin = field(kw_only=True)
@@ -105,8 +105,8 @@ class Marked(Revision):
         return self.origin.number == self.number
 
     @property
-    def is_held(self) -> bool:
-        return self.state.standing is Standing.HELD
+    def is_current(self) -> bool:
+        return self.state.standing is Standing.CURRENT
 
 
 def from_arn(arn: str | None) -> Revision | None:
@@ -118,13 +118,13 @@ def base_of(physical_id: str | None) -> str:
     return digest(physical_id, 12) if from_arn(physical_id) else _NONE
 
 
-def read(revision: Revision) -> Marked | None:
+def read(revision: Revision) -> ManagedRevision | None:
     """None for anyone else's revision, and for tags that were damaged or written by a newer format."""
     try:
         origin, state = _fields(revision.tags[ORIGIN_TAG]), _fields(revision.tags[STATE_TAG])
         since, last, days = (None if state[key] == _NONE else int(state[key]) for key in ("since", "last", "days"))
         owner = Owner(origin["stack"], origin["resource"])
-        return Marked(
+        return ManagedRevision(
             **vars(revision),
             origin=Origin(owner, origin["input"], origin["base"], origin["op"], int(origin["rev"]), origin["nonce"]),
             state=State(Standing(state["is"]), Retention(last, days, state["rollback"] == "keep"), since),
@@ -140,21 +140,21 @@ def _fields(value: str) -> dict[str, str]:
     return fields
 
 
-def owned_by(stack: str, revisions: Iterable[Revision], operation: str | None = None) -> list[Marked]:
+def owned_by(stack: str, revisions: Iterable[Revision], operation: str | None = None) -> list[ManagedRevision]:
     """The stack's ACTIVE revisions, oldest first. All that we change or deregister has passed this filter.
 
     A revision whose tag names another number is a clone, unless `operation` registered it and has yet to confirm it.
     """
-    ours: list[Marked] = []
+    ours: list[ManagedRevision] = []
     nonces: set[str] = set()
     for revision in sorted(revisions, key=lambda revision: revision.number):
-        marked = read(revision)
-        if marked is None or marked.origin.owner.stack != stack:
+        managed = read(revision)
+        if managed is None or managed.origin.owner.stack != stack:
             continue
-        pending = marked.origin.operation == operation and marked.origin.nonce not in nonces
-        nonces.add(marked.origin.nonce)
-        if marked.active and (marked.is_confirmed or pending):
-            ours.append(marked)
+        pending = managed.origin.operation == operation and managed.origin.nonce not in nonces
+        nonces.add(managed.origin.nonce)
+        if managed.active and (managed.is_confirmed or pending):
+            ours.append(managed)
     return ours
 
 

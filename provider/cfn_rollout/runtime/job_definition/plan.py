@@ -4,11 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from cfn_rollout.runtime.job_definition import ownership, retention
-from cfn_rollout.runtime.job_definition.ownership import Marked, Origin, Owner, Retention, Revision, Standing, State
+from cfn_rollout.runtime.job_definition.ownership import (
+    ManagedRevision,
+    Origin,
+    Owner,
+    Retention,
+    Revision,
+    Standing,
+    State,
+)
 
 
 @dataclass(frozen=True)
-class Scene:
+class RevisionSnapshot:
     """One resource's request, and the ACTIVE revisions under the names that it concerns."""
 
     owner: Owner
@@ -17,24 +25,24 @@ class Scene:
     revisions: Sequence[Revision]
     now: float
     # The stack's own, oldest first.
-    ours: Sequence[Marked] = field(init=False)
+    ours: Sequence[ManagedRevision] = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ours", ownership.owned_by(self.owner.stack, self.revisions, self.operation))
 
     @property
-    def mine(self) -> list[Marked]:
+    def mine(self) -> list[ManagedRevision]:
         return [revision for revision in self.ours if revision.origin.owner == self.owner]
 
     @property
-    def current(self) -> Marked | None:
+    def requested(self) -> ManagedRevision | None:
         return next((revision for revision in self.mine if revision.arn == self.physical_id), None)
 
     @property
-    def successors(self) -> list[Marked]:
+    def successors(self) -> list[ManagedRevision]:
         """Registered to replace the request's physical id."""
         base = ownership.base_of(self.physical_id)
-        return [r for r in self.mine if r.is_held and r.origin.base == base and r.arn != self.physical_id]
+        return [r for r in self.mine if r.is_current and r.origin.base == base and r.arn != self.physical_id]
 
     def newest_number(self, name: str) -> int:
         return max((revision.number for revision in self.revisions if revision.name == name), default=0)
@@ -71,134 +79,147 @@ class Plan:
 
     retags: Sequence[Retag] = ()
     register: Registration | None = None
-    deregister: Sequence[Marked] = ()
+    deregister: Sequence[ManagedRevision] = ()
     # The revision to answer with, unless it is the one being registered.
     answer: str | None = None
 
 
-def deploy(scene: Scene, wanted: Wanted) -> Plan:
+def deploy(snapshot: RevisionSnapshot, wanted: Wanted) -> Plan:
     """A Create, or a forward Update."""
-    current = scene.current
+    current = snapshot.requested
     if current and current.origin.input == wanted.input:
-        return Plan(_retags(scene, current, wanted), answer=current.arn)
-    newest = scene.newest_number(wanted.name)
-    origin = Origin(scene.owner, wanted.input, ownership.base_of(scene.physical_id), scene.operation, newest + 1, "")
+        return Plan(_retags(snapshot, current, wanted), answer=current.arn)
+    newest = snapshot.newest_number(wanted.name)
+    origin = Origin(
+        snapshot.owner, wanted.input, ownership.base_of(snapshot.physical_id), snapshot.operation, newest + 1, ""
+    )
     # An earlier try may have got this far. One from a deploy that was never rolled back counts if it is still on top.
     tries = [
         r
-        for r in scene.successors
-        if r.origin.is_twin_of(origin) or (r.origin.input, r.number) == (wanted.input, newest)
+        for r in snapshot.successors
+        if r.origin.is_duplicate_of(origin) or (r.origin.input, r.number) == (wanted.input, newest)
     ]
     if tries:
         winner, *duplicates = tries
-        claim = replace(winner.origin, number=winner.number, operation=scene.operation)
-        return Plan([*_retag(winner, claim.tag()), *_retags(scene, winner, wanted)], None, duplicates, winner.arn)
-    state = State(Standing.HELD, wanted.retention)
+        claim = replace(winner.origin, number=winner.number, operation=snapshot.operation)
+        return Plan([*_retag(winner, claim.tag()), *_retags(snapshot, winner, wanted)], None, duplicates, winner.arn)
+    state = State(Standing.CURRENT, wanted.retention)
     tags = {**wanted.tags, **ownership.keys_tag(wanted.tags), **state.tag()}
     return Plan(register=Registration(wanted.name, origin, tags))
 
 
-def restore(scene: Scene, wanted: Wanted) -> Plan:
+def restore(snapshot: RevisionSnapshot, wanted: Wanted) -> Plan:
     """A reverse Update. It registers no definition: the earlier revision was never let go."""
-    matching = [revision for revision in scene.mine if revision.is_held and revision.origin.input == wanted.input]
+    matching = [revision for revision in snapshot.mine if revision.is_current and revision.origin.input == wanted.input]
     # When the request names the new revision, the one to go back to is the one that it replaced.
-    replaced = scene.current.origin.base if scene.current else None
-    restored = next((r for r in matching if r.arn == scene.physical_id or ownership.base_of(r.arn) == replaced), None)
-    unreported = [revision for revision in scene.successors if revision.origin.operation == scene.operation]
+    replaced = snapshot.requested.origin.base if snapshot.requested else None
+    restored = next(
+        (r for r in matching if r.arn == snapshot.physical_id or ownership.base_of(r.arn) == replaced), None
+    )
+    unreported = [revision for revision in snapshot.successors if revision.origin.operation == snapshot.operation]
     # Whether an earlier deploy handed these out cannot be known, so they are treated as if it had.
-    doubtful = [revision for revision in scene.successors if revision not in unreported]
-    plan = _withdraw(scene, doubtful, unreported, scene.current)
+    doubtful = [revision for revision in snapshot.successors if revision not in unreported]
+    plan = _withdraw(snapshot, doubtful, unreported, snapshot.requested)
     if restored is None:
-        return replace(plan, answer=scene.physical_id)
-    return replace(plan, retags=[*plan.retags, *_retags(scene, restored, wanted)], answer=restored.arn)
+        return replace(plan, answer=snapshot.physical_id)
+    return replace(plan, retags=[*plan.retags, *_retags(snapshot, restored, wanted)], answer=restored.arn)
 
 
-def supersede(scene: Scene) -> Plan:
+def supersede(snapshot: RevisionSnapshot) -> Plan:
     """A Delete in cleanup: the revision was superseded, renamed or removed."""
-    target = scene.current
+    target = snapshot.requested
     if target is None:
         return Plan()
     # CloudFormation holds one successor. Its duplicates go; tries of failed deploys never counted as deployed.
-    successors = scene.successors
-    twins = [revision for revision in successors if revision.origin.is_twin_of(successors[-1].origin)]
-    changes = {r.arn: _released(r, Standing.ROLLED_BACK, scene.now) for r in successors if r not in twins}
-    if target.is_held:
-        changes[target.arn] = _released(target, Standing.RELEASED, scene.now)
-    after = [replace(r, state=changes[r.arn]) if r.arn in changes else r for r in scene.ours if r not in twins[1:]]
+    successors = snapshot.successors
+    tries = [revision for revision in successors if revision.origin.is_duplicate_of(successors[-1].origin)]
+    changes = {r.arn: _released(r, Standing.ROLLED_BACK, snapshot.now) for r in successors if r not in tries}
+    if target.is_current:
+        changes[target.arn] = _released(target, Standing.RELEASED, snapshot.now)
+    after = [replace(r, state=changes[r.arn]) if r.arn in changes else r for r in snapshot.ours if r not in tries[1:]]
     policy = retention.governing_policy(after)
-    expired = retention.expired(after, policy, scene.now) if policy else []
-    return Plan([Retag(arn, state.tag()) for arn, state in changes.items()], None, [*twins[1:], *expired])
+    expired = retention.expired(after, policy, snapshot.now) if policy else []
+    return Plan([Retag(arn, state.tag()) for arn, state in changes.items()], None, [*tries[1:], *expired])
 
 
-def roll_back(scene: Scene) -> Plan:
+def roll_back(snapshot: RevisionSnapshot) -> Plan:
     """A Delete in a rollback: the deploy that handed this revision out has failed."""
-    target = scene.current
+    target = snapshot.requested
     if target is None or target.state.standing is Standing.RELEASED:
         return Plan()
-    duplicates = [r for r in scene.mine if r.is_held and r != target and r.origin.is_twin_of(target.origin)]
+    duplicates = [r for r in snapshot.mine if r.is_current and r != target and r.origin.is_duplicate_of(target.origin)]
     earlier = [
         r
-        for r in scene.ours
-        if r.is_held and r.number < target.number and r.origin.operation != target.origin.operation
+        for r in snapshot.ours
+        if r.is_current and r.number < target.number and r.origin.operation != target.origin.operation
     ]
     # After a change of logical id the revision to restore is another resource's, so it is not the base.
     restored = next(
         (r for r in earlier if ownership.base_of(r.arn) == target.origin.base), earlier[-1] if earlier else None
     )
-    if target.is_held and not (restored and target.state.retention.keep_on_rollback):
-        return _withdraw(scene, [], [target, *duplicates], restored)
-    return _withdraw(scene, [target] if target.is_held else [], duplicates, restored)
+    if target.is_current and not (restored and target.state.retention.keep_on_rollback):
+        return _withdraw(snapshot, [], [target, *duplicates], restored)
+    return _withdraw(snapshot, [target] if target.is_current else [], duplicates, restored)
 
 
-def delete_with_stack(scene: Scene) -> Plan:
-    if scene.current is None:
+def delete_with_stack(snapshot: RevisionSnapshot) -> Plan:
+    if snapshot.requested is None:
         # An earlier try may have got as far as the revision itself.
-        return Plan(deregister=[revision for revision in scene.ours if not revision.is_held])
-    unreported = [revision for revision in scene.successors if revision.origin.operation == scene.operation]
-    return Plan(deregister=[*(r for r in scene.ours if not r.is_held), *unreported, scene.current])
+        return Plan(deregister=[revision for revision in snapshot.ours if not revision.is_current])
+    unreported = [revision for revision in snapshot.successors if revision.origin.operation == snapshot.operation]
+    return Plan(deregister=[*(r for r in snapshot.ours if not r.is_current), *unreported, snapshot.requested])
 
 
-def sweep(scene: Scene) -> Plan:
+def sweep(snapshot: RevisionSnapshot) -> Plan:
     """A Delete after a Create that never reported a revision."""
-    return Plan(deregister=[revision for revision in scene.successors if revision.origin.operation == scene.operation])
+    return Plan(
+        deregister=[revision for revision in snapshot.successors if revision.origin.operation == snapshot.operation]
+    )
 
 
-def _withdraw(scene: Scene, keep: Sequence[Marked], drop: Sequence[Marked], restored: Marked | None) -> Plan:
+def _withdraw(
+    snapshot: RevisionSnapshot,
+    keep: Sequence[ManagedRevision],
+    drop: Sequence[ManagedRevision],
+    restored: ManagedRevision | None,
+) -> Plan:
     """Take revisions of a failed deploy out of use, and see that callers by name get `restored`."""
-    retags = [Retag(revision.arn, _released(revision, Standing.ROLLED_BACK, scene.now).tag()) for revision in keep]
+    retags = [Retag(revision.arn, _released(revision, Standing.ROLLED_BACK, snapshot.now).tag()) for revision in keep]
     if restored is None:
         return Plan(retags, None, drop)
     dropped = {revision.arn for revision in drop}
-    top = max((r for r in scene.revisions if r.name == restored.name and r.arn not in dropped), key=lambda r: r.number)
-    withdrawn = {r.arn for r in scene.ours if r in keep or r.state.standing is Standing.ROLLED_BACK}
+    top = max(
+        (r for r in snapshot.revisions if r.name == restored.name and r.arn not in dropped), key=lambda r: r.number
+    )
+    withdrawn = {r.arn for r in snapshot.ours if r in keep or r.state.standing is Standing.ROLLED_BACK}
     if top.arn not in withdrawn:
-        copies = [r for r in _stand_ins(scene, restored) if r.origin.operation == scene.operation]
+        copies = [r for r in _stand_ins(snapshot, restored) if r.origin.operation == snapshot.operation]
         retags += [retag for r in copies[:1] for retag in _retag(r, replace(r.origin, number=r.number).tag())]
         return Plan(retags, None, [*drop, *copies[1:]])
-    number = scene.newest_number(restored.name) + 1
-    origin = replace(restored.origin, base=ownership.base_of(restored.arn), operation=scene.operation, number=number)
+    number = snapshot.newest_number(restored.name) + 1
+    origin = replace(restored.origin, base=ownership.base_of(restored.arn), operation=snapshot.operation, number=number)
     tags = {
         **ownership.user_tags(restored),
         **ownership.keys_tag(ownership.keys_we_set(restored)),
-        **_released(restored, Standing.STAND_IN, scene.now).tag(),
+        **_released(restored, Standing.STAND_IN, snapshot.now).tag(),
     }
     return Plan(retags, Registration(restored.name, origin, tags, copy_of=restored.arn), drop)
 
 
-def _stand_ins(scene: Scene, revision: Marked) -> list[Marked]:
+def _stand_ins(snapshot: RevisionSnapshot, revision: ManagedRevision) -> list[ManagedRevision]:
     base = ownership.base_of(revision.arn)
-    return [r for r in scene.ours if r.state.standing is Standing.STAND_IN and r.origin.base == base]
+    return [r for r in snapshot.ours if r.state.standing is Standing.STAND_IN and r.origin.base == base]
 
 
-def _released(revision: Marked, standing: Standing, now: float) -> State:
+def _released(revision: ManagedRevision, standing: Standing, now: float) -> State:
     return State(standing, revision.state.retention, int(now))
 
 
-def _retags(scene: Scene, revision: Marked, wanted: Wanted) -> list[Retag]:
+def _retags(snapshot: RevisionSnapshot, revision: ManagedRevision, wanted: Wanted) -> list[Retag]:
     """Bring tags and policy up to date. Jobs submitted by name take their tags from the stand-in, if there is one."""
     tags = {**wanted.tags, **ownership.keys_tag(wanted.tags)}
-    targets = [(revision, {**tags, **State(Standing.HELD, wanted.retention).tag()})]
-    targets += [(stand_in, tags) for stand_in in _stand_ins(scene, revision)[-1:]]
+    targets = [(revision, {**tags, **State(Standing.CURRENT, wanted.retention).tag()})]
+    targets += [(stand_in, tags) for stand_in in _stand_ins(snapshot, revision)[-1:]]
     return [
         retag
         for target, put in targets

@@ -9,11 +9,12 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
-from cfn_rollout.runtime.job_definition import ownership, plan, properties, settle
+from cfn_rollout.runtime.job_definition import duplicates, ownership, plan, properties
 from cfn_rollout.runtime.job_definition.batch import Batch
 from cfn_rollout.runtime.job_definition.ownership import Owner, Revision
-from cfn_rollout.runtime.job_definition.plan import Plan, Scene, Wanted
+from cfn_rollout.runtime.job_definition.plan import Plan, RevisionSnapshot, Wanted
 from cfn_rollout.runtime.job_definition.properties import Properties
+from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.log import log
 from cfn_rollout.runtime.protocol.phase import Phase
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
@@ -24,7 +25,7 @@ ATTRIBUTES = ("JobDefinitionArn", "JobDefinitionName", "Revision", "UnversionedA
 _VISIBILITY = 30
 _RETIRED_PER_STEP = 10
 # Keeps the waiter's payload well under its 256 KiB. A longer list is worked off in rounds.
-_MOST_DOOMED = 15_000
+_MOST_TO_DEREGISTER = 15_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Fresh:
 
 
 @dataclass(frozen=True)
-class Doomed:
+class ToDeregister:
     unversioned_arn: str
     numbers: tuple[int, ...]
 
@@ -46,7 +47,7 @@ class Work:
 
     answer: str | None = None
     fresh: Fresh | None = None
-    doomed: tuple[Doomed, ...] = ()
+    doomed: tuple[ToDeregister, ...] = ()
     plan_again: bool = False
 
 
@@ -67,7 +68,7 @@ class JobDefinitionRevision:
     def identify(self, raw: Mapping[str, object]) -> None:
         return None
 
-    def stand_still(self, context: Context, warning: str) -> Done:
+    def answer_unusable_rollback(self, context: Context, warning: str) -> Done:
         return replace(_done(context.event.physical_id), note=warning)
 
     def expire(self, request: Request[Properties], state: Work) -> None:
@@ -86,20 +87,20 @@ class JobDefinitionRevision:
         )
         wanted = Wanted(name, given.input_hash(name), tags, given.retention)
         if not rollback:
-            return self._apply(request, plan.deploy(self._scene(request, [name]), wanted), given.definition)
+            return self._apply(request, plan.deploy(self._snapshot(request, [name]), wanted), given.definition)
         failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)
-        return self._apply(request, plan.restore(self._scene(request, [name, failed_name]), wanted))
+        return self._apply(request, plan.restore(self._snapshot(request, [name, failed_name]), wanted))
 
-    def release(self, deletion: Context, state: Work | None) -> Outcome:
+    def delete(self, deletion: Context, state: Work | None) -> Outcome:
         if state and (state.fresh or state.doomed or not state.plan_again):
             return self._carry_on(deletion, state)
         target = ownership.from_arn(deletion.event.physical_id)
         if target is None:
             return self._sweep(deletion)
         phase = deletion.stack.confirm().phase
-        scene = self._scene(deletion, [target.name])
+        snapshot = self._snapshot(deletion, [target.name])
         began = deletion.deadline.began
-        unseen = phase == Phase.ROLLBACK and all(revision.arn != target.arn for revision in scene.revisions)
+        unseen = phase == Phase.ROLLBACK and all(revision.arn != target.arn for revision in snapshot.revisions)
         if (
             unseen
             and time.time() < min(began + _VISIBILITY, deletion.deadline.work)
@@ -107,7 +108,7 @@ class JobDefinitionRevision:
         ):
             return Wait(Work(plan_again=True), f"Batch does not show {target.arn} yet.", began)
         decide = {Phase.FORWARD: plan.supersede, Phase.ROLLBACK: plan.roll_back, Phase.DELETION: plan.delete_with_stack}
-        return self._apply(deletion, decide[Phase(phase)](scene))
+        return self._apply(deletion, decide[Phase(phase)](snapshot))
 
     def _sweep(self, deletion: Context) -> Outcome:
         """The id is not one of ours, but the Create behind it may have registered before it died."""
@@ -117,25 +118,27 @@ class JobDefinitionRevision:
             # In cleanup, a second Create of the same logical id has succeeded, and its revision must stay.
             if name is None or deletion.stack.confirm().phase == Phase.FORWARD:
                 return Done()
-            scene = self._scene(deletion, [name])
+            snapshot = self._snapshot(deletion, [name])
         except ClientError as error:
-            if aws.is_passing(error):
+            if aws.is_transient(error):
                 raise
             # What stops us from looking will have stopped the Create too.
             return Done(note=f"Did not look for leftovers: {aws.describe_error(error)}")
-        return self._apply(deletion, plan.sweep(scene))
+        return self._apply(deletion, plan.sweep(snapshot))
 
-    def _scene(self, context: Context, names: Iterable[str | None]) -> Scene:
+    def _snapshot(self, context: Context, names: Iterable[str | None]) -> RevisionSnapshot:
         event = context.event
         revisions = [revision for name in dict.fromkeys(names) if name for revision in self._batch.active(name)]
         owner = Owner.of(event.stack_id, event.logical_id)
-        return Scene(owner, context.stack.operation().id, event.physical_id, revisions, time.time())
+        return RevisionSnapshot(owner, context.stack.operation().id, event.physical_id, revisions, time.time())
 
     def _apply(self, context: Context, decided: Plan, definition: Mapping[str, Any] | None = None) -> Outcome:
         for retag in decided.retags:
             self._batch.retag(retag.arn, retag.put, retag.remove)
-        too_many = len(decided.deregister) > _MOST_DOOMED
-        work = Work(decided.answer, doomed=_doomed(decided.deregister[:_MOST_DOOMED]), plan_again=too_many)
+        too_many = len(decided.deregister) > _MOST_TO_DEREGISTER
+        work = Work(
+            decided.answer, doomed=_to_deregister(decided.deregister[:_MOST_TO_DEREGISTER]), plan_again=too_many
+        )
         if new := decided.register:
             body = self._batch.definition_of(new.copy_of) if new.copy_of else definition or {}
             origin = replace(new.origin, nonce=secrets.token_hex(4))
@@ -148,7 +151,7 @@ class JobDefinitionRevision:
 
     def _carry_on(self, context: Context, work: Work) -> Outcome:
         if work.fresh:
-            return self._settle(context, work, work.fresh)
+            return self._resolve_duplicates(context, work, work.fresh)
         if not work.doomed:
             return _done(work.answer)
         context.stack.confirm()
@@ -159,7 +162,7 @@ class JobDefinitionRevision:
         log("Deregistered", resource=context.event.logical_id, job_definition=first.unversioned_arn, revisions=now)
         return Proceed(replace(work, doomed=(replace(first, numbers=later), *rest) if later else tuple(rest)))
 
-    def _settle(self, context: Context, work: Work, fresh: Fresh) -> Outcome:
+    def _resolve_duplicates(self, context: Context, work: Work, fresh: Fresh) -> Outcome:
         """Between our look and our Register, a duplicate may have registered, or the deploy may have been cancelled.
 
         The answer also waits until Batch shows the revision, since the cleanup that follows counts on seeing it.
@@ -168,17 +171,17 @@ class JobDefinitionRevision:
         assert registered is not None
         is_answer = work.answer == fresh.arn
         undone = is_answer and context.stack.was_undone_by(fresh.at)
-        asked = settle.neighbours(registered, fresh.expected)
+        asked = duplicates.neighbours(registered, fresh.expected)
         found = self._batch.find(asked)
         own = next((ownership.read(revision) for revision in found if revision.arn == fresh.arn), None)
         patient = time.time() < min(fresh.at + _VISIBILITY, context.deadline.work)
-        if own is None or (patient and not settle.all_visible(asked, found)):
+        if own is None or (patient and not duplicates.all_visible(asked, found)):
             return Wait(work, f"Batch does not show {fresh.arn}, or a revision just before it, yet.", fresh.at)
         if undone:
-            if own.is_held:
+            if own.is_current:
                 self._batch.deregister(own.arn)
             raise Failed("The deploy was cancelled while the revision was being registered, so it was withdrawn.")
-        winner = settle.winner(own, found)
+        winner = duplicates.winner(own, found)
         if not winner.is_confirmed:
             self._batch.retag(winner.arn, replace(winner.origin, number=winner.number).tag())
         if winner.arn != own.arn:
@@ -191,11 +194,11 @@ def _too_many_tags(request: Request[Properties]) -> bool:
     return len({*request.stack.tags(), *request.properties.tags}) > ownership.MOST_USER_TAGS
 
 
-def _doomed(revisions: Iterable[Revision]) -> tuple[Doomed, ...]:
+def _to_deregister(revisions: Iterable[Revision]) -> tuple[ToDeregister, ...]:
     numbers: dict[str, list[int]] = {}
     for revision in revisions:
         numbers.setdefault(revision.arn.rpartition(":")[0], []).append(revision.number)
-    return tuple(Doomed(arn, tuple(listed)) for arn, listed in numbers.items())
+    return tuple(ToDeregister(arn, tuple(listed)) for arn, listed in numbers.items())
 
 
 def _done(arn: str | None) -> Done:
@@ -204,3 +207,14 @@ def _done(arn: str | None) -> Done:
         return Done()
     values = (revision.arn, revision.name, str(revision.number), revision.arn.rpartition(":")[0])
     return Done(revision.arn, dict(zip(ATTRIBUTES, values, strict=True)))
+
+
+DESCRIPTOR = Descriptor(
+    make=lambda: JobDefinitionRevision(Batch(aws.client("batch"), aws.client("batch", retries=False))),
+    parse=properties.parse,
+    shape=properties.shape,
+    attributes=ATTRIBUTES,
+    operations={"batch": Batch.OPERATIONS},
+    native_type="AWS::Batch::JobDefinition",
+    required=("Type",),
+)

@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 
-from cfn_rollout.runtime.job_definition.ownership import Marked, Retention, Standing
+from cfn_rollout.runtime.job_definition.ownership import ManagedRevision, Retention, Standing
 
 DAY = 86400
 
 
-def governing_policy(ours: Sequence[Marked]) -> Retention | None:
+def governing_policy(ours: Sequence[ManagedRevision]) -> Retention | None:
     """That of the newest revision held. A Delete carries the old policy, which may be the one just relaxed."""
-    return next((revision.state.retention for revision in reversed(ours) if revision.is_held), None)
+    return next((revision.state.retention for revision in reversed(ours) if revision.is_current), None)
 
 
-def expired(ours: Sequence[Marked], policy: Retention, now: float) -> list[Marked]:
+def expired(ours: Sequence[ManagedRevision], policy: Retention, now: float) -> list[ManagedRevision]:
     """`ours` is one stack's revisions of one name, oldest first."""
     if policy.keep_last is None and policy.keep_for_days is None:
         return []
-    deployed = [revision for revision in ours if revision.state.standing in (Standing.HELD, Standing.RELEASED)]
+    deployed = [revision for revision in ours if revision.state.standing in (Standing.CURRENT, Standing.RELEASED)]
     last = {revision.number for revision in deployed[-policy.keep_last :]} if policy.keep_last else set()
 
-    def is_kept(revision: Marked) -> bool:
+    def is_kept(revision: ManagedRevision) -> bool:
         until = kept_until(revision, policy)
-        return revision.is_held or revision.number in last or (until is not None and now < until)
+        return revision.is_current or revision.number in last or (until is not None and now < until)
 
     oldest_kept = min((revision.number for revision in deployed if is_kept(revision)), default=float("inf"))
     return [
@@ -31,7 +31,7 @@ def expired(ours: Sequence[Marked], policy: Retention, now: float) -> list[Marke
     ]
 
 
-def kept_until(revision: Marked, policy: Retention) -> float | None:
+def kept_until(revision: ManagedRevision, policy: Retention) -> float | None:
     if policy.keep_for_days is None or revision.state.released_at is None:
         return None
     return revision.state.released_at + policy.keep_for_days * DAY

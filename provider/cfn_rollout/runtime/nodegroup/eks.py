@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
-from cfn_rollout.runtime.nodegroup.plan import Kind, Step
+from cfn_rollout.runtime.nodegroup.update.steps import Kind, Step
 from cfn_rollout.runtime.nodegroup.updates import Update
 from cfn_rollout.runtime.records import digest
 
@@ -32,6 +32,9 @@ class Survey:
 
 
 class Eks:
+    READS = ("DescribeCluster", "DescribeNodegroup", "DescribeUpdate", "ListUpdates")
+    WRITES = ("UpdateNodegroupConfig", "UpdateNodegroupVersion")
+
     def __init__(self, client: "EKSClient") -> None:
         self._client = client
 

@@ -18,7 +18,7 @@ class TemplateVersion:
     description: str
     data: Mapping[str, Any] = field(repr=False)
 
-    def is_twin_of(self, other: "TemplateVersion") -> bool:
+    def launches_same_nodes_as(self, other: "TemplateVersion") -> bool:
         """Whether both launch the same nodes. An SSM alias can name another AMI each time."""
         is_alias = str(self.data.get("ImageId", "")).startswith("resolve:ssm:")
         return (self.data, self.description) == (other.data, other.description) and not is_alias

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.plan import Kind, Step
+from cfn_rollout.runtime.nodegroup.update.steps import Kind, Step
 from cfn_rollout.runtime.shapes import template_name
 
 

@@ -54,8 +54,8 @@ class Driver:
             return self._drive(lambda _: self._refuse(problems))
         return self._drive(lambda state: self._resource.reconcile(request, state))
 
-    def release(self) -> Verdict | Pause:
-        return self._drive(lambda state: self._resource.release(self._context, state))
+    def delete(self) -> Verdict | Pause:
+        return self._drive(lambda state: self._resource.delete(self._context, state))
 
     def _parse(self) -> Request[Any]:
         event = self._context.event
@@ -69,7 +69,7 @@ class Driver:
     def _refuse(self, refusal: Invalid) -> Done:
         """An earlier release may have accepted what this one refuses, and that must not block a rollback."""
         if self._context.event.action == "Update" and self._context.stack.operation().is_rollback:
-            return self._resource.stand_still(self._context, f"Nothing was restored: {refusal}")
+            return self._resource.answer_unusable_rollback(self._context, f"Nothing was restored: {refusal}")
         raise refusal
 
     def _drive(self, step: _Step) -> Verdict | Pause:
@@ -103,7 +103,7 @@ class Driver:
             patience = _PATIENCE_WITH_DENIALS
             reason += " Allow this in the provider's role; see its JobDefinitionNames, ClusterNames and PassRoleArns."
         else:
-            patience = _PATIENCE_WITH_OUTAGES if aws.is_passing(error) else 0
+            patience = _PATIENCE_WITH_OUTAGES if aws.is_transient(error) else 0
         if now - since >= patience:
             return self._failure(reason + (f" Tried for {in_words(now - since)}." if patience else ""))
         self._memory = replace(self._memory, failing_since=since)

@@ -37,7 +37,7 @@ class _Helper(CfnResource):
         for register in (self.create, self.update, self.poll_create, self.poll_update):
             register(self._handler(invocation.reconcile))
         for register in (self.delete, self.poll_delete):
-            register(self._handler(invocation.release))
+            register(self._handler(invocation.delete))
 
     @property
     def _sam_local(self) -> bool:

@@ -54,8 +54,8 @@ class Invocation:
     def reconcile(self) -> Verdict | Pause:
         return self._decide(Driver.reconcile)
 
-    def release(self) -> Verdict | Pause:
-        return self._decide(Driver.release)
+    def delete(self) -> Verdict | Pause:
+        return self._decide(Driver.delete)
 
     def _decide(self, drive: Callable[[Driver], Verdict | Pause]) -> Verdict | Pause:
         context, event = self._context, self._context.event

@@ -18,7 +18,7 @@ class Context:
     stack: StackWatch
     deadline: Deadline
     # True inside the waiter, whose execution name is the lock.
-    exclusive: bool
+    holds_lock: bool
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,13 @@ class Resource(Protocol[P, S]):
     def reconcile(self, request: Request[P], state: S | None) -> Done | Proceed[S] | Wait[S]:
         """One step of a Create or an Update. Raises Invalid or Failed."""
 
-    def release(self, deletion: Context, state: S | None) -> Done | Proceed[S] | Wait[S]:
+    def delete(self, deletion: Context, state: S | None) -> Done | Proceed[S] | Wait[S]:
         """One step of a Delete. It never parses, so that bad input cannot block it."""
 
     def identify(self, raw: Mapping[str, object]) -> str | None:
         """The physical id for a Create that fails, if the properties decide it."""
 
-    def stand_still(self, context: Context, warning: str) -> Done:
+    def answer_unusable_rollback(self, context: Context, warning: str) -> Done:
         """The answer to a rollback whose properties cannot be used: what there is now."""
 
     def expire(self, request: Request[P], state: S) -> Done | None:

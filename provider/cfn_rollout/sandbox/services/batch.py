@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from cfn_rollout.deploy.revisions import first_image
+from cfn_rollout.live.revisions import first_image
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
 
 _BODIES = {"container": ("containerProperties", "ecsProperties", "eksProperties"), "multinode": ("nodeProperties",)}

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from cfn_rollout.sandbox.cloudformation.stack import Stack
 from cfn_rollout.sandbox.services.base import ServiceError
-from cfn_rollout.sandbox.stack import Stack
 
 _PAGE = 100
 

@@ -1,0 +1,143 @@
+"""Custom::NodegroupBaseline: keeps answering with its first values, so that the native group never sees a roll."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from botocore.exceptions import ClientError
+
+from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.baseline.held_values import HeldValues, Properties
+from cfn_rollout.runtime.nodegroup.eks import Eks
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
+from cfn_rollout.runtime.problems import Invalid
+from cfn_rollout.runtime.protocol.descriptor import Descriptor
+from cfn_rollout.runtime.protocol.resource import Context, Done, Proceed, Request, Wait
+
+ATTRIBUTES = LIVE_ATTRIBUTES
+
+
+@dataclass(frozen=True)
+class IdleWait:
+    """A rollback's wait for the group to be idle."""
+
+    group: GroupName | None = None
+    update_id: str | None = None
+    past_updates: tuple[str, ...] = ()
+
+
+Outcome = Done | Proceed[IdleWait] | Wait[IdleWait]
+
+
+class NodegroupBaseline:
+    state_type = IdleWait
+    needs_lock = True
+
+    def __init__(self, eks: Eks) -> None:
+        self._eks = eks
+
+    def parse(self, raw: Mapping[str, object]) -> Properties:
+        return held_values.parse(raw)
+
+    def identify(self, raw: Mapping[str, object]) -> None:
+        return None
+
+    def delete(self, deletion: Context, state: IdleWait | None) -> Done:
+        return Done()
+
+    def answer_unusable_rollback(self, context: Context, warning: str) -> Done:
+        history = held_values.read(context.event.physical_id)
+        return Done(attributes=history[0].values if history else dict.fromkeys(ATTRIBUTES, ""), note=warning)
+
+    def expire(self, request: Request[Properties], state: IdleWait) -> Done:
+        warning = (
+            f"{state.group} is still busy. If the native resource now fails, wait and run continue-update-rollback."
+        )
+        return replace(_restored(request), note=warning)
+
+    def reconcile(self, request: Request[Properties], state: IdleWait | None) -> Outcome:
+        if not request.stack.operation().is_rollback:
+            return self._forward(request)
+        try:
+            return self._await_idle(request, state or IdleWait())
+        except ClientError as error:
+            if aws.is_transient(error):
+                raise
+            return replace(_restored(request), note=f"Did not wait for the group: {aws.describe_error(error)}")
+
+    def _forward(self, request: Request[Properties]) -> Done:
+        given, history = request.properties, held_values.read(request.event.physical_id)
+        if not history:
+            return _answer(given.pin(held_values.first_values(given, self._deployed(request))))
+        held = history[0]
+        if held.is_for(given):
+            return _answer(_kept(given, held), *history[1:])
+        live = self._deployed(request)
+        if held.reset_hash == given.pin({}).reset_hash:
+            # Only the logical id changed.
+            return _answer(given.pin(held_values.first_values(given, live)), held)
+        if held_values.only_restates(given, request.previous, live):
+            return _answer(_kept(given, held), held)
+        if problems := held_values.reset_problems(given, request.previous, held):
+            raise Invalid(problems)
+        return _answer(given.pin(given.values), held)
+
+    def _deployed(self, request: Request[Properties]) -> Group | None:
+        name = _group_name(request)
+        return self._eks.group(name) if name else None
+
+    def _await_idle(self, request: Request[Properties], watch: IdleWait) -> Outcome:
+        """The native resource is reverted after us, and EKS refuses that while a cancelled deploy's roll runs."""
+        began = request.deadline.began
+        name = watch.group or _group_name(request)
+        if name is None:
+            return _restored(request)
+        if watch.update_id and (update := self._eks.update(name, watch.update_id)) and update.is_running:
+            return Wait(
+                watch, f"{name}: Waiting for update {update.id}, before the native resource is reverted.", began
+            )
+        live = self._eks.group(name)
+        if live is None:
+            return _restored(request)
+        survey = self._eks.survey(name, float("inf"), watch.past_updates)
+        watch = IdleWait(name, survey.running.id if survey.running else None, survey.past)
+        if survey.running or not survey.is_complete:
+            return Proceed(watch)
+        return (
+            Wait(watch, f"{name}: Waiting for the group, which is {live.status}.", began)
+            if live.is_busy
+            else _restored(request)
+        )
+
+
+def _kept(given: Properties, held: HeldValues) -> HeldValues:
+    if problems := held_values.field_problems(given, held):
+        raise Invalid(problems)
+    kept = given.pin(held.values)
+    # Once named, the logical id is remembered, so that a later change of it is seen.
+    return replace(kept, logical_hash=kept.logical_hash or held.logical_hash)
+
+
+def _group_name(request: Request[Properties]) -> GroupName | None:
+    logical_id = request.properties.logical_id
+    return GroupName.from_reference(request.stack.deployed_id(logical_id)) if logical_id else None
+
+
+def _restored(request: Request[Properties]) -> Done:
+    given, history = request.properties, held_values.read(request.event.physical_id)
+    if len(history) > 1 and not history[0].is_for(given) and history[1].is_for(given):
+        return _answer(history[1])
+    return _answer(*history) if history else Done(attributes=given.values)
+
+
+def _answer(*history: HeldValues) -> Done:
+    return Done(held_values.write(*history), history[0].values)
+
+
+DESCRIPTOR = Descriptor(
+    make=lambda: NodegroupBaseline(Eks(aws.client("eks"))),
+    parse=held_values.parse,
+    shape=held_values.shape,
+    attributes=ATTRIBUTES,
+    operations={"eks": Eks.READS},
+)

@@ -1,0 +1,1 @@
+"""Custom::NodegroupUpdate. `plan.py` holds the whole policy; `executor.py` reads for it and acts on it."""

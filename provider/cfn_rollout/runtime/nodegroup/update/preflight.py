@@ -1,0 +1,109 @@
+"""What is sure to fail, often many minutes into a roll. Pure. A rollback never comes here."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cfn_rollout.runtime import userdata
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
+from cfn_rollout.runtime.nodegroup.launch_templates import TemplateVersion
+from cfn_rollout.runtime.nodegroup.update import config, goal, labels
+from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
+from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
+from cfn_rollout.runtime.problems import Problem
+
+_REPLACE = "That takes a new node group."
+
+
+def check_region(given: Properties, live: Group) -> Iterator[Problem]:
+    """EKS is called by name, so an ARN from elsewhere would roll the local group of that name."""
+    for name, place in given.places.items():
+        if live.place and place != live.place:
+            message = f"is an ARN in {place}, but the provider works in {live.place}. Deploy it where the group is."
+            yield Problem((name,), message)
+
+
+def check_config(desired: DesiredConfig, live: Group) -> Iterator[Problem]:
+    flat = config.flatten(live.described)
+    changed = config.changes(desired, flat)
+    yield from config.size_problems(changed, flat)
+    for key, value in changed.items():
+        section, _, name = key.partition(" ")
+        if section == "labels" and value is not None and labels.keeps_nodes_from_joining(name):
+            message = "kubelet refuses this prefix, so new nodes would not join. Use node.kubernetes.io/ or your own."
+            yield Problem(("Labels", name), message)
+
+
+def check_versions(given: Properties, before: Properties | None, live: Group) -> Iterator[Problem]:
+    if live.has_custom_ami:
+        return
+    if given.release and not versions.may_be_release(given.release, live.ami_type):
+        message = f"{given.release[:40]!r} is not a release. Write it in full, like the group's {live.release}."
+        yield Problem(("ReleaseVersion",), message)
+    of_release = versions.minor_of_release(given.release, live.ami_type)
+    asked, asked_before = goal.minor_asked(given, live), before and goal.minor_asked(before, live)
+    if asked and versions.is_below(asked, live.minor) and not given.allow_downgrade:
+        if asked_before and versions.is_below(asked, asked_before):
+            message = (
+                f"goes down to Kubernetes {asked}, and the group runs {live.minor}. Set AllowDowngrade if you mean it."
+            )
+            yield Problem(("Version" if given.minor else "ReleaseVersion",), message)
+    elif given.minor and of_release and of_release != given.minor:
+        message = (
+            f"{given.release} is for Kubernetes {of_release}, but Version is {given.minor}. Match it, or leave it out."
+        )
+        yield Problem(("ReleaseVersion",), message)
+
+
+def check_control_plane(minor: str, live: Group, control_plane: ControlPlane) -> Iterator[Problem]:
+    """A group can stay on its minor or take the control plane's, and nothing else."""
+    if minor in (live.minor, control_plane.minor):
+        return
+    if versions.is_below(control_plane.minor, minor):
+        advice = "Upgrade the control plane first, in a deploy of its own."
+        yield Problem(("Version",), f"{minor} is above the control plane's {control_plane.minor}. {advice}")
+    else:
+        allowed = f"the group's own minor ({live.minor}) or the control plane's ({control_plane.minor})"
+        yield Problem(("Version",), f"EKS takes only {allowed}, not {minor}.")
+
+
+def check_template_identity(template: Template, live: Group) -> Iterator[Problem]:
+    if live.template_id is None:
+        yield Problem(
+            ("LaunchTemplate",), f"the group was made without a launch template, and cannot gain one. {_REPLACE}"
+        )
+    elif not goal.is_own_template(template, live):
+        message = f"the group uses {live.template_name} ({live.template_id}), and cannot change to another. {_REPLACE}"
+        yield Problem(("LaunchTemplate", "Id" if template.id else "Name"), message)
+
+
+def check_template_version(wanted: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[Problem]:
+    causes = [f"sets {name}, which EKS does not allow. Remove it." for name in _forbidden(wanted.data)]
+    if "ImageId" in wanted.data and not live.has_custom_ami:
+        causes.append(f"sets an ImageId, and a group cannot switch to a custom AMI. {_REPLACE}")
+    if "ImageId" not in wanted.data and live.has_custom_ami:
+        causes.append(f"has no ImageId, and a group cannot switch away from a custom AMI. {_REPLACE}")
+    has_own_types = live.described.get("instanceTypes") and not (current and "InstanceType" in current.data)
+    if "InstanceType" in wanted.data and has_own_types:
+        causes.append("sets InstanceType, but the group has instance types of its own. Remove it.")
+    if (fault := user_data_fault(wanted, live)) and fault.certain:
+        causes.append(f"has user data that {fault.cause}, which {live.ami_type} nodes cannot use. {fault.fix}")
+    for cause in causes:
+        yield Problem(("LaunchTemplate", "Version"), f"version {wanted.number} {cause}")
+
+
+def user_data_fault(wanted: TemplateVersion, live: Group) -> userdata.Fault | None:
+    text = userdata.decode(wanted.data.get("UserData", ""))
+    return userdata.check(text, userdata.Reader.of_ami_type(live.ami_type)) if text else None
+
+
+def _forbidden(data: Mapping[str, Any]) -> list[str]:
+    market = data.get("InstanceMarketOptions", {})
+    present = {
+        "NetworkInterfaces.SubnetId": any(each.get("SubnetId") for each in data.get("NetworkInterfaces", [])),
+        "IamInstanceProfile": data.get("IamInstanceProfile"),
+        "InstanceMarketOptions for Spot": market.get("MarketType") == "spot" or market.get("SpotOptions"),
+        "HibernationOptions": data.get("HibernationOptions", {}).get("Configured"),
+        "InstanceInitiatedShutdownBehavior": data.get("InstanceInitiatedShutdownBehavior"),
+    }
+    return [name for name, value in present.items() if value]

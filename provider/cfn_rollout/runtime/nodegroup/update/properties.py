@@ -1,0 +1,156 @@
+"""The properties of Custom::NodegroupUpdate."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from botocore.model import StructureShape
+
+from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.nodegroup import group, versions
+from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.update import config, labels
+from cfn_rollout.runtime.problems import Invalid, Problems
+
+_NAMES = ("clusterName", "nodegroupName")
+_BESIDE_CONTINUES = {"continues", "onDeadline", *_NAMES, "triggers"}
+
+
+@dataclass(frozen=True)
+class Template:
+    id: str | None
+    name: str | None
+    version: str
+
+
+@dataclass(frozen=True)
+class Properties:
+    group: GroupName
+    # The region:account of each name that is given as an ARN, by property.
+    places: Mapping[str, str]
+    minor: str | None
+    release: str | None
+    template: Template | None
+    # Labels, taints and the other sections of UpdateNodegroupConfig, shaped as DescribeNodegroup has them.
+    config: Mapping[str, Any]
+    force: bool
+    single_roll: bool
+    allow_downgrade: bool
+    hands_over: bool
+
+
+@dataclass(frozen=True)
+class Link:
+    continues: str
+    hands_over: bool
+
+
+@functools.cache
+def shape() -> StructureShape:
+    members = {
+        **dict.fromkeys(("clusterName", "nodegroupName", "version", "releaseVersion", "continues"), "String"),
+        **dict.fromkeys(("forceUpdateEnabled", "allowDowngrade"), "Boolean"),
+        "launchTemplate": "LaunchTemplateSpecification",
+        "labels": "labelsMap",
+        "taints": "OurTaints",
+        "scalingConfig": "NodegroupScalingConfig",
+        "updateConfig": "NodegroupUpdateConfig",
+        "nodeRepairConfig": "NodeRepairConfig",
+        "warmPoolConfig": "WarmPoolConfig",
+        "rollStrategy": "RollStrategy",
+        "onDeadline": "OnDeadline",
+        "triggers": "Anything",
+    }
+    taint = {"key": "taintKey", "value": "taintValue", "effect": "TaintEffect"}
+    own = {
+        "OurTaints": {"type": "list", "member": {"shape": "OurTaint"}},
+        "OurTaint": shapes.structure(taint, required=("key", "effect")),
+        "RollStrategy": {"type": "string", "enum": ["SEQUENCED", "SINGLE_ROLL"]},
+        "OnDeadline": {"type": "string", "enum": ["FAIL", "CONTINUE"]},
+        "Anything": shapes.ANYTHING,
+    }
+    return shapes.extend("eks", "", members, own)
+
+
+def parse(raw: Mapping[str, object]) -> Properties | Link:
+    problems = Problems()
+    given = shapes.convert_properties(raw, shape(), problems)
+    hands_over = given.get("onDeadline") == "CONTINUE"
+    if "continues" in given:
+        for extra in sorted(given.keys() - _BESIDE_CONTINUES):
+            problems.add((shapes.template_name(extra),), "Continues stands in for this. Set it on the first link.")
+        problems.raise_if_any()
+        return Link(given["continues"], hands_over)
+    name = _group_name(given, problems)
+    minor = versions.read_minor(given.get("version"), ("Version",), problems)
+    template = _template(given.get("launchTemplate"), problems)
+    _check_labels_and_taints(given, problems)
+    _check_sections(given, problems)
+    if name is None or list(problems):
+        raise Invalid(problems)
+    return Properties(
+        group=name,
+        places={shapes.template_name(key): place for key in _NAMES if (place := group.place_of(given.get(key, "")))},
+        minor=minor,
+        release=versions.read_release(given.get("releaseVersion")),
+        template=template,
+        config={section: given[section] for section in config.SECTIONS if section in given},
+        force=given.get("forceUpdateEnabled", False),
+        single_roll=given.get("rollStrategy") == "SINGLE_ROLL",
+        allow_downgrade=given.get("allowDowngrade", False),
+        hands_over=hands_over,
+    )
+
+
+def group_in(raw: Mapping[str, object]) -> GroupName | None:
+    """The group that properties name, valid or not as a whole."""
+    names = {key: shapes.lookup(raw, key) for key in _NAMES}
+    return _group_name({key: value for key, value in names.items() if value and isinstance(value, str)}, Problems())
+
+
+def _group_name(given: Mapping[str, Any], problems: Problems) -> GroupName | None:
+    within, name = group.split_reference(given.get("nodegroupName", ""))
+    cluster = group.cluster_name(given.get("clusterName", ""))
+    if name is None and not problems.within("NodegroupName"):
+        wanted = "the group's name, its Ref (cluster/name) or its ARN"
+        missing = f"required: {wanted}. A later link of a chain gives Continues instead."
+        problems.add(("NodegroupName",), f"expected {wanted}." if "nodegroupName" in given else missing)
+    if "clusterName" in given and cluster is None:
+        problems.add(("ClusterName",), "expected the cluster's name or its ARN.")
+    elif cluster and within and cluster != within:
+        problems.add(("ClusterName",), f"is {cluster}, but NodegroupName names a group of {within}. Leave it out.")
+    elif name and not (cluster or within or problems.within("ClusterName")):
+        problems.add(("ClusterName",), "required, unless NodegroupName is the group's Ref (cluster/name) or ARN.")
+    owner = within or cluster
+    return GroupName(owner, name) if owner and name else None
+
+
+def _template(given: Mapping[str, str] | None, problems: Problems) -> Template | None:
+    if not given:
+        return None
+    version = versions.read_template_version(given.get("version"), ("LaunchTemplate", "Version"), problems)
+    return Template(given.get("id"), given.get("name"), version or versions.DEFAULT)
+
+
+def _check_labels_and_taints(given: Mapping[str, Any], problems: Problems) -> None:
+    for key, value in given.get("labels", {}).items():
+        if key and (refusal := labels.refusal(key, value)):
+            problems.add(("Labels", key), refusal)
+    if problems.within("Taints"):
+        return
+    values: dict[tuple[str, str], str] = {}
+    for index, taint in enumerate(given.get("taints", [])):
+        value = taint.get("value", "")
+        if values.setdefault((taint["key"], taint["effect"]), value) != value:
+            problems.add(("Taints", index), "has the key and effect of an earlier taint, but another value. Keep one.")
+
+
+def _check_sections(given: Mapping[str, Any], problems: Problems) -> None:
+    for section, pairs in config.EITHER_OR.items():
+        for pair in pairs:
+            if all(name in given.get(section, {}) for name in pair):
+                first, second = map(shapes.template_name, pair)
+                problems.add((shapes.template_name(section), second), f"cannot be given with {first}. Keep one.")
+    for problem in config.size_problems(config.flatten(given)):
+        problems.add(problem.path, problem.message)

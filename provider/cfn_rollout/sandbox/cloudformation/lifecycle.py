@@ -1,0 +1,321 @@
+"""One stack's life: create, update, replace, clean up, roll back, cancel and delete."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import simpy
+
+from cfn_rollout.sandbox.clock import Clock, Process
+from cfn_rollout.sandbox.cloudformation.ordering import in_order
+from cfn_rollout.sandbox.cloudformation.scope import StackScope
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, ResourceType, Result, Stack, StackEvent
+from cfn_rollout.sandbox.cloudformation.template import Template
+from cfn_rollout.sandbox.cloudformation.values import TemplateError, stringified
+from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.services.base import ServiceError
+
+_CLEANUP_TRIES = 3
+_READY = ("CREATE_COMPLETE", "CREATE_FAILED", "UPDATE_COMPLETE", "UPDATE_FAILED", "UPDATE_ROLLBACK_COMPLETE")
+_FAILURES = (ResourceFailed, ServiceError, TemplateError)
+
+
+@dataclass(frozen=True)
+class DeployRequest:
+    template: Template
+    tags: Mapping[str, str] = field(default_factory=dict)
+    # As if one more resource, which depends on all others, failed.
+    fail_at_end: bool = False
+    cancel_after: float | None = None
+    disable_rollback: bool = False
+
+
+@dataclass(frozen=True)
+class Region:
+    """What stacks share."""
+
+    clock: Clock
+    readings: Readings
+    stacks: list[Stack]
+    type_of: Callable[[Stack, Deployed], ResourceType]
+    assume: Callable[[str], None]
+
+
+@dataclass
+class _Touch:
+    """What a deploy did, or began to do, to one resource."""
+
+    before: Deployed | None
+    after: Deployed
+    is_replacement: bool = False
+
+
+class Lifecycle:
+    def __init__(self, region: Region, stack: Stack) -> None:
+        self._region, self._clock, self.stack = region, region.clock, stack
+        self._scope = StackScope(stack, region.stacks, region.assume)
+        self._good: DeployRequest | None = None
+        self._touches: dict[str, _Touch] = {}
+        # To be deleted in the next cleanup, each with the policy that applies.
+        self._garbage: list[tuple[Deployed, str]] = []
+
+    def check(self, request: DeployRequest) -> None:
+        """What CloudFormation refuses before it starts."""
+        if self.stack.events and self.stack.status not in _READY:
+            raise TemplateError(f"Stack {self.stack.name} is in {self.stack.status} state and can not be updated.")
+        for name, declared in request.template.resources.items():
+            if name in self.stack.resources and self.stack.resources[name].type != declared["Type"]:
+                raise TemplateError(
+                    f"Resources.{name}: Update of resource type is not permitted. Use a new logical id."
+                )
+
+    def deploy(self, request: DeployRequest) -> Process[None]:
+        stack, env = self.stack, self._clock.env
+        verb = "UPDATE" if stack.events else "CREATE"
+        stack.updated = self._clock.now() if stack.events else None
+        stack.tags, self._touches, self._scope.imports = request.tags, {}, set()
+        yield from self._enter(f"{verb}_IN_PROGRESS")
+        cancel = env.event() if request.cancel_after is None else env.timeout(request.cancel_after)
+        deployed = yield from in_order(env, request.template.needs, lambda name: self._apply(request, name), cancel)
+        problem = "The deploy was made to fail." if deployed and request.fail_at_end else ""
+        if deployed and not problem and not (problem := self._publish(request.template)):
+            yield from self._commit(request, verb)
+        elif request.disable_rollback:
+            self._garbage += [
+                (touch.after, "Delete") for name, touch in self._touches.items() if name not in stack.resources
+            ]
+            yield from self._enter(f"{verb}_FAILED", problem)
+        else:
+            yield self._clock.sleep(1)
+            yield from self._roll_back(problem or ("The deploy was cancelled." if cancel.processed else ""))
+
+    def continue_rollback(self, skip: Collection[str] = ()) -> Process[None]:
+        for name in skip:
+            self.stack.resources[name] = self._touches.pop(name).before or self.stack.resources[name]
+        yield from self._roll_back("")
+
+    def delete(self) -> Process[None]:
+        self.stack.deleted = self._clock.now()
+        yield from self._enter("DELETE_IN_PROGRESS")
+        self._garbage += [(resource, resource.deletion_policy) for resource in self.stack.resources.values()]
+        self.stack.resources, self.stack.exports, self.stack.imports = {}, {}, set()
+        yield from self._enter("DELETE_COMPLETE" if (yield from self._collect(tries=1)) else "DELETE_FAILED")
+
+    def _apply(self, request: DeployRequest, name: str) -> Process[bool]:
+        before = self.stack.resources.get(name)
+        verb, wanted = (
+            "UPDATE" if before else "CREATE",
+            before or Deployed(name, request.template.resources[name]["Type"], {}),
+        )
+        try:
+            wanted = self._wanted(request, name)
+            if before and _same(before, wanted):
+                self.stack.resources[name] = replace(wanted, attributes=before.attributes)
+                self._touches[name] = _Touch(before, self.stack.resources[name])
+                return True
+            yield self._clock.sleep(1)
+            yield from self._create_or_update(request, before, wanted)
+        except simpy.Interrupt:
+            if name in self._touches:
+                self._event(wanted, f"{verb}_FAILED", f"Resource {'update' if before else 'creation'} cancelled")
+            return False
+        except _FAILURES as error:
+            self._note_failure(name, error)
+            self._event(wanted, f"{verb}_FAILED", str(error))
+            return False
+        return True
+
+    def _create_or_update(self, request: DeployRequest, before: Deployed | None, wanted: Deployed) -> Process[None]:
+        stack, kind = self.stack, self._region.type_of(self.stack, wanted)
+        refusal = ResourceFailed(
+            "Replacement type updates not supported on stack with disable-rollback.", changed_nothing=True
+        )
+        replacing = before is not None and kind.replaces(before, wanted)
+        if replacing and request.disable_rollback:
+            raise refusal
+        is_new = before is None or replacing
+        # A custom resource whose Create is cut short gets a Delete with an id that CloudFormation makes up.
+        invented = f"{stack.name}-{wanted.logical_id[:60]}-{len(stack.events)}" if kind.is_custom else ""
+        touch = _Touch(before, replace(wanted, physical_id=invented) if is_new else wanted, replacing)
+        self._touches[wanted.logical_id] = touch
+        self._event(wanted, f"{'UPDATE' if before else 'CREATE'}_IN_PROGRESS")
+        result = yield from (
+            kind.update(stack, before, wanted) if before and not replacing else kind.create(stack, wanted)
+        )
+        touch.after = stack.resources[wanted.logical_id] = _with(wanted, result)
+        touch.is_replacement = bool(before and result.new_id_replaces and result.physical_id != before.physical_id)
+        if touch.is_replacement and request.disable_rollback and self._region.readings.new_id_counts_as_replacement:
+            raise refusal
+        self._event(touch.after, f"{'UPDATE' if before else 'CREATE'}_COMPLETE", result.note)
+
+    def _note_failure(self, name: str, error: Exception) -> None:
+        touch = self._touches.get(name)
+        if touch is None or not isinstance(error, ResourceFailed):
+            return
+        if error.changed_nothing and not touch.is_replacement:
+            del self._touches[name]
+        elif error.physical_id and error.physical_id != touch.after.physical_id:
+            touch.after, touch.is_replacement = (
+                replace(touch.after, physical_id=error.physical_id),
+                touch.before is not None,
+            )
+
+    def _wanted(self, request: DeployRequest, name: str) -> Deployed:
+        template, declared = request.template, request.template.resources[name]
+        before = self.stack.resources.get(name)
+        wanted = Deployed(
+            logical_id=name,
+            type=str(declared["Type"]),
+            properties=template.resolve(declared.get("Properties") or {}, self._scope),
+            physical_id=before.physical_id if before else "",
+            deletion_policy=template.resolve(declared.get("DeletionPolicy", "Delete")),
+            replace_policy=template.resolve(declared.get("UpdateReplacePolicy", "Delete")),
+            after=template.after[name],
+        )
+        if not isinstance(wanted.properties, dict):
+            raise TemplateError("Properties is not a map.")
+        return (
+            replace(wanted, tags=request.tags) if self._region.type_of(self.stack, wanted).takes_stack_tags else wanted
+        )
+
+    def _publish(self, template: Template) -> str:
+        """Sets outputs and exports, or says why it cannot."""
+        try:
+            outputs = {
+                name: template.resolve(output.get("Value"), self._scope) for name, output in template.outputs.items()
+            }
+            exports = {
+                str(template.resolve(output["Export"], self._scope)["Name"]): outputs[name]
+                for name, output in template.outputs.items()
+                if "Export" in output
+            }
+        except (TemplateError, LookupError, TypeError) as error:
+            return f"Outputs: {error}"
+        for export, value in self.stack.exports.items():
+            for user in self._region.stacks:
+                if export in user.imports and exports.get(export) != value:
+                    return f"Cannot update export {export} as it is in use by {user.name}."
+        self.stack.outputs, self.stack.exports, self.stack.imports = outputs, exports, self._scope.imports
+        return ""
+
+    def _commit(self, request: DeployRequest, verb: str) -> Process[None]:
+        self._good = request
+        replaced = [touch.before for touch in self._touches.values() if touch.before and touch.is_replacement]
+        removed = [
+            self.stack.resources.pop(name)
+            for name in list(self.stack.resources)
+            if name not in request.template.resources
+        ]
+        self._garbage += [(old, self.stack.resources[old.logical_id].replace_policy) for old in replaced]
+        self._garbage += [(old, old.deletion_policy) for old in removed]
+        if verb == "UPDATE":
+            yield from self._enter("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
+            yield from self._collect(_CLEANUP_TRIES)
+        yield from self._enter(f"{verb}_COMPLETE")
+
+    def _roll_back(self, reason: str) -> Process[None]:
+        for name in [name for name, touch in self._touches.items() if touch.before is None]:
+            made = self._touches.pop(name).after
+            self.stack.resources.pop(name, None)
+            self._garbage.append(
+                (made, "Delete" if made.deletion_policy == "RetainExceptOnCreate" else made.deletion_policy)
+            )
+        good = self._good
+        if good is None:
+            yield from self._enter("ROLLBACK_IN_PROGRESS", reason)
+            yield from self._enter("ROLLBACK_COMPLETE" if (yield from self._collect(tries=1)) else "ROLLBACK_FAILED")
+            return
+        self.stack.tags = good.tags
+        yield from self._enter("UPDATE_ROLLBACK_IN_PROGRESS", reason)
+        if not (yield from in_order(self._clock.env, good.template.needs, lambda name: self._revert(good, name))):
+            yield from self._enter("UPDATE_ROLLBACK_FAILED")
+            return
+        yield from self._enter("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
+        yield from self._collect(_CLEANUP_TRIES)
+        self._publish(good.template)
+        yield from self._enter("UPDATE_ROLLBACK_COMPLETE")
+
+    def _revert(self, good: DeployRequest, name: str) -> Process[bool]:
+        readings, resources, touch = self._region.readings, self.stack.resources, self._touches.get(name)
+        restored = resources[name] = touch.before if touch and touch.before else resources[name]
+        kind = self._region.type_of(self.stack, restored)
+        current = touch.after if touch else restored
+        if touch and touch.is_replacement and not (kind.is_custom and readings.reverse_update_after_new_id):
+            self._garbage.append((self._touches.pop(name).after, "Delete"))
+            return True
+        was_reached = not _same(current, restored)
+        if not (was_reached or (readings.rollback_calls_unreached and kind.is_custom)):
+            return True
+        try:
+            wanted = self._wanted(good, name) if readings.rollback_resolves_anew or not was_reached else restored
+            if not was_reached and _same(wanted, current):
+                return True
+            yield self._clock.sleep(1)
+            self._event(restored, "UPDATE_IN_PROGRESS")
+            result = yield from kind.update(self.stack, current, wanted)
+        except _FAILURES as error:
+            self._touches.setdefault(name, _Touch(restored, current))
+            self._event(restored, "UPDATE_FAILED", str(error))
+            return False
+        self._touches.pop(name, None)
+        resources[name] = _with(wanted, result)
+        left_behind = {each.physical_id: each for each in (restored, current) if each.physical_id != result.physical_id}
+        self._garbage += [(each, "Delete") for each in left_behind.values() if result.new_id_replaces]
+        self._event(resources[name], "UPDATE_COMPLETE", result.note)
+        return True
+
+    def _collect(self, tries: int) -> Process[bool]:
+        garbage, self._garbage = self._garbage, []
+        dependants = {
+            index: [
+                other
+                for other, (user, _) in enumerate(garbage)
+                if old.logical_id in user.after and user.logical_id not in old.after
+            ]
+            for index, (old, _) in enumerate(garbage)
+        }
+        return (yield from in_order(self._clock.env, dependants, lambda index: self._delete(*garbage[index], tries)))
+
+    def _delete(self, old: Deployed, policy: str, tries: int) -> Process[bool]:
+        if policy in ("Retain", "RetainExceptOnCreate"):
+            self._event(old, "DELETE_SKIPPED")
+            return True
+        for _ in range(tries if old.physical_id else 0):
+            yield self._clock.sleep(1)
+            self._event(old, "DELETE_IN_PROGRESS")
+            try:
+                yield from self._region.type_of(self.stack, old).delete(self.stack, old)
+            except _FAILURES as error:
+                self._event(old, "DELETE_FAILED", str(error))
+                continue
+            self._event(old, "DELETE_COMPLETE")
+            return True
+        if old.physical_id and tries == 1:
+            self._garbage.append((old, policy))
+            return False
+        # Cleanup abandons what it cannot delete, and goes on.
+        return True
+
+    def _enter(self, status: str, reason: str = "") -> Process[None]:
+        stack = self.stack
+        stack.status = status
+        stack.events.append(
+            StackEvent(self._clock.now(), stack.name, "AWS::CloudFormation::Stack", status, reason, stack.id)
+        )
+        yield self._clock.sleep(2)
+
+    def _event(self, resource: Deployed, status: str, reason: str = "") -> None:
+        event = StackEvent(self._clock.now(), resource.logical_id, resource.type, status, reason, resource.physical_id)
+        self.stack.events.append(event)
+
+
+def _same(one: Deployed, other: Deployed) -> bool:
+    return bool(_comparable(one) == _comparable(other))
+
+
+def _comparable(resource: Deployed) -> Any:
+    return stringified(resource.properties), resource.tags
+
+
+def _with(resource: Deployed, result: Result) -> Deployed:
+    return replace(resource, physical_id=result.physical_id, attributes=result.attributes)

@@ -1,0 +1,33 @@
+"""What a template's parameters come to."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpList
+from cfn_rollout.sandbox.cloudformation.values import TemplateError, text
+
+
+def parameter_values(
+    declared: Mapping[str, Any], given: Mapping[str, str], ssm: Callable[[str], str | None]
+) -> dict[str, Any]:
+    if unknown := given.keys() - declared.keys():
+        raise TemplateError(f"Parameters: the template has no {', '.join(sorted(unknown))}.")
+    if malformed := [str(name) for name, each in declared.items() if not isinstance(each, dict)]:
+        raise TemplateError(f"Parameters.{malformed[0]}: expected a map.")
+    if missing := [str(name) for name, each in declared.items() if name not in given and each.get("Default") is None]:
+        raise TemplateError(
+            f"Parameters: no value and no default for {', '.join(missing)}. Give each with -p KEY=VALUE."
+        )
+    return {name: _parameter(name, each, given.get(name, each.get("Default")), ssm) for name, each in declared.items()}
+
+
+def _parameter(name: str, declared: Mapping[str, Any], given: object, ssm: Callable[[str], str | None]) -> Any:
+    value, kind, allowed = text(given), str(declared.get("Type")), declared.get("AllowedValues")
+    is_list = "List" in kind
+    if isinstance(allowed, list) and not is_list and value not in map(text, allowed):
+        raise TemplateError(f"Parameters.{name}: {value} is not among its AllowedValues.")
+    if kind.startswith("AWS::SSM::Parameter::Value"):
+        value = ssm(value) or MadeUp("ami-0123456789abcdef0" if "Image::Id" in kind else f"value-of-{value}")
+    if not is_list:
+        return value
+    return MadeUpList([value]) if isinstance(value, MadeUp) else [item.strip() for item in value.split(",")]

@@ -1,0 +1,43 @@
+"""What a template's references lead to: the stack's resources, and other stacks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cfn_rollout.deploy.template import DEFAULT_EXPORT
+from cfn_rollout.sandbox.cloudformation.made_up import MadeUp
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, Stack
+from cfn_rollout.sandbox.cloudformation.values import TemplateError
+
+
+class StackScope:
+    def __init__(self, stack: Stack, stacks: Sequence[Stack], assume: Callable[[str], None]) -> None:
+        self._stack, self._stacks, self._assume = stack, stacks, assume
+        self.imports: set[str] = set()
+
+    def ref(self, name: str) -> Any:
+        return self._stack.id if name == "AWS::StackId" else self._resource(name).physical_id
+
+    def attribute(self, logical_id: str, name: str) -> Any:
+        try:
+            return self._resource(logical_id).attributes[name]
+        except KeyError:
+            raise TemplateError(f"{logical_id} has no attribute {name}.") from None
+
+    def imported(self, export: str) -> Any:
+        self.imports.add(export)
+        found = [stack.exports[export] for stack in self._stacks if export in stack.exports]
+        return found[0] if found else self._made_up(export)
+
+    def output(self, stack: str, name: str) -> Any:
+        found = [each.outputs[name] for each in self._stacks if each.name == stack and name in each.outputs]
+        return found[0] if found else self._made_up(name)
+
+    def _made_up(self, name: str) -> str:
+        if name != DEFAULT_EXPORT:
+            self._assume(f"No rehearsed stack exports {name}, so its name stands in for its value.")
+        return MadeUp(name.replace(":", "-"))
+
+    def _resource(self, logical_id: str) -> Deployed:
+        if logical_id not in self._stack.resources:
+            raise TemplateError(f"the stack has no resource {logical_id}.")
+        return self._stack.resources[logical_id]

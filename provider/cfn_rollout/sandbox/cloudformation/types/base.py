@@ -1,0 +1,40 @@
+"""What the native types share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.problems import Problems
+from cfn_rollout.sandbox.clock import Clock
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Stack
+from cfn_rollout.sandbox.cloudformation.values import stringified
+from cfn_rollout.sandbox.services.base import World
+
+
+class Native:
+    is_custom, takes_stack_tags = False, True
+    create_only: tuple[str, ...] = ()
+
+    def __init__(self, clock: Clock, world: World) -> None:
+        self._clock, self._world = clock, world
+
+    def replaces(self, old: Deployed, new: Deployed) -> bool:
+        return bool(changed(old, new) & set(self.create_only))
+
+    def _name(self, stack: Stack, new: Deployed, property_name: str) -> str:
+        return str(new.properties.get(property_name) or f"{new.logical_id[:40]}-{self._world.new_id()[:8]}")
+
+
+def changed(old: Deployed, new: Deployed) -> set[str]:
+    """The properties that differ. The stack's tags count as Tags."""
+    before, after = stringified(old.properties), stringified(new.properties)
+    names = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
+    return names | ({"Tags"} if old.tags != new.tags else set())
+
+
+def as_request(properties: Mapping[str, Any], service: str, shape_name: str, *, strict: bool = True) -> dict[str, Any]:
+    problems = Problems()
+    request = shapes.convert_properties(stringified(properties), shapes.extend(service, shape_name, {}, {}), problems)
+    if strict and (found := list(problems)):
+        raise ResourceFailed(f"Model validation failed: {found[0]}", changed_nothing=True)
+    return {key: value for key, value in request.items() if value not in ({}, [])}

@@ -1,0 +1,153 @@
+"""The native cluster, for its version, and the native node group."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cfn_rollout.runtime.shapes import template_name
+from cfn_rollout.sandbox.clock import Clock, Process
+from cfn_rollout.sandbox.cloudformation.made_up import MadeUpAttributes
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
+from cfn_rollout.sandbox.cloudformation.types.base import Native, as_request, changed
+from cfn_rollout.sandbox.cloudformation.values import text
+from cfn_rollout.sandbox.services import eks as service
+from cfn_rollout.sandbox.services import eks_rules
+from cfn_rollout.sandbox.services.base import ServiceError, World, arn
+from cfn_rollout.sandbox.services.eks import MINUTE, Eks
+
+DEFAULT_VERSION = "1.33"
+_ROLLING = {"Version", "ReleaseVersion", "LaunchTemplate"}
+_COMBINED = "Version and ReleaseVersion updates cannot be combined with other updates"
+
+
+class _OnEks(Native):
+    def __init__(self, clock: Clock, world: World, eks: Eks) -> None:
+        super().__init__(clock, world)
+        self._eks = eks
+
+
+class Cluster(_OnEks):
+    """Also stands in for the custom resource behind CDK's older Cluster construct."""
+
+    def replaces(self, old: Deployed, new: Deployed) -> bool:
+        return _setting(old, "Name") != _setting(new, "Name")
+
+    def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        name = _setting(new, "Name") or self._name(stack, new, "Name")
+        if name in self._eks.clusters:
+            raise ResourceFailed(f"Cluster already exists with name: {name}", changed_nothing=True)
+        yield self._clock.sleep(10 * MINUTE)
+        self._eks.clusters[name] = service.Cluster(_setting(new, "Version") or DEFAULT_VERSION)
+        return Result(name, MadeUpAttributes(name, arn("eks", f"cluster/{name}")))
+
+    def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        cluster = self._eks.cluster(old.physical_id)
+        live, wanted = cluster.next_version or cluster.version, _setting(new, "Version")
+        if wanted and wanted != live and wanted != _setting(old, "Version"):
+            is_step_up = eks_rules.numbers(wanted) == [1, eks_rules.numbers(live)[-1] + 1]
+            if is_step_up:
+                self._eks.upgrade_cluster(old.physical_id, wanted)
+                yield self._clock.sleep(cluster.busy_until - self._clock.now())
+            elif "ROLLBACK" not in stack.status or self._world.readings.cluster_rollback_fails:
+                raise ResourceFailed(
+                    f"Unsupported Kubernetes minor version update from {live} to {wanted}", changed_nothing=True
+                )
+        return Result(
+            old.physical_id,
+            old.attributes or MadeUpAttributes(old.physical_id, arn("eks", f"cluster/{old.physical_id}")),
+        )
+
+    def delete(self, stack: Stack, old: Deployed) -> Process[None]:
+        yield self._clock.sleep(5 * MINUTE)
+        del self._eks.clusters[old.physical_id]
+
+
+def _setting(cluster: Deployed, name: str) -> str:
+    config = cluster.properties.get("Config")
+    return text(config.get(name.lower(), "") if isinstance(config, dict) else cluster.properties.get(name, ""))
+
+
+class Nodegroup(_OnEks):
+    """It compares templates, not the live group, and resends all three version fields when one changes."""
+
+    # Not the handler's list, so that a mistake in that one shows.
+    create_only = (
+        "AmiType",
+        "CapacityType",
+        "ClusterName",
+        "DiskSize",
+        "InstanceTypes",
+        "NodeRole",
+        "NodegroupName",
+        "RemoteAccess",
+        "Subnets",
+    )
+
+    def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        request = {**nodegroup_request(new.properties), "nodegroupName": self._name(stack, new, "NodegroupName")}
+        yield self._clock.sleep(3 * MINUTE)
+        group = self._eks.create_nodegroup(request)["nodegroup"]
+        return self._result(f"{group['clusterName']}/{group['nodegroupName']}")
+
+    def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        differences = changed(old, new) - {"ForceUpdateEnabled"}
+        if differences & _ROLLING and differences - _ROLLING:
+            raise ResourceFailed(_COMBINED, changed_nothing=True)
+        before, after = nodegroup_request(old.properties), nodegroup_request(new.properties)
+        if differences & _ROLLING:
+            target = {key: value for key, value in after.items() if template_name(key) in _ROLLING}
+            force = text(new.properties.get("ForceUpdateEnabled", False)) == "true"
+            yield from self._await(self._eks.update_nodegroup_version({**_names(old), **target, "force": force}))
+        elif request := _config_request(before, after):
+            yield from self._await(self._eks.update_nodegroup_config({**_names(old), **request}))
+        return self._result(old.physical_id)
+
+    def delete(self, stack: Stack, old: Deployed) -> Process[None]:
+        yield self._clock.sleep(3 * MINUTE)
+        self._eks.delete_nodegroup(_names(old))
+
+    def _await(self, started: Mapping[str, Any]) -> Process[None]:
+        update = next(update for update in reversed(self._eks.updates) if update.id == started["update"]["id"])
+        yield self._clock.sleep(update.ends - self._clock.now())
+        if update.error:
+            raise ServiceError(update.error, eks_rules.error_detail(update.error, update.group)["errorMessage"])
+
+    def _result(self, reference: str) -> Result:
+        group = self._eks.group(reference).values
+        attributes = {
+            "Arn": group["nodegroupArn"],
+            "ClusterName": group["clusterName"],
+            "NodegroupName": group["nodegroupName"],
+        }
+        return Result(reference, {**attributes, "Id": reference})
+
+
+def nodegroup_request(properties: Mapping[str, Any]) -> dict[str, Any]:
+    request = as_request(
+        {key: value for key, value in properties.items() if key != "ForceUpdateEnabled"},
+        "eks",
+        "CreateNodegroupRequest",
+    )
+    if "clusterName" not in request:
+        raise ResourceFailed("Model validation failed: ClusterName is required.", changed_nothing=True)
+    return request
+
+
+def _names(group: Deployed) -> dict[str, str]:
+    return dict(zip(("clusterName", "nodegroupName"), group.physical_id.split("/"), strict=True))
+
+
+def _config_request(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    sections = ("scalingConfig", "updateConfig", "nodeRepairConfig", "warmPoolConfig")
+    request = {name: after[name] for name in sections if name in after and after[name] != before.get(name)}
+    labels, taints = after.get("labels", {}), after.get("taints", [])
+    if labels != before.get("labels", {}):
+        dropped = [key for key in before.get("labels", {}) if key not in labels]
+        request["labels"] = {
+            key: value for key, value in (("addOrUpdateLabels", labels), ("removeLabels", dropped)) if value
+        }
+    if taints != before.get("taints", []):
+        dropped = [taint for taint in before.get("taints", []) if taint not in taints]
+        request["taints"] = {
+            key: value for key, value in (("addOrUpdateTaints", taints), ("removeTaints", dropped)) if value
+        }
+    return request

@@ -1,0 +1,46 @@
+"""Any other type: it deploys at once, does nothing, and has every attribute."""
+
+from cfn_rollout.sandbox.clock import Clock, Process
+from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, Result, Stack
+from cfn_rollout.sandbox.cloudformation.types.base import Native
+from cfn_rollout.sandbox.services.base import World, arn
+
+# Where our permissions or users' references depend on the real form of the ARN.
+_ARNS = {
+    "AWS::IAM::Role": ("iam", "role/{}"),
+    "AWS::Lambda::Function": ("lambda", "function:{}"),
+    "AWS::Logs::LogGroup": ("logs", "log-group:{}:*"),
+    "AWS::StepFunctions::StateMachine": ("states", "stateMachine:{}"),
+}
+_REF_IS_ARN = ("AWS::StepFunctions::StateMachine", "AWS::Batch::JobQueue", "AWS::Batch::ComputeEnvironment")
+
+
+class Placeholder(Native):
+    takes_stack_tags = False
+
+    def __init__(self, clock: Clock, world: World) -> None:
+        super().__init__(clock, world)
+        # By physical id, as each stands right now.
+        self.existing: dict[str, Deployed] = {}
+
+    def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        name = f"{stack.name[:20]}-{self._name(stack, new, '')}"
+        parts = [*new.type.lower().split("::"), "", ""]
+        service, form = _ARNS.get(new.type, (parts[1], parts[2] + "/{}"))
+        made = arn(service, form.format(name))
+        return self._store(new, Result(MadeUp(made if new.type in _REF_IS_ARN else name), MadeUpAttributes(name, made)))
+
+    def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        return self._store(new, Result(old.physical_id, self.existing[old.physical_id].attributes))
+
+    def delete(self, stack: Stack, old: Deployed) -> Process[None]:
+        yield self._clock.sleep(1)
+        del self.existing[old.physical_id]
+
+    def _store(self, new: Deployed, result: Result) -> Process[Result]:
+        yield self._clock.sleep(1)
+        self.existing[result.physical_id] = Deployed(
+            new.logical_id, new.type, new.properties, {}, result.physical_id, result.attributes
+        )
+        return result

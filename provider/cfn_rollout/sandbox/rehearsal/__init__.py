@@ -1,0 +1,1 @@
+"""Deploying users' templates in the sandbox, and reporting what happened."""

@@ -1,0 +1,84 @@
+"""Two deploys that go wrong with the native types, and right with ours."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from cfn_rollout.runtime.protocol.deadline import in_words
+from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.templates.reading import read_template
+
+STORIES = Path(__file__).parent / "stories"
+NEW_NODES = {"ClusterVersion": "1.33", "ImageId": "ami-0bbbbbbbbbbbbbbbb", "Tier": "green"}
+_SLOW_ROLL = 3 * 3600
+
+
+@dataclass(frozen=True)
+class StoryResult:
+    types: str
+    lines: list[str]
+    # Whether the user got what they wanted, and whether that was to be expected.
+    went_well: bool
+    as_expected: bool
+
+
+def stories() -> Iterator[str | StoryResult]:
+    """Each story's title, then its two tellings."""
+    yield "A. A job's image goes from 0.0.0 to 0.0.1. A workflow that holds revision 1 has yet to submit its job."
+    yield _tell(_job, "job-native", "AWS::Batch::JobDefinition", failure="is not in ACTIVE status")
+    yield _tell(_job, "job-rollout", "Custom::JobDefinitionRevision")
+    yield "B. One deploy takes the cluster up a minor, and gives 20 slow-draining Spot nodes a new AMI and label."
+    yield _tell(_nodes, "nodes-native", "AWS::EKS::Nodegroup", failure="cannot be combined with other updates")
+    yield _tell(
+        _nodes, "nodes-rollout", "AWS::EKS::Nodegroup, Custom::NodegroupBaseline and four Custom::NodegroupUpdate links"
+    )
+
+
+def _tell(
+    story: Callable[[Sandbox, Path], tuple[list[str], bool]], name: str, types: str, failure: str = ""
+) -> StoryResult:
+    with Sandbox() as box:
+        lines, went_well = story(box, STORIES / f"{name}.yaml")
+    failed_as_known = not went_well and any(failure in line for line in lines)
+    return StoryResult(types, lines, went_well, failed_as_known if failure else went_well)
+
+
+def _job(box: Sandbox, path: Path) -> tuple[list[str], bool]:
+    template = read_template(path)
+    held = box.deploy(template).resources["Job"].physical_id
+    status = box.deploy(template, parameters={"ImageTag": "0.0.1"}).status
+    revisions = box.batch.revisions["report"]
+    states = ", ".join(f"revision {each.number} is {'ACTIVE' if each.active else 'INACTIVE'}" for each in revisions)
+    lines = [f"{status}: {states}."]
+    try:
+        late, by_name = box.batch.resolve(held), box.batch.resolve("report")
+    except ServiceError as error:
+        return [*lines, f"The job is refused: {str(error).replace(held, 'report:1')}."], False
+    lines.append(f"The job is accepted and runs {late.image}. One submitted by name runs {by_name.image}.")
+    return lines, (late.image, by_name.image) == ("report:0.0.0", "report:0.0.1")
+
+
+def _nodes(box: Sandbox, path: Path) -> tuple[list[str], bool]:
+    template = read_template(path)
+    box.eks.roll_seconds = lambda _: _SLOW_ROLL
+    box.deploy(template)
+    began = box.clock.now()
+    stack = box.deploy(template, parameters=NEW_NODES)
+    moments = [(change.at, f"EKS: {change.action} {change.subject}, {change.detail}") for change in box.world.changes]
+    moments += [
+        (event.at, f"{event.logical_id}: {_gist(event.reason)}")
+        for event in stack.events
+        if event.at > began and event.reason and event.logical_id != stack.name
+    ]
+    lines = [f"{in_words(at - began):>10}  {what}" for at, what in sorted(moments)]
+    group, rolls = box.eks.group("prod/spot").values, len(box.eks.rolls)
+    ami, tier = group["releaseVersion"], group["labels"]["tier"]
+    lines.append(f"{stack.status}: {rolls} roll{'s' * (rolls != 1)}, nodes on {ami} with tier={tier}.")
+    return lines, (stack.status, rolls, ami, tier) == ("UPDATE_COMPLETE", 1, NEW_NODES["ImageId"], NEW_NODES["Tier"])
+
+
+def _gist(reason: str) -> str:
+    """A link's answer, without the update's id and target."""
+    first, _, rest = reason.removeprefix("prod/spot: ").partition(", the roll")
+    return f"{first} is running. {rest.partition('. ')[2]}" if rest else first

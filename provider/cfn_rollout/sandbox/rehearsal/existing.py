@@ -1,0 +1,157 @@
+"""What exists before a rehearsal: the groups that the user describes, and what has to be assumed around them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.runtime.nodegroup import group, versions
+from cfn_rollout.runtime.nodegroup.update import properties
+from cfn_rollout.runtime.problems import Invalid, Problems
+from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed
+from cfn_rollout.sandbox.cloudformation.types.eks import DEFAULT_VERSION
+from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
+from cfn_rollout.sandbox.cloudformation.values import stringified
+from cfn_rollout.sandbox.services import eks_rules
+from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.sandbox.services.eks import Cluster
+
+_READ_ONLY = ("nodegroupArn", "createdAt", "modifiedAt", "status", "resources", "health")
+_MOST_ASSUMED_VERSIONS = 10_000
+
+
+def parse(description: Any) -> dict[str, list[dict[str, Any]]]:
+    """Our own format, or what `aws eks describe-nodegroup` prints. Raises Invalid."""
+    if isinstance(description, dict) and isinstance(printed := description.get("nodegroup"), dict):
+        description = {"nodegroups": [{key: value for key, value in printed.items() if key not in _READ_ONLY}]}
+    own = {
+        "OurCluster": shapes.structure({"name": "String", "version": "String"}, required=("name", "version")),
+        "OurTemplate": shapes.structure(
+            {"name": "String", "id": "String", "versions": "Anythings"}, ("name", "versions")
+        ),
+        "Anything": shapes.ANYTHING,
+        **{
+            f"{name}s": {"type": "list", "member": {"shape": name}}
+            for name in ("OurCluster", "OurTemplate", "Anything", "Nodegroup")
+        },
+    }
+    shape = shapes.extend(
+        "eks", "", {"clusters": "OurClusters", "launchTemplates": "OurTemplates", "nodegroups": "Nodegroups"}, own
+    )
+    problems = Problems()
+    parsed: dict[str, list[dict[str, Any]]] = shapes.convert(_with_text_keys(description), shape, (), problems) or {}
+    for section, name in (("clusters", "Clusters"), ("nodegroups", "Nodegroups")):
+        for index, entry in enumerate(parsed.get(section, [])):
+            if minor := versions.read_minor(entry.get("version"), (name, index, "Version"), problems):
+                entry["version"] = minor
+            if section == "nodegroups" and not {"clusterName", "nodegroupName"} <= entry.keys():
+                problems.add((name, index), "needs ClusterName and NodegroupName.")
+    problems.raise_if_any()
+    return parsed
+
+
+def _with_text_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _with_text_keys(item) for key, item in value.items() if item is not None}
+    return [_with_text_keys(item) for item in value] if isinstance(value, list) else value
+
+
+class Surroundings:
+    """A described group is made when a resource first needs it, since its launch template may be the stack's."""
+
+    def __init__(self, box: Sandbox, described: Mapping[str, list[dict[str, Any]]]) -> None:
+        self._box = box
+        self._groups = {
+            f"{each['clusterName']}/{each['nodegroupName']}": each for each in described.get("nodegroups", [])
+        }
+        self._assumed_clusters: set[str] = set()
+        # The data of each assumed launch template, by id.
+        self._assumed_templates: dict[str, dict[str, str]] = {}
+        for cluster in described.get("clusters", []):
+            box.eks.clusters[cluster["name"]] = Cluster(cluster["version"])
+        for template in described.get("launchTemplates", []):
+            first, *later = [launch_template_data(data) for data in template["versions"]] or [{}]
+            template_id = box.launch_templates.create(template["name"], first, template_id=template.get("id"))
+            for data in later:
+                box.launch_templates.add_version(template_id, data)
+
+    def prepare(self, resource: Deployed) -> None:
+        given = stringified(resource.properties)
+        if resource.type == "AWS::EKS::Nodegroup" and isinstance(cluster := given.get("ClusterName"), str):
+            self._assume_cluster(cluster, versions.read_minor(str(given.get("Version")), (), Problems()))
+            template = given.get("LaunchTemplate")
+            if isinstance(template, dict):
+                self._assume_template({key.lower(): str(value) for key, value in template.items()}, {})
+        elif resource.type == NODEGROUP_UPDATE:
+            try:
+                update = properties.parse(given)
+            except Invalid:
+                return
+            if isinstance(update, properties.Properties):
+                self._prepare_update(update)
+
+    def _prepare_update(self, update: properties.Properties) -> None:
+        template = {key: value for key, value in vars(update.template).items() if value} if update.template else {}
+        if described := self._groups.pop(str(update.group), None):
+            try:
+                self._make(described, template)
+            except ServiceError as error:
+                raise ResourceFailed(
+                    f"--existing: {update.group} cannot exist: {error}", changed_nothing=True
+                ) from error
+        if str(update.group) not in self._box.eks.group_names:
+            self._box.assume(f"No stack or description has the node group {update.group}. Describe it with --existing.")
+            return
+        live = self._box.eks.group(str(update.group)).values
+        for place in update.places.values():
+            if place != (own := group.place_of(live["nodegroupArn"])):
+                self._box.assume(f"The stack is taken to be deployed in {place}, where {update.group} is.")
+                live["nodegroupArn"] = live["nodegroupArn"].replace(own, place)
+        self._assume_cluster(
+            update.group.cluster, update.minor or versions.minor_of_release(update.release, live["amiType"])
+        )
+        if template and live.get("launchTemplate", {}).get("id") in self._assumed_templates:
+            self._assume_template({**template, "id": live["launchTemplate"]["id"]}, {})
+
+    def _make(self, described: dict[str, Any], wanted_template: Mapping[str, str]) -> None:
+        self._assume_cluster(described["clusterName"], described.get("version"))
+        request = {key: value for key, value in described.items() if key not in ("version", "releaseVersion")}
+        if template := described.get("launchTemplate"):
+            named = template if template.keys() & {"id", "name"} else {**wanted_template, "version": "1", **template}
+            data = {"ImageId": "ami-0123456789abcdef0"} if described.get("amiType") == "CUSTOM" else {}
+            request["launchTemplate"] = {"id": self._assume_template(named, data), "version": named.get("version", "1")}
+        self._box.eks.create_nodegroup(request)
+        live = self._box.eks.group(f"{request['clusterName']}/{request['nodegroupName']}").values
+        live["version"] = described.get("version", live["version"])
+        if live["amiType"] != "CUSTOM":
+            live["releaseVersion"] = described.get("releaseVersion") or eks_rules.newest_release(
+                live["version"], live["amiType"]
+            )
+
+    def _assume_cluster(self, name: str, minor: str | None) -> None:
+        clusters = self._box.eks.clusters
+        if name not in clusters:
+            self._assumed_clusters.add(name)
+            self._box.assume(f"The cluster {name} is not described. Its control plane is taken to be as new as asked.")
+            clusters[name] = Cluster(minor or DEFAULT_VERSION)
+        elif name in self._assumed_clusters and minor and versions.is_below(clusters[name].version, minor):
+            clusters[name].version = minor
+
+    def _assume_template(self, named: Mapping[str, str], data: dict[str, str]) -> str:
+        templates = self._box.launch_templates
+        found = templates.find(named.get("id")) or templates.find(name=named.get("name"))
+        name = named.get("name") or named.get("id") or "launch-template"
+        template_id = str(found.id) if found else templates.create(name, data, template_id=named.get("id"))
+        if not found:
+            self._assumed_templates[template_id] = data
+            self._box.assume(
+                f"The launch template {name} is not described. Its versions are taken to exist, and to differ."
+            )
+        number = named.get("version", "")
+        if template_id in self._assumed_templates and number.isdecimal():
+            for version in range(
+                templates.find(template_id).latest_version_number, min(int(number), _MOST_ASSUMED_VERSIONS)
+            ):
+                templates.add_version(template_id, self._assumed_templates[template_id], f"version {version + 1}")
+        return template_id

@@ -1,0 +1,120 @@
+"""Deploys templates in turn, and reports what happened as plain data. Times are seconds from the start."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cfn_rollout.runtime.job_definition import ownership
+from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.clock import START
+from cfn_rollout.sandbox.cloudformation.stack import Deployed
+from cfn_rollout.sandbox.cloudformation.template import Template
+from cfn_rollout.sandbox.cloudformation.values import TemplateError
+from cfn_rollout.sandbox.rehearsal.existing import Surroundings
+from cfn_rollout.sandbox.rehearsal.sources import Source
+from cfn_rollout.sandbox.services.batch import Revision
+from cfn_rollout.sandbox.services.eks import Update
+from cfn_rollout.templates.reading import Unreadable
+
+SUCCESSES = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "DELETE_COMPLETE")
+_BETWEEN_DEPLOYS = 60
+
+
+@dataclass(frozen=True)
+class Deploy:
+    source: Source
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    is_made_to_fail: bool = False
+
+
+@dataclass(frozen=True)
+class Script:
+    deploys: Sequence[Deploy]
+    existing: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
+    node_count: int | None = None
+    failing_rolls: Collection[int] = ()
+    deletes_at_end: bool = False
+
+
+def rehearse(script: Script) -> dict[str, Any]:
+    for deploy in script.deploys:
+        try:
+            Template(deploy.source.template, deploy.parameters, deploy.source.stack)
+        except (TemplateError, RecursionError) as error:
+            raise Unreadable(f"{deploy.source.path}: {error}") from error
+    with Sandbox() as box:
+        box.eks.node_count = script.node_count
+        box.eks.failing_rolls = dict.fromkeys(script.failing_rolls, "PodEvictionFailure")
+        surroundings, seen = Surroundings(box, script.existing), set()
+
+        def prepare(resource: Deployed) -> None:
+            seen.add(resource.type)
+            surroundings.prepare(resource)
+
+        box.prepare = prepare
+        deploys = [_run(box, deploy.source.stack, deploy) for deploy in script.deploys]
+        if script.deletes_at_end:
+            names = dict.fromkeys(stack.name for stack in reversed(box.stacks))
+            deploys += [_run(box, name, None) for name in names]
+        box.settle()
+        return {
+            "succeeded": all(deploy["status"] in SUCCESSES for deploy in deploys),
+            "deploys": deploys,
+            "rolls": [_roll(update) for update in box.eks.rolls],
+            "job_definitions": [_revision(each) for listed in box.batch.revisions.values() for each in listed],
+            "nodegroups": {name: _group(box.eks.group(name).values) for name in box.eks.group_names},
+            "outputs": {stack.name: stack.outputs for stack in box.stacks if stack.outputs and not stack.deleted},
+            "placeholders": sorted(
+                seen - box.types.keys() - {each.event["ResourceType"] for each in box.custom.exchanges}
+            ),
+            "assumptions": list(box.assumptions),
+        }
+
+
+def _run(box: Sandbox, name: str, deploy: Deploy | None) -> dict[str, Any]:
+    """Without `deploy`, deletes the stack."""
+    began, first_change, refusal = box.clock.now(), len(box.world.changes), None
+    try:
+        if deploy is None:
+            box.delete(name)
+        else:
+            tags = {**deploy.source.tags, **deploy.tags}
+            box.deploy(deploy.source.template, name, deploy.parameters, tags=tags, fail_at_end=deploy.is_made_to_fail)
+    except TemplateError as error:
+        refusal = str(error)
+    events = [event for stack in box.stacks if stack.name == name for event in stack.events if event.at >= began]
+    report = {
+        "template": str(deploy.source.path) if deploy else None,
+        "stack": name,
+        "status": "REFUSED" if refusal else box.stack(name).status,
+        "refusal": refusal,
+        "seconds": round(box.clock.now() - began),
+        "events": [{**vars(event), "at": round(event.at - START, 2)} for event in events],
+        "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
+    }
+    box.wait(_BETWEEN_DEPLOYS)
+    return report
+
+
+def _roll(update: Update) -> dict[str, Any]:
+    times = {"started": round(update.started - START), "ended": round(update.ends - START)}
+    return {"nodegroup": update.group, "update": update.id, **times, "target": update.params, "error": update.error}
+
+
+def _revision(revision: Revision) -> dict[str, Any]:
+    plain = ownership.Revision(revision.arn, revision.name, revision.number, revision.tags)
+    managed = ownership.read(plain)
+    return {
+        "name": revision.name,
+        "revision": revision.number,
+        "status": "ACTIVE" if revision.active else "INACTIVE",
+        "standing": managed.state.standing if managed and revision.active else None,
+        "image": revision.image,
+        "tags": ownership.user_tags(plain),
+    }
+
+
+def _group(values: Mapping[str, Any]) -> dict[str, Any]:
+    shown = ("version", "releaseVersion", "launchTemplate", "scalingConfig", "labels", "taints")
+    return {key: values[key] for key in shown if values.get(key)}

@@ -1,0 +1,36 @@
+"""A small HTTP server on 127.0.0.1, for answers and for serving Batch and EKS to other processes."""
+
+import socketserver
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+
+from cfn_rollout.sandbox.transport.wire import Reply
+
+Responder = Callable[[str, str, Mapping[str, str], bytes], Reply]
+
+
+@contextmanager
+def serving(respond: Responder) -> Iterator[str]:
+    """Yields the base URL. `respond` gets method, path, headers and body, one request at a time."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_PUT(self) -> None:
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, headers, content = respond(self.command, self.path, dict(self.headers), body)
+            self.send_response_only(status)
+            for name, value in {**headers, "Content-Length": str(len(content))}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_DELETE = do_PUT
+
+    # Not HTTPServer, which looks up the machine's name.
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,1 @@
+"""Reading templates and their expressions: for lint, the sandbox and CDK."""

@@ -1,0 +1,71 @@
+"""A template as the checks see it. Whatever is malformed is left out: cfn-lint's own rules report that."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.problems import Path
+from cfn_rollout.templates.expressions import function, literal, plain_map, reference
+
+LAUNCH_TEMPLATE = "AWS::EC2::LaunchTemplate"
+
+# Where, and the cause with its fix.
+Finding = tuple[Path, str]
+
+
+@dataclass(frozen=True)
+class Resource:
+    id: str
+    type: str
+    body: Mapping[str, Any]
+
+    @property
+    def properties(self) -> Mapping[str, Any]:
+        return plain_map(self.body.get("Properties"))
+
+    @property
+    def is_custom(self) -> bool:
+        return self.type.startswith("Custom::") or self.type == "AWS::CloudFormation::CustomResource"
+
+    def get(self, name: str) -> Any:
+        """A property in any case, as the handler reads it. An empty string is left out."""
+        value = shapes.lookup({str(key): each for key, each in self.properties.items()}, name)
+        return None if value == "" or function(value) == ("Ref", "AWS::NoValue") else value
+
+    def at(self, *inner: str | int) -> Path:
+        """The path of a property, or of as much of it as the template has."""
+        path: list[str | int] = ["Resources", self.id]
+        node: Any = self.body
+        for part in ("Properties", *inner):
+            keys = node if isinstance(node, Mapping) else range(len(node)) if isinstance(node, list) else ()
+            key = next((key for key in keys if str(key).lower() == str(part).lower()), None)
+            if key is None:
+                break
+            path.append(key)
+            node = node[key]
+        return tuple(path)
+
+
+class Model:
+    def __init__(self, template: object) -> None:
+        self.template = plain_map(template)
+        self.resources = {
+            name: Resource(name, body["Type"], body)
+            for name, body in plain_map(self.template.get("Resources")).items()
+            if isinstance(name, str) and isinstance(body, Mapping) and isinstance(body.get("Type"), str)
+        }
+
+    def of_type(self, *types: str) -> Iterator[Resource]:
+        return (resource for resource in self.resources.values() if resource.type in types)
+
+    def target(self, value: object, of_type: str) -> Resource | None:
+        """The resource that a value is a Ref or an attribute of."""
+        found = self.resources.get(reference(value)[0] or "")
+        return found if found and found.type == of_type else None
+
+    def launch_template(self, template_id: object, name: object) -> Resource | None:
+        if template_id is not None or name is None:
+            return self.target(template_id, LAUNCH_TEMPLATE)
+        names = (name, literal(name) or name)
+        return next((each for each in self.of_type(LAUNCH_TEMPLATE) if each.get("LaunchTemplateName") in names), None)

@@ -1,0 +1,46 @@
+"""How a native node group must relate to its baseline. Pure, and free of cfn-lint: CDK uses it too."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.templates.expressions import plain_map, sketch, targets, walk
+
+TYPE = "AWS::EKS::Nodegroup"
+CREATE_ONLY = held_values.CREATE_ONLY
+ROLLING = ("Version", "ReleaseVersion", "LaunchTemplate")
+
+
+def version_fields(group: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, ...], Any]]:
+    """The baseline's name, the path and the value of each that the group has."""
+    for name in ("Version", "ReleaseVersion"):
+        if name in group:
+            yield name, (name,), group[name]
+    if "Version" in (template := plain_map(group.get("LaunchTemplate"))):
+        yield "LaunchTemplateVersion", ("LaunchTemplate", "Version"), template["Version"]
+
+
+def missing_from_reset(group: Mapping[str, Any], reset_on: object) -> list[str]:
+    """ResetOn may have any form, so what counts is that a property's references and words are in it."""
+    named, text = {name for name, _ in targets(reset_on)}, " ".join(_words(reset_on))
+    return [
+        name
+        for name in CREATE_ONLY
+        if name in group
+        and not (
+            all(used in named or used.startswith("AWS::") for used, _ in targets(group[name]))
+            and (targets(group[name]) or all(word in text for word in _words(group[name])))
+        )
+    ]
+
+
+def only_restates(group: Mapping[str, Any], before: object, after: object) -> bool:
+    """Whether ResetOn was only reworded, or completed with what the group has already."""
+    has = [group.get(name) for name in (*CREATE_ONLY, "LaunchTemplate")]
+    old, new, own = (set(re.findall(r"[\w-]+", " ".join(_words(each)))) for each in (before, after, has))
+    return old <= new <= old | own
+
+
+def _words(value: object) -> list[str]:
+    return [sketch(node) for _, node in walk(value) if isinstance(node, str | int | float)]
