@@ -1,4 +1,4 @@
-"""ministack for CloudFormation, Lambda and Step Functions; the sandbox for Batch and EKS. All on loopback."""
+"""ministack for CloudFormation, Lambda and Step Functions; the sandbox for Batch, EKS and Auto Scaling. On loopback."""
 
 import os
 import signal
@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import boto3
 from botocore.exceptions import ClientError
 
+from cfn_rollout.sandbox.services.autoscaling import AutoScaling
 from cfn_rollout.sandbox.services.base import ACCOUNT, ServiceError, World
 from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.eks import Cluster, Eks
@@ -54,7 +55,7 @@ class Services:
         world = World(time.time)
         self._eks = Eks(world, MinistacksTemplates(boto3.client("ec2", endpoint_url=endpoint)))
         self._eks.roll_seconds, self._eks.config_seconds = (lambda _: ROLL_SECONDS), (lambda: 1)
-        self._services = {"batch": Batch(world), "eks": self._eks}
+        self._services = {"batch": Batch(world), "eks": self._eks, "autoscaling": AutoScaling(world, self._eks)}
 
     def respond(self, method, path, headers, body):
         call = wire.read(method, path, headers, body)
@@ -87,7 +88,9 @@ def running(scratch):
         del os.environ[name]
     os.environ.update(DUMMY_ENVIRONMENT, AWS_ENDPOINT_URL=endpoint, AWS_ENDPOINT_URL_S3=endpoint)
     with loopback.serving(Services(endpoint).respond) as sandbox, (TOOLS / "ministack.log").open("w") as log:
-        os.environ.update(AWS_ENDPOINT_URL_BATCH=sandbox, AWS_ENDPOINT_URL_EKS=sandbox)
+        os.environ.update(
+            AWS_ENDPOINT_URL_BATCH=sandbox, AWS_ENDPOINT_URL_EKS=sandbox, AWS_ENDPOINT_URL_AUTO_SCALING=sandbox
+        )
         environment = {**os.environ, **_MINISTACK, "GATEWAY_PORT": str(port), "TMPDIR": str(scratch)}
         command = [TOOLS / "ministack/bin/ministack"]
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)

@@ -47,7 +47,10 @@ class Baseline(Construct):
         self._resource.cfn_options.condition = group.cfn_options.condition
         self.cluster_name = cdk.Token.as_string(late(lambda resolve: self.current(resolve)["clusterName"]))
         # The group's own ARN would make a cycle.
-        watching = permissions.for_watching_nodegroups(_policy.arn(self, "eks", f"nodegroup/{self.cluster_name}/*"))
+        watching = permissions.for_watching_nodegroups(
+            _policy.arn(self, "eks", f"cluster/{self.cluster_name}"),
+            _policy.arn(self, "eks", f"nodegroup/{self.cluster_name}/*"),
+        )
         provider._serve([self._resource], self, "Policy", lambda _: watching)
         cdk.Aspects.of(group).add(self, priority=_PRIORITY)
         validate(self, self._errors)

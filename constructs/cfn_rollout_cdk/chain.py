@@ -79,10 +79,11 @@ class Chain(Construct):
         self, cluster: str, group: str, *, config: bool, has_template: bool, node_role: object
     ) -> list[permissions.Statement]:
         """`group` is cluster/name."""
+        clusters = _policy.arn(self, "eks", f"cluster/{cluster}")
         groups = _policy.arn(self, "eks", f"nodegroup/{group}/*")
         return [
-            *permissions.for_updating_nodegroups(_policy.arn(self, "eks", f"cluster/{cluster}"), groups, config=config),
-            *permissions.for_watching_nodegroups(groups),
+            *permissions.for_updating_nodegroups(clusters, groups, config=config),
+            *permissions.for_watching_nodegroups(clusters, groups),
             *(permissions.for_launch_templates() if has_template else []),
             *(permissions.for_passing_roles(node_role, to_eks=True) if has_template and node_role else []),
         ]

@@ -5,6 +5,12 @@ import pytest
 from support.templates import job, on_template, own_group, update
 
 
+@pytest.fixture
+def readings():
+    """The released policy grants a group's updates on the group's ARN alone."""
+    return {"list_updates_needs_cluster_arn": False}
+
+
 @pytest.fixture(autouse=True)
 def released(aws):
     aws.install_released()

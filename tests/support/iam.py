@@ -10,7 +10,8 @@ from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.sandbox.services.base import ServiceError, arn
 
 MODELLED = bundle.modelled_operations()
-DENIALS = {"ec2": "UnauthorizedOperation", "cloudformation": "AccessDenied"}
+DENIALS = {"ec2": "UnauthorizedOperation", "cloudformation": "AccessDenied", "autoscaling": "AccessDenied"}
+CANNOT_LAUNCH = "You are not authorized to launch instances with this launch template"
 
 
 class Guard:
@@ -56,7 +57,12 @@ class Guard:
                 self.denied.append(("the zip's service model", call.operation))
             role = self._by_arn(self._box.functions.running[-1][0]).properties["Role"]
             for action, resource in self._checked(call):
-                self._require(role, action, resource)
+                try:
+                    self._require(role, action, resource)
+                except ServiceError as error:
+                    if call.service == "eks" and not action.startswith("eks:"):
+                        raise ServiceError("InvalidRequestException", CANNOT_LAUNCH) from error
+                    raise
         return proceed()
 
     def _checked(self, call):
@@ -78,6 +84,9 @@ class Guard:
             reference = f"{params.get('clusterName') or params['name']}/{params['nodegroupName']}"
             group = self._box.eks.group(reference).values if reference in self._box.eks.group_names else {}
             yield action, group.get("nodegroupArn", arn("eks", f"nodegroup/{reference}/*"))
+            needs_cluster = self._box.world.readings.list_updates_needs_cluster_arn
+            if needs_cluster and call.operation in ("ListUpdates", "DescribeUpdate"):
+                yield action, arn("eks", f"cluster/{params['name']}")
             if "launchTemplate" in params:
                 yield from ((f"ec2:{name}", "*") for name in ("RunInstances", "CreateTags"))
                 yield from (

@@ -60,8 +60,10 @@ def for_bookkeeping(revisions: object, stack_uuid: str | None = None) -> list[St
     ]
 
 
-def for_watching_nodegroups(nodegroups: object) -> list[Statement]:
-    return [_allow(["eks:DescribeNodegroup", "eks:DescribeUpdate", "eks:ListUpdates"], nodegroups)]
+def for_watching_nodegroups(clusters: object, nodegroups: object) -> list[Statement]:
+    """AWS lists the cluster as the resource of a group's updates, so they are granted on both."""
+    updates = ["eks:DescribeUpdate", "eks:ListUpdates"]
+    return [_allow(["eks:DescribeNodegroup", *updates], nodegroups), _allow(updates, clusters)]
 
 
 def for_updating_nodegroups(clusters: object, nodegroups: object, *, config: bool = True) -> list[Statement]:

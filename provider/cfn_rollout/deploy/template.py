@@ -138,7 +138,7 @@ def _work_statements() -> list[dict[str, Any]]:
             *permissions.for_bookkeeping(revisions),
         ],
         "HasClusterNames": [
-            *permissions.for_watching_nodegroups(groups),
+            *permissions.for_watching_nodegroups(clusters, groups),
             *permissions.for_updating_nodegroups(clusters, groups),
             *permissions.for_launch_templates(),
         ],

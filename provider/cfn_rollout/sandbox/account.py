@@ -15,6 +15,7 @@ from cfn_rollout.sandbox.cloudformation.types import eks, simple
 from cfn_rollout.sandbox.cloudformation.types.custom import Custom
 from cfn_rollout.sandbox.cloudformation.types.placeholder import Placeholder
 from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.services.autoscaling import AutoScaling
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.cloudformation import CloudFormation
@@ -42,7 +43,12 @@ class Sandbox:
         self.parameters = Parameters()
         self.functions = Functions(clock)
         self.step_functions = StepFunctions(clock, self.functions)
-        services = {"batch": self.batch, "eks": self.eks, "states": self.step_functions}
+        services = {
+            "batch": self.batch,
+            "eks": self.eks,
+            "autoscaling": AutoScaling(world, self.eks),
+            "states": self.step_functions,
+        }
         self.network = Network(clock, {**services, "cloudformation": CloudFormation(self.stacks)})
         self.custom = Custom(clock, world, self.functions)
         self.placeholders = Placeholder(clock, world)

@@ -20,7 +20,11 @@ class Readings:
     # EKS
     omitted_version_is_the_clusters: bool = True
     release_can_go_back: bool = True
-    minor_can_go_back: bool = False
+    minor_can_go_back: bool = True
     tokens_replay: bool = True
     status_lags_for: float = 0
     degraded_blocks_updates: bool = False
+    asg_uses_mixed_instances: bool = True
+    own_values_replace_nodes: bool = True
+    failed_roll_resets_asg: bool = False
+    list_updates_needs_cluster_arn: bool = True

@@ -121,6 +121,11 @@ class Surroundings:
             named = template if template.keys() & {"id", "name"} else {**wanted_template, "version": "1", **template}
             data = {"ImageId": "ami-0123456789abcdef0"} if described.get("amiType") == "CUSTOM" else {}
             request["launchTemplate"] = {"id": self._assume_template(named, data), "version": named.get("version", "1")}
+        if described.get("amiType", "").startswith("AL2_"):
+            request["version"] = described.get("version", eks_rules.LAST_AL2_MINOR)
+        if template and described.get("instanceTypes") == ["t3.medium"]:
+            # What EKS shows for a group that names no type.
+            del request["instanceTypes"]
         self._box.eks.create_nodegroup(request)
         live = self._box.eks.group(f"{request['clusterName']}/{request['nodegroupName']}").values
         live["version"] = described.get("version", live["version"])

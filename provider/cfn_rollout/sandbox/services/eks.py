@@ -13,6 +13,7 @@ from typing import Any
 from cfn_rollout.sandbox.services import eks_rules as rules
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
+from cfn_rollout.sandbox.services.eks_nodes import Fleet, Node, Schedule
 from cfn_rollout.sandbox.services.eks_rules import invalid
 
 MINUTE = 60
@@ -42,13 +43,21 @@ class Update:
 @dataclass
 class Nodegroup:
     values: dict[str, Any]
+    auto_scaling_group: str
+    shows_default_instance_type: bool
     degraded: bool = False
+    fleet: Fleet | None = None
     updates: dict[str, Update] = field(default_factory=dict)
 
 
 def roll_seconds(batches: int) -> float:
     """About 5 minutes a node, and 20 to 30 for one or two."""
     return (15 + 5 * batches) * MINUTE
+
+
+def wind_down_seconds(roll_length: float) -> float:
+    """From the end of the last old node to the end of the roll."""
+    return min(5 * MINUTE, roll_length / 4)
 
 
 class Eks:
@@ -60,11 +69,16 @@ class Eks:
         self._by_token: dict[str, Update] = {}
         self.roll_seconds: Callable[[int], float] = roll_seconds
         self.config_seconds: Callable[[], float] = lambda: 8
-        # Overrides each group's own size, for the length of a roll.
+        self.wind_down_seconds: Callable[[float], float] = wind_down_seconds
+        # In place of the desired size: for all groups, and for one by cluster/name.
         self.node_count: int | None = None
+        self.node_counts: dict[str, int] = {}
+        self.withdrawn_releases: set[str] = set()
         # The error code of the nth roll, counted from 1, and of the nth config update.
         self.failing_rolls: dict[int, str] = {}
         self.failing_configs: dict[int, str] = {}
+        # How many seconds in the nth roll fails, if it does.
+        self.fail_roll_after: dict[int, float] = {}
 
     @property
     def rolls(self) -> list[Update]:
@@ -86,6 +100,18 @@ class Eks:
             if update.ends <= shown_until:
                 _apply(update, group)
         return group
+
+    def fleet(self, reference: str) -> Fleet:
+        group = self.group(reference)
+        if group.fleet is None:
+            resets = self._world.readings.failed_roll_resets_asg
+            group.fleet = Fleet(group.auto_scaling_group, group.values, resets_after_failure=resets)
+        group.fleet.catch_up(self._world.now(), self._size(reference))
+        return group.fleet
+
+    def nodes(self, reference: str) -> list[Node]:
+        """Those in service now. During a roll that includes its extra ones."""
+        return [node for node in self.fleet(reference).instances(self._world.now()) if node.state == "InService"]
 
     def cluster(self, name: str) -> Cluster:
         if name not in self.clusters:
@@ -121,8 +147,10 @@ class Eks:
             )
         rules.check_config(values)
         values.update(rules.versions(values, values["version"], request, template, data))
-        values["nodegroupArn"] = arn("eks", f"nodegroup/{reference}/{self._world.new_id()}")
-        self._groups[reference] = Nodegroup(values)
+        uuid = self._world.new_id()
+        values["nodegroupArn"] = arn("eks", f"nodegroup/{reference}/{uuid}")
+        names_no_type = bool(template) and not values.get("instanceTypes") and "InstanceType" not in data
+        self._groups[reference] = Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type)
         return self.describe_nodegroup(request)
 
     def delete_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -136,6 +164,9 @@ class Eks:
         updating = any(update.started <= shown_at < update.ends for update in list(group.updates.values())[-2:])
         issues = [{"code": "AsgInstanceLaunchFailures", "message": "Could not launch Spot Instances."}] * group.degraded
         values = {key: value for key, value in copy.deepcopy(group.values).items() if value != []}
+        values["resources"] = {"autoScalingGroups": [{"name": group.auto_scaling_group}]}
+        if group.shows_default_instance_type:
+            values["instanceTypes"] = ["t3.medium"]
         status = "UPDATING" if updating else "DEGRADED" if group.degraded else "ACTIVE"
         return {"nodegroup": {**values, "status": status, "health": {"issues": issues}}}
 
@@ -144,6 +175,8 @@ class Eks:
             return replayed
         group = self._idle_group(request)
         values = rules.configured(group.values, request)
+        # The nodes take their present number before it changes.
+        self.fleet(_reference(request))
         error = self.failing_configs.get(len(self.updates) - len(self.rolls) + 1)
         return self._start(
             group, request, rules.config_params(request), values, self.config_seconds(), error, is_roll=False
@@ -162,24 +195,20 @@ class Eks:
             raise invalid("You cannot add a launch template to a node group, or change to another.")
         follows_cluster = readings.omitted_version_is_the_clusters or live["amiType"] == "CUSTOM"
         minor = request.get("version", cluster.version if follows_cluster else live["version"])
-        goes_back = rules.numbers(minor) < rules.numbers(live["version"])
-        if minor not in (cluster.version, live["version"]) or cluster.next_version:
-            allowed = f"Cluster kubernetes version {cluster.version} or NodeGroup kubernetes version {live['version']}"
-            raise invalid(f"Nodegroup Kubernetes version should be equal to {allowed}")
+        rules.check_minor(minor, live["version"], cluster.version, readings, is_upgrading=bool(cluster.next_version))
+        if request.get("releaseVersion") in self.withdrawn_releases:
+            raise rules.invalid_release(request["releaseVersion"], minor)
         values = rules.versions(live, minor, request, template, data)
-        older = live["amiType"] != "CUSTOM" and rules.numbers(values["releaseVersion"]) < rules.numbers(
-            live["releaseVersion"]
-        )
-        if not (readings.minor_can_go_back if goes_back else readings.release_can_go_back or not older):
-            raise invalid(f"Requested release version {values['releaseVersion']} is older than the node group's.")
-        params = {"Version": values["version"], "ReleaseVersion": values["releaseVersion"]}
+        rules.check_roll(live, values, readings)
+        is_custom = live["amiType"] == "CUSTOM"
+        params = {} if is_custom else {"Version": values["version"], "ReleaseVersion": values["releaseVersion"]}
         if template:
             params |= {"LaunchTemplateName": template["name"], "LaunchTemplateVersion": template["version"]}
         error = self.failing_rolls.get(len(self.rolls) + 1) or rules.late_failure(data, live)
-        seconds = self.roll_seconds(self._batches(live))
-        return self._start(
-            group, request, params, values, min(seconds, 25 * MINUTE) if error else seconds, error, is_roll=True
-        )
+        schedule, fleet = self._schedule(_reference(request), error), self.fleet(_reference(request))
+        if readings.own_values_replace_nodes or any(live.get(key) != value for key, value in values.items()):
+            fleet.start_roll(values, schedule)
+        return self._start(group, request, params, values, schedule.lasts, error, is_roll=True)
 
     def describe_update(self, request: dict[str, Any]) -> dict[str, Any]:
         reference = f"{request['name']}/{request.get('nodegroupName')}"
@@ -208,20 +237,26 @@ class Eks:
             raise invalid(f"Launch template could not be found: {' '.join(given.values())}")
         return {"id": template.id, "name": template.name, "version": str(version.number)}, version.data
 
-    def _batches(self, live: dict[str, Any]) -> int:
-        nodes = live["scalingConfig"]["desiredSize"] if self.node_count is None else self.node_count
-        pace = live.get("updateConfig", {})
-        at_once = pace.get("maxUnavailable") or nodes * pace.get("maxUnavailablePercentage", 0) // 100
-        return math.ceil(nodes / max(at_once, 1))
+    def _size(self, reference: str) -> int:
+        desired: int = self._groups[reference].values["scalingConfig"]["desiredSize"]
+        return self.node_counts.get(reference, desired if self.node_count is None else self.node_count)
+
+    def _schedule(self, reference: str, error: str | None) -> Schedule:
+        nodes, pace = self._size(reference), self._groups[reference].values.get("updateConfig", {})
+        at_once = max(pace.get("maxUnavailable") or nodes * pace.get("maxUnavailablePercentage", 0) // 100, 1)
+        length = self.roll_seconds(math.ceil(nodes / at_once))
+        lasts = min(length, self.fail_roll_after.get(len(self.rolls) + 1, 25 * MINUTE)) if error else length
+        return Schedule(self._world.now(), max(length - self.wind_down_seconds(length), 0), lasts, at_once, error)
 
     def _idle_group(self, request: dict[str, Any]) -> Nodegroup:
         group = self.group(_reference(request))
         last = next(reversed(group.updates.values()), None)
-        if (last and self._world.now() < last.ends) or (
-            group.degraded and self._world.readings.degraded_blocks_updates
-        ):
+        if last and self._world.now() < last.ends:
             message = "Nodegroup cannot be updated as it is currently not in Active State"
             raise ServiceError("ResourceInUseException", message, 409)
+        if group.degraded and self._world.readings.degraded_blocks_updates:
+            message = "Nodegroup health has issues other than [ InstanceLimitExceeded, InsufficientFreeAddresses ]"
+            raise ServiceError("InvalidRequestException", message)
         if last:
             _apply(last, group)
         return group

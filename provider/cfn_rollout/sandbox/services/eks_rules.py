@@ -7,11 +7,18 @@ import re
 import tomllib
 from typing import Any
 
+from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services.base import ServiceError
 
 _RESERVED = ("kubernetes.io/", "k8s.io/", "eks.amazonaws.com/")
 _KUBELET_REFUSES = re.compile(r"(?!(.*\.)?(node|kubelet|beta|topology)\.kubernetes\.io/).*\.(kubernetes|k8s)\.io/")
 _FORBIDDEN = ("IamInstanceProfile", "InstanceInitiatedShutdownBehavior")
+LAST_AL2_MINOR = "1.32"
+_BOTTLEROCKET_RELEASE = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+-[0-9a-f]+")
+_GZIP = b"\x1f\x8b"
+_TOML_STRING_OR_COMMENT = re.compile(
+    "|".join((r'"{3}(?:\\.|[^\\])*?"{3,5}', r"'{3}.*?'{3,5}", r'"(?:\\.|[^"\\])*"', r"'[^']*'", r"#[^\n]*")), re.DOTALL
+)
 
 
 def invalid(message: str) -> ServiceError:
@@ -28,9 +35,37 @@ def newest_release(minor: str, ami_type: str) -> str:
     return f"{minor}-2026.12.01" if ami_type.startswith("WINDOWS") else f"{minor}.9-20261201"
 
 
+def invalid_release(release: str, minor: str) -> ServiceError:
+    return invalid(f"Requested release version {release} is not valid for kubernetes version {minor}.")
+
+
 def check_release(release: str, minor: str, ami_type: str) -> None:
-    if not ami_type.startswith("BOTTLEROCKET") and not release.startswith((f"{minor}.", f"{minor}-")):
-        raise invalid(f"Requested release version {release} is not valid for kubernetes version {minor}.")
+    if ami_type.startswith("AL2_") and numbers(minor) > numbers(LAST_AL2_MINOR):
+        raise invalid(f"AMI Type {ami_type} is only supported for kubernetes versions {LAST_AL2_MINOR} or earlier")
+    if ami_type.startswith("BOTTLEROCKET"):
+        if not _BOTTLEROCKET_RELEASE.fullmatch(release):
+            raise invalid_release(release, minor)
+    elif not release.startswith((f"{minor}.", f"{minor}-")):
+        raise invalid_release(release, minor)
+
+
+def check_minor(wanted: str, own: str, clusters: str, readings: Readings, *, is_upgrading: bool) -> None:
+    if numbers(wanted) < numbers(own):
+        is_allowed = readings.minor_can_go_back and numbers(wanted) == [1, numbers(own)[-1] - 1]
+    else:
+        is_allowed = wanted in (clusters, own)
+    if is_upgrading or not is_allowed:
+        allowed = f"Cluster kubernetes version {clusters} or NodeGroup kubernetes version {own}"
+        raise invalid(f"Nodegroup Kubernetes version should be equal to {allowed}")
+
+
+def check_roll(live: dict[str, Any], target: dict[str, Any], readings: Readings) -> None:
+    if live["capacityType"] == "CAPACITY_BLOCK" and live["scalingConfig"]["desiredSize"]:
+        raise invalid("A node group with capacity type CAPACITY_BLOCK must have a desired size of 0 to be updated.")
+    keeps_minor = live["amiType"] != "CUSTOM" and target["version"] == live["version"]
+    is_older = numbers(target["releaseVersion"]) < numbers(live["releaseVersion"])
+    if keeps_minor and is_older and not readings.release_can_go_back:
+        raise invalid(f"Requested release version {target['releaseVersion']} is older than the node group's.")
 
 
 def versions(
@@ -108,15 +143,42 @@ def check_launch_template(data: dict[str, Any], group: dict[str, Any]) -> None:
 
 def late_failure(data: dict[str, Any], group: dict[str, Any]) -> str | None:
     """The error code that a roll will end with, many minutes in."""
-    text, family = base64.b64decode(str(data.get("UserData", ""))).decode(errors="replace"), group["amiType"]
+    raw, family = base64.b64decode(str(data.get("UserData", ""))), group["amiType"]
+    text = raw.decode(errors="replace")
+    if family == "CUSTOM":
+        # EKS passes no labels to its kubelet, and leaves its user data alone.
+        return None
+    if family.startswith("AL2") and raw.startswith(_GZIP):
+        return "Ec2LaunchTemplateInvalidConfiguration"
     if text.strip() and family.startswith("AL2") and not email.message_from_string(text).is_multipart():
         return None if family.startswith("AL2023") and "NodeConfig" in text else "Ec2LaunchTemplateInvalidConfiguration"
-    if family.startswith("BOTTLEROCKET"):
-        try:
-            tomllib.loads(text)
-        except tomllib.TOMLDecodeError:
-            return "NodeCreationFailure"
+    if family.startswith("BOTTLEROCKET") and not _is_toml_for_eks(text):
+        return "NodeCreationFailure"
     return "NodeCreationFailure" if any(map(_KUBELET_REFUSES.match, group.get("labels", {}))) else None
+
+
+def _is_toml_for_eks(text: str) -> bool:
+    """EKS's parser takes no quoted key in a table header, no escaped quote and no array of mixed types."""
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return False
+    strings = [each for each in _TOML_STRING_OR_COMMENT.findall(text) if each.startswith('"')]
+    if any('\\"' in each.replace("\\\\", "") for each in strings):
+        return False
+    outline = _TOML_STRING_OR_COMMENT.sub(lambda found: "" if found[0].startswith("#") else '"', text)
+    depth = 0
+    for line in outline.splitlines():
+        if depth == 0 and line.lstrip().startswith("[") and '"' in line:
+            return False
+        depth += line.count("[") - line.count("]")
+    return not _has_mixed_array(document)
+
+
+def _has_mixed_array(value: object) -> bool:
+    if isinstance(value, list):
+        return len(set(map(type, value))) > 1 or any(map(_has_mixed_array, value))
+    return isinstance(value, dict) and any(map(_has_mixed_array, value.values()))
 
 
 def error_detail(code: str, group_name: str) -> dict[str, Any]:
@@ -133,15 +195,18 @@ def error_detail(code: str, group_name: str) -> dict[str, Any]:
 
 def config_params(request: dict[str, Any]) -> dict[str, str]:
     labels, taints = request.get("labels", {}), request.get("taints", {})
+    repair = request.get("nodeRepairConfig", {})
     params = {
         "LabelsToAdd": labels.get("addOrUpdateLabels"),
         "LabelsToRemove": labels.get("removeLabels"),
         "TaintsToAdd": taints.get("addOrUpdateTaints"),
         "TaintsToRemove": taints.get("removeTaints"),
-        "NodeRepairEnabled": request.get("nodeRepairConfig", {}).get("enabled"),
+        "NodeRepairEnabled": repair.get("enabled"),
+        "NodeRepairConfig": repair if repair.keys() - {"enabled"} else None,
     }
     for section, prefix in (("scalingConfig", ""), ("updateConfig", ""), ("warmPoolConfig", "WarmPool")):
         params |= {prefix + key[0].upper() + key[1:]: value for key, value in request.get(section, {}).items()}
+    params["WarmPoolState"] = params.pop("WarmPoolPoolState", None)
     return {
         name: value if isinstance(value, str) else json.dumps(value)
         for name, value in params.items()

@@ -17,7 +17,7 @@ from cfn_rollout.sandbox.services.base import ServiceError
 Reply = tuple[int, dict[str, str], bytes]
 
 _REST_JSON = ("batch", "eks")
-_XML = ("cloudformation", "ec2", "sts")
+_XML = ("autoscaling", "cloudformation", "ec2", "sts")
 
 
 @dataclass(frozen=True)
