@@ -195,6 +195,6 @@ def test_a_wheel_holds_all_and_builds_the_same_zip(tmp_path):
         check=True,
     )
     assert (tmp_path / "provider.zip").read_bytes() == bundle.build()
-    assert {"cfn_rollout_cdk/py.typed", "cfn_rollout/sandbox/stories/job-native.yaml"} <= set(
+    assert {"cfn_rollout_cdk/py.typed", "cfn_rollout/sandbox/rehearsal/stories/job-native.yaml"} <= set(
         zipfile.ZipFile(wheel).namelist()
     )

@@ -4,10 +4,18 @@ from typing import Any
 
 # The function is named in the payload. A reference here would be a cycle, since the function names the waiter.
 _CALL = {"FunctionName.$": "$.Function", "Payload.$": "$"}
-_LAMBDA_IS_BUSY = ["Lambda.TooManyRequestsException", "Lambda.ServiceException", "Lambda.SdkClientException"]
+_LAMBDA_IS_DOWN = [
+    "Lambda.TooManyRequestsException",
+    "Lambda.ServiceException",
+    "Lambda.AWSLambdaException",
+    "Lambda.SdkClientException",
+]
+# Short delays, so that a try falls into the time that is kept for the answer.
+_BACKOFF = {"IntervalSeconds": 1, "BackoffRate": 2, "MaxDelaySeconds": 10}
+# For an outage, more than the longest ServiceTimeout. For a function that keeps crashing, ten minutes.
 _RETRY = [
-    {"ErrorEquals": _LAMBDA_IS_BUSY, "IntervalSeconds": 1, "BackoffRate": 1.5, "MaxAttempts": 12},
-    {"ErrorEquals": ["States.ALL"], "IntervalSeconds": 1, "BackoffRate": 2, "MaxAttempts": 5},
+    {"ErrorEquals": _LAMBDA_IS_DOWN, **_BACKOFF, "MaxAttempts": 400},
+    {"ErrorEquals": ["States.ALL"], **_BACKOFF, "MaxAttempts": 60},
 ]
 
 

@@ -14,12 +14,14 @@ from cfn_rollout.runtime.protocol.resource import Resource
 JOB_DEFINITION_REVISION = "Custom::JobDefinitionRevision"
 NODEGROUP_UPDATE = "Custom::NodegroupUpdate"
 NODEGROUP_BASELINE = "Custom::NodegroupBaseline"
+NODEGROUP_GUARD = "Custom::NodegroupGuard"
 
 # Each has a module `resource` with a DESCRIPTOR.
 _PACKAGES = {
     JOB_DEFINITION_REVISION: "job_definition",
     NODEGROUP_UPDATE: "nodegroup.update",
     NODEGROUP_BASELINE: "nodegroup.baseline",
+    NODEGROUP_GUARD: "nodegroup.guard",
 }
 
 

@@ -71,7 +71,10 @@ class JobDefinitionRevision:
     def answer_unusable_rollback(self, context: Context, warning: str) -> Done:
         return replace(_done(context.event.physical_id), note=warning)
 
-    def expire(self, request: Request[Properties], state: Work) -> None:
+    def is_watching(self, context: Context, state: Work | None) -> bool:
+        return False
+
+    def expire(self, request: Request[Properties], state: Work | None) -> None:
         return None
 
     def reconcile(self, request: Request[Properties], state: Work | None) -> Outcome:

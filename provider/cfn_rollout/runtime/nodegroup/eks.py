@@ -1,34 +1,16 @@
 """The calls that we make to EKS."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
-from cfn_rollout.runtime.nodegroup.update.steps import Kind, Step
 from cfn_rollout.runtime.nodegroup.updates import Update
-from cfn_rollout.runtime.records import digest
 
 if TYPE_CHECKING:
     from types_boto3_eks import EKSClient
-
-_LOOKS_PER_SURVEY = 100
-
-
-@dataclass(frozen=True)
-class Survey:
-    # Updates that still run, or were made since the given time.
-    recent: tuple[Update, ...]
-    # Fingerprints of the others, which need no second look.
-    past: tuple[str, ...]
-    is_complete: bool
-
-    @property
-    def running(self) -> Update | None:
-        return next((update for update in self.recent if update.is_running), None)
 
 
 class Eks:
@@ -50,26 +32,15 @@ class Eks:
         reply = self._find("describe_update", name=name.cluster, nodegroupName=name.name, updateId=update_id)
         return Update.read(reply["update"]) if reply else None
 
-    def survey(self, name: GroupName, since: float, past: Collection[str]) -> Survey:
-        """ListUpdates gives only ids, in no order, so every update has to be looked at once."""
-        pages = self._client.get_paginator("list_updates").paginate(name=name.cluster, nodegroupName=name.name)
-        known = set(past)
-        unknown = [listed for page in pages for listed in page["updateIds"] if digest(listed, 8) not in known]
-        recent = []
-        for update_id in unknown[:_LOOKS_PER_SURVEY]:
-            update = self.update(name, update_id)
-            if update and (update.is_running or update.created >= since):
-                recent.append(update)
-            elif update:
-                known.add(digest(update_id, 8))
-        is_complete = len(unknown) <= _LOOKS_PER_SURVEY or len(known) == len(past)
-        return Survey(tuple(recent), tuple(sorted(known)), is_complete)
+    def update_ids(self, name: GroupName, token: str | None) -> tuple[list[str], str | None]:
+        """One page, and the token for the next."""
+        onward: dict[str, Any] = {"nextToken": token} if token else {}
+        page = self._client.list_updates(name=name.cluster, nodegroupName=name.name, **onward)
+        return page["updateIds"], page.get("nextToken") or None
 
-    def start(self, name: GroupName, step: Step, token: str) -> Update:
-        call = (
-            self._client.update_nodegroup_config if step.kind is Kind.CONFIG else self._client.update_nodegroup_version
-        )
-        reply = call(clusterName=name.cluster, nodegroupName=name.name, clientRequestToken=token, **step.request)
+    def start(self, name: GroupName, request: Mapping[str, Any], token: str, *, is_config: bool) -> Update:
+        call = self._client.update_nodegroup_config if is_config else self._client.update_nodegroup_version
+        reply = call(clusterName=name.cluster, nodegroupName=name.name, clientRequestToken=token, **request)
         return Update.read(reply["update"])
 
     def _find(self, operation: str, **arguments: str) -> Mapping[str, Any] | None:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cfn_rollout.runtime.problems import Problems
+
 _NAME = r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}"
 _GROUP_FORMS = (
     re.compile(rf"(?:(?P<cluster>{_NAME})/)?(?P<name>{_NAME})"),
@@ -46,6 +48,31 @@ def split_reference(reference: str) -> tuple[str | None, str | None]:
 def cluster_name(reference: str) -> str | None:
     match = _CLUSTER.fullmatch(reference.strip())
     return match[1] if match else None
+
+
+def read_name(given: Mapping[str, Any], problems: Problems, otherwise: str = "") -> GroupName | None:
+    """From the properties NodegroupName and ClusterName. `otherwise` says what else the type takes."""
+    within, name = split_reference(given.get("nodegroupName", ""))
+    cluster = cluster_name(given.get("clusterName", ""))
+    if name is None and not problems.within("NodegroupName"):
+        wanted = "the group's name, its Ref (cluster/name) or its ARN"
+        missing = f"required: {wanted}. {otherwise}"
+        problems.add(("NodegroupName",), f"expected {wanted}." if "nodegroupName" in given else missing)
+    if "clusterName" in given and cluster is None:
+        problems.add(("ClusterName",), "expected the cluster's name or its ARN.")
+    elif cluster and within and cluster != within:
+        problems.add(("ClusterName",), f"is {cluster}, but NodegroupName names a group of {within}. Leave it out.")
+    elif name and not (cluster or within or problems.within("ClusterName")):
+        problems.add(("ClusterName",), "required, unless NodegroupName is the group's Ref (cluster/name) or ARN.")
+    owner = within or cluster
+    return GroupName(owner, name) if owner and name else None
+
+
+def read_logical_id(given: Mapping[str, Any], problems: Problems) -> str | None:
+    logical_id: str | None = given.get("nodegroupLogicalId")
+    if logical_id and not re.fullmatch(r"[A-Za-z0-9]{1,255}", logical_id):
+        problems.add(("NodegroupLogicalId",), "expected the group's logical id as a plain string, not a Ref to it.")
+    return logical_id
 
 
 def place_of(reference: str) -> str | None:

@@ -1,12 +1,14 @@
-"""EKS updates, and which of them does the work of a step. Pure."""
+"""EKS updates, and what their params tell. Pure."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.update.steps import Kind, Step
 from cfn_rollout.runtime.shapes import template_name
+
+_WORD = re.compile(r"[\w./-]+")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Update:
     def succeeded(self) -> bool:
         return self.status == "Successful"
 
+    @property
+    def failed(self) -> bool:
+        return not (self.is_running or self.succeeded)
+
     def outcome_for(self, live: Group) -> Group:
         """The group as this update will leave it, if it succeeds."""
         return replace(
@@ -51,38 +57,42 @@ class Update:
             template_version=self.params.get("LaunchTemplateVersion", live.template_version),
         )
 
+    def sets(self, key: str, value: object) -> bool | None:
+        """Whether it gives a config entry, such as "labels team", this value. None if it has no param for that.
 
-def to_adopt(step: Step, recent: Sequence[Update]) -> Update | None:
-    """The newest update that does this step's work, even a failed one: a crash may have lost its id.
-
-    A config change that succeeded is not adopted. The group's values tell better whether anything is left.
-    """
-    matching = [update for update in recent if _matches(step, update) and not (update.is_config and update.succeeded)]
-    return max(matching, key=lambda update: update.created, default=None)
-
-
-def _matches(step: Step, update: Update) -> bool:
-    if step.kind is not Kind.CONFIG:
-        return not update.is_config and all(update.params.get(name) == value for name, value in step.moves.items())
-    if not update.is_config:
-        return False
-    expected = _config_params(step.request)
-    shared = [name for name in expected if name in update.params]
-    agree = all(word in update.params[name].lower() for name in shared for word in expected[name])
-    return bool(shared) and agree
+        The params' own format is not documented, so only their words are compared.
+        """
+        name, words = _param_for(key, value)
+        if name not in self.params:
+            return None
+        return {str(word).lower() for word in words} <= set(_WORD.findall(self.params[name].lower()))
 
 
-def _config_params(request: Mapping[str, Any]) -> dict[str, list[str]]:
-    """Words that each param of a config update holds. The params' own format is not documented."""
-    labels, taints = request.get("labels", {}), request.get("taints", {})
-    plain = {**request.get("scalingConfig", {}), **request.get("updateConfig", {})}
-    words = {
-        "LabelsToAdd": [word for label in labels.get("addOrUpdateLabels", {}).items() for word in label],
-        "LabelsToRemove": labels.get("removeLabels", []),
-        "TaintsToAdd": [taint["key"] for taint in taints.get("addOrUpdateTaints", [])],
-        "TaintsToRemove": [taint["key"] for taint in taints.get("removeTaints", [])],
-        **{template_name(name): [value] for name, value in plain.items()},
-        **{f"NodeRepair{template_name(name)}": [value] for name, value in request.get("nodeRepairConfig", {}).items()},
-        **{f"WarmPool{template_name(name)}": [value] for name, value in request.get("warmPoolConfig", {}).items()},
-    }
-    return {name: [str(word).lower() for word in listed] for name, listed in words.items() if listed}
+@dataclass(frozen=True)
+class UpdateHistory:
+    # Updates that still run, or were made since a given time.
+    recent: tuple[Update, ...] = ()
+    # Of the rolls before those, the last and the last that succeeded.
+    earlier_rolls: tuple[Update, ...] = ()
+
+    @property
+    def running(self) -> Update | None:
+        return next((update for update in self.recent if update.is_running), None)
+
+    @property
+    def rolls(self) -> list[Update]:
+        """Oldest first."""
+        rolls = (update for update in (*self.earlier_rolls, *self.recent) if not update.is_config)
+        return sorted(rolls, key=lambda roll: roll.created)
+
+
+def _param_for(key: str, value: object) -> tuple[str, list[object]]:
+    section, _, name = key.partition(" ")
+    if section in ("labels", "taints"):
+        words: list[object] = [name.rpartition(" ")[2], *([value] if value else [])]
+        return template_name(section) + ("ToRemove" if value is None else "ToAdd"), words
+    if section == "nodeRepairConfig":
+        return ("NodeRepairEnabled", [value]) if name == "enabled" else ("NodeRepairConfig", [])
+    if section == "warmPoolConfig":
+        return "WarmPool" + template_name(name).removeprefix("Pool"), [value]
+    return template_name(name), [value]

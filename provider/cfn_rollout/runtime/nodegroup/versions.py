@@ -65,5 +65,10 @@ def is_below(minor: str, other: str) -> bool:
     return _numbers(minor) < _numbers(other)
 
 
+def minor_before(minor: str) -> str:
+    major, number = _numbers(minor)[:2]
+    return f"{major}.{number - 1}"
+
+
 def _numbers(minor: str) -> list[int]:
     return [int(number) for number in re.findall(r"[0-9]+", minor)]

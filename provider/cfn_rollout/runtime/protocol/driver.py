@@ -1,8 +1,10 @@
 """Steps a resource until there is a verdict or a reason to wait. Every fault ends as one of the two."""
 
+import math
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,15 +15,15 @@ from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol.answer import Verdict
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.protocol.log import log
-from cfn_rollout.runtime.protocol.phase import Stale
+from cfn_rollout.runtime.protocol.phase import NotShownYet, Stale
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Resource, Wait
 from cfn_rollout.runtime.protocol.waiter import Memory
 
 # After this much work in one invocation, progress is saved in the waiter.
 _WORK_SLICE = 30
 _PATIENCE_WITH_OUTAGES = 600
-# A policy that the same deploy attached can take a moment to apply.
-_PATIENCE_WITH_DENIALS = 30
+# A policy that the same deploy attached can take a while to apply. One that is missing must not hold the stack an hour.
+PATIENCE_WITH_DENIALS = 120
 
 _Step = Callable[[Any], Done | Proceed[Any] | Wait[Any]]
 
@@ -57,6 +59,14 @@ class Driver:
     def delete(self) -> Verdict | Pause:
         return self._drive(lambda state: self._resource.delete(self._context, state))
 
+    def give_up(self, cause: str) -> Verdict:
+        """Nobody will poll. A resource that only watches may still have a better answer than FAILED."""
+        if self._context.event.action != "Delete" and self._resource.is_watching(self._context, self._state):
+            with suppress(Invalid, Failed):
+                if done := self._resource.expire(self._parse(), self._state):
+                    return self._success(replace(done, note=f"{cause} {done.note}"))
+        return self._failure(cause)
+
     def _parse(self) -> Request[Any]:
         event = self._context.event
         properties = self._resource.parse(event.properties)
@@ -79,6 +89,8 @@ class Driver:
             # A Delete that did nothing leaves things working; failing it could only block the stack.
             is_delete = self._context.event.action == "Delete"
             return self._success(Done(note=str(stale))) if is_delete else self._failure(str(stale))
+        except NotShownYet as lag:
+            return self._pause(str(lag), self._context.deadline.began)
         except (Invalid, Failed) as refusal:
             return self._failure(str(refusal))
         except (ClientError, BotoCoreError, watchdog.OutOfTime) as error:
@@ -99,11 +111,13 @@ class Driver:
     def _after_error(self, error: Exception) -> Verdict | Pause:
         now, reason = time.time(), aws.describe_error(error)
         since = self._memory.failing_since or now
+        is_watching = self._resource.is_watching(self._context, self._state)
+        patience: float = 0
         if aws.is_denied(error):
-            patience = _PATIENCE_WITH_DENIALS
+            patience = _PATIENCE_WITH_OUTAGES if is_watching else PATIENCE_WITH_DENIALS
             reason += " Allow this in the provider's role; see its JobDefinitionNames, ClusterNames and PassRoleArns."
-        else:
-            patience = _PATIENCE_WITH_OUTAGES if aws.is_transient(error) else 0
+        elif aws.is_transient(error):
+            patience = math.inf if is_watching else _PATIENCE_WITH_OUTAGES
         if now - since >= patience:
             return self._failure(reason + (f" Tried for {in_words(now - since)}." if patience else ""))
         self._memory = replace(self._memory, failing_since=since)
@@ -120,9 +134,11 @@ class Driver:
 
     def _expire(self, note: str) -> Verdict:
         try:
-            done = self._resource.expire(self._request, self._state) if self._request and self._state else None
+            done = self._resource.expire(self._request, self._state) if self._request else None
         except Failed as refusal:
-            return self._failure(str(refusal))
+            return self._failure(
+                f"{refusal} The last look failed: {note}" if self._memory.failing_since else str(refusal)
+            )
         if done:
             return self._success(done)
         return self._failure(f"{note} Time ran out (ServiceTimeout is {self._context.event.timeout} s).")

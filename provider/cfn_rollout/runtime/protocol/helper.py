@@ -13,7 +13,7 @@ from crhelper import CfnResource
 
 from cfn_rollout.runtime.protocol.answer import Verdict
 from cfn_rollout.runtime.protocol.driver import Pause
-from cfn_rollout.runtime.protocol.invocation import AnswerUndelivered, Invocation, LambdaContext, Registry
+from cfn_rollout.runtime.protocol.invocation import Invocation, LambdaContext, Registry, RunAgain
 
 
 def serve(raw: Mapping[str, Any], function: LambdaContext, registry: Registry) -> Mapping[str, Any]:
@@ -21,8 +21,8 @@ def serve(raw: Mapping[str, Any], function: LambdaContext, registry: Registry) -
     request = {**invocation.payload.request, **({"CrHelperPoll": True} if invocation.is_poll else {})}
     # A new one each time: a shared instance keeps the last request's URL.
     _Helper(invocation)(request, function)
-    if invocation.undelivered:
-        raise AnswerUndelivered
+    if invocation.must_run_again:
+        raise RunAgain
     return invocation.result
 
 

@@ -10,10 +10,10 @@ from cfn_rollout.runtime.problems import did_you_mean
 from cfn_rollout.runtime.protocol import answer, waiter
 from cfn_rollout.runtime.protocol.answer import Delivery, Verdict
 from cfn_rollout.runtime.protocol.deadline import Deadline
-from cfn_rollout.runtime.protocol.driver import Driver, Pause, failure, report_bug
+from cfn_rollout.runtime.protocol.driver import PATIENCE_WITH_DENIALS, Driver, Pause, failure, report_bug
 from cfn_rollout.runtime.protocol.event import Event
-from cfn_rollout.runtime.protocol.phase import StackWatch
 from cfn_rollout.runtime.protocol.resource import Context, Resource
+from cfn_rollout.runtime.protocol.stack import StackWatch
 from cfn_rollout.runtime.protocol.waiter import Memory, Payload
 
 Registry = Mapping[str, Callable[[], Resource[Any, Any]]]
@@ -23,6 +23,8 @@ _RESERVE = 40
 _LONGEST_HANDOVER = 15
 _LONGEST_DELIVERY = 20
 _SHORTEST_DELIVERY = 2
+_LAMBDA_RETRY_DELAYS = (60, 120)
+_RETRY_SLACK = 60
 
 
 class LambdaContext(Protocol):
@@ -32,24 +34,25 @@ class LambdaContext(Protocol):
     def get_remaining_time_in_millis(self) -> int: ...
 
 
-class AnswerUndelivered(Exception):
+class RunAgain(Exception):
     """Raised out of the function, so that Lambda or the waiter runs it again."""
 
 
 class Invocation:
     def __init__(self, raw: Mapping[str, Any], function: LambdaContext, registry: Registry) -> None:
-        now = time.time()
+        now = self._began = time.time()
         self.is_poll = waiter.is_payload(raw)
         event = Event.read(raw["Request"] if self.is_poll else raw)
         first = Payload(raw, Memory(began=min(now, event.signed_at or now)))
         self.payload = Payload.read(raw, now) if self.is_poll else first
         self._function, self._registry = function, registry
         self._resource: Resource[Any, Any] | None = None
+        self._driver: Driver | None = None
         stack = StackWatch(aws.client("cloudformation"), event, self.payload.memory.operation)
         self._context = Context(event, stack, Deadline(self.payload.memory.began, event.timeout), self.is_poll)
         # What the function returns: the waiter's next input.
         self.result: Mapping[str, Any] = waiter.FINISHED
-        self.undelivered = False
+        self.must_run_again = False
 
     def reconcile(self) -> Verdict | Pause:
         return self._decide(Driver.reconcile)
@@ -64,12 +67,12 @@ class Invocation:
         if event.resource_type not in self._registry:
             return self._unknown_type()
         self._resource = self._registry[event.resource_type]()
-        if self.payload.breakdown:
-            reason = f"The waiter gave up: {self.payload.breakdown}. See the provider's log, then deploy again."
-            return failure(context, self._resource, reason)
-        remaining = self._function.get_remaining_time_in_millis() / 1000
+        remaining = self._remaining()
         limit = min(time.time() + max(remaining - _RESERVE, remaining / 2), context.deadline.last_look)
-        return drive(Driver(self._resource, context, self.payload.memory, limit))
+        self._driver = Driver(self._resource, context, self.payload.memory, limit)
+        if cause := self.payload.breakdown:
+            return self._driver.give_up(f"The waiter gave up: {cause}. See the provider's log, then deploy again.")
+        return drive(self._driver)
 
     def _unknown_type(self) -> Verdict:
         event = self._context.event
@@ -83,6 +86,37 @@ class Invocation:
 
     def pause(self, pause: Pause) -> Verdict | None:
         """Hand the request to the waiter. If that cannot be done, the verdict to send."""
+        error = self._hand_over(pause)
+        if error is None:
+            return None
+        if aws.is_transient(error) and self._lambda_will_retry_in_time():
+            self.must_run_again = True
+            return None
+        assert self._driver is not None
+        return self._driver.give_up(f"The waiter could not be started: {aws.describe_error(error)} Deploy again.")
+
+    def send(self, verdict: Verdict) -> None:
+        limit = max(self._soon(_LONGEST_DELIVERY, share=1), time.time() + _SHORTEST_DELIVERY)
+        delivery = answer.deliver(self._context.event, verdict, limit)
+        if delivery is not Delivery.UNREACHABLE or time.time() >= self._context.deadline.hard:
+            return
+        # The waiter keeps trying, with this very verdict. Its catch path cannot wait, but it does retry.
+        again = Pause(replace(self.payload.memory, verdict=verdict), seconds=2)
+        self.must_run_again = self.payload.breakdown is not None or self._start_waiter(again) is not None
+
+    def _hand_over(self, pause: Pause) -> Exception | None:
+        """Without a waiter there is no other way to wait, so this is the one place where the function sleeps."""
+        began = time.time()
+        while error := self._start_waiter(pause):
+            now = time.time()
+            delay = max(self._context.deadline.pause(now, began), 1)
+            is_patient = aws.is_transient(error) or (aws.is_denied(error) and now - began < PATIENCE_WITH_DENIALS)
+            if not is_patient or now + delay >= min(now + self._remaining() - _RESERVE, self._context.deadline.work):
+                break
+            time.sleep(delay)
+        return error
+
+    def _start_waiter(self, pause: Pause) -> Exception | None:
         payload = replace(self.payload, memory=pause.memory).write(self._function.invoked_function_arn, pause.seconds)
         if self.is_poll:
             self.result = payload
@@ -94,21 +128,19 @@ class Invocation:
         try:
             watchdog.run_until(limit, lambda: waiter.start(aws.client("stepfunctions"), name, payload))
         except Exception as error:
-            reason = f"The waiter could not be started: {aws.describe_error(error)} Deploy again."
-            return failure(self._context, self._resource, reason)
+            return error
         return None
 
-    def send(self, verdict: Verdict) -> None:
-        limit = max(self._soon(_LONGEST_DELIVERY, share=1), time.time() + _SHORTEST_DELIVERY)
-        delivery = answer.deliver(self._context.event, verdict, limit)
-        if delivery is not Delivery.UNREACHABLE or time.time() >= self._context.deadline.hard:
-            return
-        # The waiter keeps trying, with this very verdict. Its catch path cannot wait, but it does retry.
-        again = Pause(replace(self.payload.memory, verdict=verdict), seconds=2)
-        self.undelivered = self.payload.breakdown is not None or self.pause(again) is not None
+    def _lambda_will_retry_in_time(self) -> bool:
+        """An invocation is not told which try it is. But the third and last cannot begin this early."""
+        signed = self._context.event.signed_at
+        is_early = signed is not None and self._began - signed < sum(_LAMBDA_RETRY_DELAYS) - _RETRY_SLACK
+        return is_early and time.time() + max(_LAMBDA_RETRY_DELAYS) + _RETRY_SLACK < self._context.deadline.work
+
+    def _remaining(self) -> float:
+        return self._function.get_remaining_time_in_millis() / 1000
 
     def _soon(self, longest: float, share: float) -> float:
         """A time limit that takes at most `share` of what both CloudFormation and Lambda have left."""
         now = time.time()
-        left = min(self._context.deadline.hard - now, self._function.get_remaining_time_in_millis() / 1000)
-        return now + min(longest, left * share)
+        return now + min(longest, min(self._context.deadline.hard - now, self._remaining()) * share)

@@ -6,7 +6,7 @@ from typing import Generic, Protocol, TypeVar
 
 from cfn_rollout.runtime.protocol.deadline import Deadline
 from cfn_rollout.runtime.protocol.event import Event
-from cfn_rollout.runtime.protocol.phase import StackWatch
+from cfn_rollout.runtime.protocol.stack import StackWatch
 
 P = TypeVar("P")
 S = TypeVar("S")
@@ -39,7 +39,7 @@ class Done:
 
 @dataclass(frozen=True)
 class Proceed(Generic[S]):
-    """Take the next step now. If that step meets a passing error, the waiter resumes from `state`."""
+    """Take the next step now. If that step meets a transient error, the waiter resumes from `state`."""
 
     state: S
 
@@ -82,5 +82,8 @@ class Resource(Protocol[P, S]):
     def answer_unusable_rollback(self, context: Context, warning: str) -> Done:
         """The answer to a rollback whose properties cannot be used: what there is now."""
 
-    def expire(self, request: Request[P], state: S) -> Done | None:
-        """The answer when time has run out, made without calling AWS. None fails the request."""
+    def is_watching(self, context: Context, state: S | None) -> bool:
+        """Whether it only waits for work that goes on without us. No transient error is then a reason to stop."""
+
+    def expire(self, request: Request[P], state: S | None) -> Done | None:
+        """The answer when it cannot wait any longer, made without calling AWS. None fails the request."""

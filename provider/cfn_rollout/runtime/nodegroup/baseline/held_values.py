@@ -11,7 +11,7 @@ from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, read_logical_id
 from cfn_rollout.runtime.problems import Problem, Problems
 from cfn_rollout.runtime.records import compact, digest
 
@@ -29,6 +29,7 @@ CREATE_ONLY = (
 _PREFIX = "baseline/v1/"
 _FIELDS = 2 + len(LIVE_ATTRIBUTES)
 _TEMPLATE_ID = re.compile(r"lt-[0-9a-f]+")
+_WORD = re.compile(r"[\w.-]+")
 _LONGEST_RELEASE = 100
 
 
@@ -73,9 +74,7 @@ def parse(raw: Mapping[str, object]) -> Properties:
     )
     if len(quote(values[1] or "")) > _LONGEST_RELEASE:
         problems.add(("ReleaseVersion",), "too long for a release. One looks like 1.32.9-20250920.")
-    logical_id = given.get("nodegroupLogicalId")
-    if logical_id and not re.fullmatch(r"[A-Za-z0-9]{1,255}", logical_id):
-        problems.add(("NodegroupLogicalId",), "expected the group's logical id as a plain string, not a Ref to it.")
+    logical_id = read_logical_id(given, problems)
     problems.raise_if_any()
     named = {name: value or "" for name, value in zip(LIVE_ATTRIBUTES, values, strict=True)}
     return Properties(named, logical_id, compact(given.get("resetOn")))
@@ -113,9 +112,14 @@ def only_restates(given: Properties, before: Properties | None, live: Group | No
     """Whether ResetOn was only reworded, or completed with what the group has already. Then nothing is replaced."""
     if before is None or live is None or before.logical_id not in (None, given.logical_id):
         return False
-    old, new = (set(_words(json.loads(each.reset_on))) for each in (before, given))
-    has = set(_words([shapes.lookup(live.described, name) for name in CREATE_ONLY]))
-    return old <= new <= old | has | {live.template_id, live.template_name}
+    has = [*(shapes.lookup(live.described, name) for name in CREATE_ONLY), live.template_id, live.template_name]
+    return is_restatement(json.loads(before.reset_on), json.loads(given.reset_on), has)
+
+
+def is_restatement(before: object, after: object, has: object) -> bool:
+    """The one rule, for the handler and for `check`. It compares words, so any form and most delimiters will do."""
+    old, new, own = (set(_words(each)) for each in (before, after, has))
+    return old <= new <= old | own
 
 
 def _words(value: object) -> Iterator[str]:
@@ -123,7 +127,7 @@ def _words(value: object) -> Iterator[str]:
         for child in value.values() if isinstance(value, Mapping) else value:
             yield from _words(child)
     elif value is not None:
-        yield from str(value).replace(",", " ").split()
+        yield from _WORD.findall(str(value))
 
 
 def field_problems(given: Properties, held: HeldValues) -> list[Problem]:

@@ -1,32 +1,20 @@
 """Custom::NodegroupBaseline: keeps answering with its first values, so that the native group never sees a roll."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-
-from botocore.exceptions import ClientError
+from dataclasses import replace
 
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.nodegroup import idle
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.baseline.held_values import HeldValues, Properties
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
+from cfn_rollout.runtime.nodegroup.idle import IdleWait, Outcome
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
-from cfn_rollout.runtime.protocol.resource import Context, Done, Proceed, Request, Wait
+from cfn_rollout.runtime.protocol.resource import Context, Done, Request
 
 ATTRIBUTES = LIVE_ATTRIBUTES
-
-
-@dataclass(frozen=True)
-class IdleWait:
-    """A rollback's wait for the group to be idle."""
-
-    group: GroupName | None = None
-    update_id: str | None = None
-    past_updates: tuple[str, ...] = ()
-
-
-Outcome = Done | Proceed[IdleWait] | Wait[IdleWait]
 
 
 class NodegroupBaseline:
@@ -49,21 +37,19 @@ class NodegroupBaseline:
         history = held_values.read(context.event.physical_id)
         return Done(attributes=history[0].values if history else dict.fromkeys(ATTRIBUTES, ""), note=warning)
 
-    def expire(self, request: Request[Properties], state: IdleWait) -> Done:
-        warning = (
-            f"{state.group} is still busy. If the native resource now fails, wait and run continue-update-rollback."
-        )
+    def is_watching(self, context: Context, state: IdleWait | None) -> bool:
+        return idle.is_in_rollback(context)
+
+    def expire(self, request: Request[Properties], state: IdleWait | None) -> Done | None:
+        if not idle.is_in_rollback(request):
+            return None
+        warning = "The group is still busy. If the native resource now fails, wait and run continue-update-rollback."
         return replace(_restored(request), note=warning)
 
     def reconcile(self, request: Request[Properties], state: IdleWait | None) -> Outcome:
         if not request.stack.operation().is_rollback:
             return self._forward(request)
-        try:
-            return self._await_idle(request, state or IdleWait())
-        except ClientError as error:
-            if aws.is_transient(error):
-                raise
-            return replace(_restored(request), note=f"Did not wait for the group: {aws.describe_error(error)}")
+        return idle.await_idle(self._eks, request, state, lambda: _group_name(request), _restored(request))
 
     def _forward(self, request: Request[Properties]) -> Done:
         given, history = request.properties, held_values.read(request.event.physical_id)
@@ -85,29 +71,6 @@ class NodegroupBaseline:
     def _deployed(self, request: Request[Properties]) -> Group | None:
         name = _group_name(request)
         return self._eks.group(name) if name else None
-
-    def _await_idle(self, request: Request[Properties], watch: IdleWait) -> Outcome:
-        """The native resource is reverted after us, and EKS refuses that while a cancelled deploy's roll runs."""
-        began = request.deadline.began
-        name = watch.group or _group_name(request)
-        if name is None:
-            return _restored(request)
-        if watch.update_id and (update := self._eks.update(name, watch.update_id)) and update.is_running:
-            return Wait(
-                watch, f"{name}: Waiting for update {update.id}, before the native resource is reverted.", began
-            )
-        live = self._eks.group(name)
-        if live is None:
-            return _restored(request)
-        survey = self._eks.survey(name, float("inf"), watch.past_updates)
-        watch = IdleWait(name, survey.running.id if survey.running else None, survey.past)
-        if survey.running or not survey.is_complete:
-            return Proceed(watch)
-        return (
-            Wait(watch, f"{name}: Waiting for the group, which is {live.status}.", began)
-            if live.is_busy
-            else _restored(request)
-        )
 
 
 def _kept(given: Properties, held: HeldValues) -> HeldValues:

@@ -4,8 +4,8 @@ Config is compared as a flat map, such as {"labels team": "data", "scalingConfig
 labels, taints and sizes, forward and in a rollback.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cfn_rollout.runtime.problems import Problem
@@ -34,6 +34,12 @@ class DesiredConfig:
     # These entries are touched only while the group has the given value: any other value is someone else's.
     only_from: dict[str, Any] = field(default_factory=dict)
     may_shrink: bool = False
+    # In a rollback, sizes that contradict the group's are clamped.
+    may_clamp: bool = False
+
+    def without(self, sections: Collection[str]) -> "DesiredConfig":
+        want = {key: value for key, value in self.want.items() if section_of(key) not in sections}
+        return replace(self, want=want, only_from={key: self.only_from[key] for key in want if key in self.only_from})
 
 
 def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,11 +56,19 @@ def forward(given: Mapping[str, Any], before: Mapping[str, Any] | None) -> Desir
     return DesiredConfig({**want, **dict.fromkeys(dropped)}, dropped, may_shrink=before is not None)
 
 
-def backward(restored: Mapping[str, Any], failed: Mapping[str, Any]) -> DesiredConfig:
-    undone = flatten(failed)
-    want = {key: value for key, value in flatten(restored).items() if undone.get(key) != value}
-    want.update(dict.fromkeys(_dropped(undone, restored)))
-    return DesiredConfig(want, {key: undone.get(key) for key in want})
+def backward(restored: Mapping[str, Any], failed: Sequence[Mapping[str, Any]], live: Flat) -> DesiredConfig:
+    """`failed` is what each attempt of the deploy asked for, newest first."""
+    want: dict[str, Any] = {}
+    only_from: dict[str, Any] = {}
+    for asked in map(flatten, failed):
+        earlier = {key: value for key, value in flatten(restored).items() if asked.get(key) != value}
+        earlier |= dict.fromkeys(_dropped(asked, restored))
+        # No earlier property may name these, and yet they may have to give way to a restored MaxSize.
+        for key in (*earlier, *(asked.keys() & {MIN, MAX_UNAVAILABLE})):
+            if key not in only_from or _same(asked.get(key), live.get(key), key):
+                only_from[key] = asked.get(key)
+        want |= earlier
+    return DesiredConfig(want, only_from, may_clamp=True)
 
 
 def _dropped(old: Flat, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,11 +95,25 @@ def _same(wanted: Any, live: Any, key: str) -> bool:
     return bool(wanted == live or (key.endswith("Config enabled") and not wanted and not live))
 
 
-def request(desired: DesiredConfig, live: Flat) -> dict[str, Any]:
-    """UpdateNodegroupConfig's sections. Empty when there is nothing to do."""
+def fitted(desired: DesiredConfig, live: Flat) -> dict[str, Any]:
+    """The changes, with sizes that EKS will take. It refuses bounds that leave the size outside, and clamps nothing."""
     changed = changes(desired, live)
+    if not changed.keys() & {MIN, MAX, DESIRED, MAX_UNAVAILABLE}:
+        return changed
+    after = {**live, **changed}
+    smaller = [key for key in (MIN, MAX_UNAVAILABLE) if key in after and desired.may_clamp]
+    ours = [key for key in smaller if key in changed or desired.only_from.get(key) == live[key]]
+    after[MAX] = max([after[MAX], *(after[key] for key in smaller if key not in ours)])
+    after |= {key: min(after[key], after[MAX]) for key in ours}
+    after[DESIRED] = min(max(after[DESIRED], after[MIN]), after[MAX])
+    return {key: after[key] for key in (*changed, *smaller, MAX, DESIRED) if after[key] != live.get(key)}
+
+
+def request(changed: Flat, desired: DesiredConfig, live: Flat) -> dict[str, Any]:
+    """UpdateNodegroupConfig's sections."""
     labels, taints = _section(changed, "labels"), _section(changed, "taints")
     old_taints = _section(live, "taints")
+    wanted = {**{key: value for key, value in desired.want.items() if key not in desired.only_from}, **changed}
     sections = {
         "labels": _filled(
             addOrUpdateLabels={key: value for key, value in labels.items() if value is not None},
@@ -95,26 +123,15 @@ def request(desired: DesiredConfig, live: Flat) -> dict[str, Any]:
             addOrUpdateTaints=[_taint(key, value) for key, value in taints.items() if value is not None],
             removeTaints=[_taint(key, old_taints[key]) for key, value in taints.items() if value is None],
         ),
-        "scalingConfig": _sizes(changed, live),
-        **{name: _settings(name, desired, live) for name in _SETTINGS if _section(changed, name)},
+        "scalingConfig": _section(changed, "scalingConfig"),
+        **{name: _settings(name, wanted, live) for name in _SETTINGS if _section(changed, name)},
     }
     return _filled(**sections)
 
 
-def _sizes(changed: Flat, live: Flat) -> dict[str, int]:
-    sizes = _section(changed, "scalingConfig")
-    if sizes:
-        after = {**live, **changed}
-        # EKS refuses bounds that leave the size outside, and does not clamp by itself.
-        clamped = min(max(after[DESIRED], after[MIN]), after[MAX])
-        sizes.pop("desiredSize", None)
-        sizes.update({"desiredSize": clamped} if clamped != live[DESIRED] else {})
-    return sizes
-
-
-def _settings(name: str, desired: DesiredConfig, live: Flat) -> dict[str, Any]:
+def _settings(name: str, wanted: Flat, live: Flat) -> dict[str, Any]:
     """The whole section, in case EKS replaces rather than merges it."""
-    given, kept = _section(desired.want, name), _section(live, name)
+    given, kept = _section(wanted, name), _section(live, name)
     if given.get("enabled") is False:
         return given
     for pair in EITHER_OR.get(name, []):
@@ -136,8 +153,18 @@ def size_problems(sizes: Flat, live: Flat | None = None) -> Iterator[Problem]:
             yield Problem(tuple(map(template_name, blamed.split())), message)
 
 
+def section_of(key: str) -> str:
+    return key.partition(" ")[0]
+
+
+def name_of(key: str) -> str:
+    """As a template has it, such as ScalingConfig.MinSize."""
+    section, _, name = key.partition(" ")
+    return f"{template_name(section)}.{name.rpartition(' ')[2] if section in COLLECTIONS else template_name(name)}"
+
+
 def _section(flat: Flat, name: str) -> dict[str, Any]:
-    return {key.partition(" ")[2]: value for key, value in flat.items() if key.partition(" ")[0] == name}
+    return {key.partition(" ")[2]: value for key, value in flat.items() if section_of(key) == name}
 
 
 def _taint(identity: str, value: str) -> dict[str, str]:

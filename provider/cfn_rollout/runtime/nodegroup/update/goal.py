@@ -1,22 +1,30 @@
 """From properties to what a request wants of the group. Pure. The goal is fixed once, and a chain carries it along."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.group import Group
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
 from cfn_rollout.runtime.shapes import template_name
+
+ANY = "*"
 
 
 @dataclass(frozen=True)
 class FailedDeploy:
     """What a failed deploy asked for. A rollback leaves alone whatever that deploy did not bring about."""
 
+    # Of its last attempt, where that differs from the target. They decide when there is no evidence.
     minor: str | None = None
     release: str | None = None
     template_version: str | None = None
+    # None if the stack's events did not tell.
+    began: float | None = None
+    # Each attempt's values, by the name of an update's param. ANY stands for an alias.
+    asked: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class Goal:
     allow_downgrade: bool = False
     # The deploy did not touch the pinned release, so it should not fail if EKS will not go back to it.
     release_is_old_news: bool = False
+    # EKS refused the config as a whole, so each section is sent alone.
+    splits_config: bool = False
     # Set in a rollback.
     undone: FailedDeploy | None = None
 
@@ -58,28 +68,34 @@ def forward(given: Properties, before: Properties | None, live: Group, template_
     )
 
 
-def backward(restored: Properties, failed: Properties, live: Group) -> Goal:
-    minor, failed_minor = minor_asked(restored, live), minor_asked(failed, live)
-    template, failed_template = restored.template, failed.template
-    template_version = failed_version = None
-    if template and failed_template and all(is_own_template(each, live) for each in (template, failed_template)):
-        if template.version != failed_template.version and not versions.is_alias(template.version):
-            template_version = template.version
-        failed_version = None if versions.is_alias(failed_template.version) else failed_template.version
+def backward(
+    restored: Properties, failed: Sequence[Properties], live: Group, began: float | None, snapshot: Mapping[str, str]
+) -> Goal:
+    """`failed` is what each attempt of the deploy asked for, newest first."""
+    target = snapshot or {name: value for name, value in _asked(restored, live).items() if value != ANY}
+    attempts = [_asked(each, live) for each in failed]
+    asked = {name: sorted({each[name] for each in attempts if name in each}) for name in LIVE_ATTRIBUTES}
+    last = {name: value for name, value in attempts[0].items() if value not in (ANY, target.get(name))}
+    template_version = target.get("LaunchTemplateVersion")
     return Goal(
-        config=config.backward(restored.config, failed.config),
-        template_version=template_version,
-        minor=None if live.has_custom_ami else minor,
-        release=None if live.has_custom_ami else restored.release,
+        config=config.backward(restored.config, [each.config for each in failed], config.flatten(live.described)),
+        template_version=template_version if set(asked["LaunchTemplateVersion"]) - {template_version} else None,
+        minor=None if live.has_custom_ami else target.get("Version"),
+        release=None if live.has_custom_ami else target.get("ReleaseVersion"),
         merged=True,
         force=restored.force,
-        allow_downgrade=restored.allow_downgrade or failed.allow_downgrade,
+        allow_downgrade=any(each.allow_downgrade for each in (restored, *failed)),
         undone=FailedDeploy(
-            minor=failed_minor if failed_minor != minor else None,
-            release=failed.release if failed.release != restored.release else None,
-            template_version=failed_version,
+            last.get("Version"), last.get("ReleaseVersion"), last.get("LaunchTemplateVersion"), began, asked
         ),
     )
+
+
+def _asked(given: Properties, live: Group) -> dict[str, str]:
+    template = given.template if given.template and is_own_template(given.template, live) else None
+    template_version = (ANY if versions.is_alias(template.version) else template.version) if template else None
+    values = (minor_asked(given, live), given.release, template_version)
+    return {name: value for name, value in zip(LIVE_ATTRIBUTES, values, strict=True) if value}
 
 
 def ignored(given: Properties, before: Properties | None, live: Group) -> list[str]:
@@ -89,8 +105,9 @@ def ignored(given: Properties, before: Properties | None, live: Group) -> list[s
         warnings.append("Version and ReleaseVersion are ignored: the group's custom AMI decides them.")
     for section in config.COLLECTIONS:
         if before and before.config.get(section) and section not in given.config:
-            name = template_name(section)
+            name, empty = template_name(section), "{}" if section == "labels" else "[]"
             warnings.append(
-                f"{name} is now left out, so the group keeps them. An empty {name} would have removed them."
+                f"{name} is now left out, so the group keeps them, and they count as someone else's. "
+                f"To remove them, deploy {name} once more as it was, and then deploy {name}: {empty}."
             )
     return warnings

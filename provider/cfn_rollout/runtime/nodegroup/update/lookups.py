@@ -1,46 +1,126 @@
-"""What one invocation looks up beside the group. A look that is not permitted is skipped, with a warning."""
+"""What one step looks up, each thing once and only when asked. A check that is not permitted is skipped."""
 
-from botocore.exceptions import ClientError
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
+
+from botocore.exceptions import BotoCoreError, ClientError
 
 from cfn_rollout.runtime import aws
-from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup import nodes, versions
 from cfn_rollout.runtime.nodegroup.eks import Eks
-from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
+from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates, TemplateVersion
+from cfn_rollout.runtime.nodegroup.nodes import AutoScaling, NodeCount
+from cfn_rollout.runtime.nodegroup.survey import Surveyor
+from cfn_rollout.runtime.nodegroup.update.plan import Refusal
+from cfn_rollout.runtime.nodegroup.update.progress import Progress
+from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
+from cfn_rollout.runtime.protocol.resource import Context
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Services:
+    eks: Eks
+    templates: LaunchTemplates
+    auto_scaling: AutoScaling
 
 
 class Lookups:
-    def __init__(self, eks: Eks, templates: LaunchTemplates) -> None:
-        self._eks, self._templates = eks, templates
-        self.warnings: list[str] = []
+    """The plan's Observation, and what pre-flight asks for."""
 
-    def control_plane(self, name: GroupName) -> ControlPlane | None:
+    def __init__(self, services: Services, context: Context, progress: Progress) -> None:
+        self._services, self._name = services, progress.group
+        self._surveyor = Surveyor(services.eks, progress.group, progress)
+        self._can_count_nodes = progress.can_count_nodes
+        self._known: dict[str, Any] = {}
+        self._warnings: list[str] = []
+        self.is_rollback = context.stack.operation().is_rollback
+        self.holds_lock, self.time_limit = context.holds_lock, context.deadline.work
+        self.refusal: Refusal | None = None
+        self._since = progress.updates_since
+
+    def save(self, progress: Progress) -> Progress:
+        """With what the lookups have learnt that the next step should know."""
+        return replace(self._surveyor.save(progress), can_count_nodes=self._can_count_nodes).warn(*self._warnings)
+
+    def note_refusal(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+        if refusal.is_busy:
+            self._known.pop("history", None)
+
+    def group(self) -> Group | None:
+        return self._once("group", lambda: self._services.eks.group(self._name))
+
+    def update(self, update_id: str) -> Update | None:
+        return self._services.eks.update(self._name, update_id)
+
+    def history(self) -> UpdateHistory | None:
+        """None only in a rollback, which must go on without it."""
         try:
-            return self._eks.control_plane(name)
+            return self._once("history", lambda: self._surveyor.history(self._since))
+        except ClientError as error:
+            if not (self.is_rollback and aws.is_denied(error)):
+                raise
+            return self._once("history", lambda: None)
+
+    def control_plane(self) -> ControlPlane | None:
+        def read() -> ControlPlane | None:
+            return self.if_permitted("control plane", lambda: self._services.eks.control_plane(self._name))
+
+        return self._once("control plane", read)
+
+    def template_version(self, version: str | None) -> TemplateVersion | None:
+        live = self.group()
+        return (
+            self._services.templates.version(live.template_id, version)
+            if live and live.template_id and version
+            else None
+        )
+
+    def live_template_version(self) -> TemplateVersion | None:
+        live = self.group()
+        return (
+            self.template_version(live.template_version)
+            if live and not versions.is_alias(live.template_version)
+            else None
+        )
+
+    def launches_same_nodes(self, template_version: str) -> bool:
+        def compare() -> bool:
+            wanted = self.template_version(template_version)
+            current = wanted and self.live_template_version()
+            return bool(wanted and current and wanted.launches_same_nodes_as(current))
+
+        return bool(self.if_permitted("launch template", compare))
+
+    def nodes(self) -> NodeCount | None:
+        """Optional: a role or a VPC from before this call was added may not allow it."""
+        live = self.group() if self._can_count_nodes else None
+        if live is None:
+            return None
+        try:
+            return self._once("nodes", lambda: self._services.auto_scaling.nodes(nodes.scaling_group_names(live)))
+        except (ClientError, BotoCoreError) as error:
+            # An error reply that is transient shows that the call can work.
+            self._can_count_nodes = isinstance(error, ClientError) and aws.is_transient(error)
+            return self._once("nodes", lambda: None)
+
+    def if_permitted(self, subject: str, read: Callable[[], T]) -> T | None:
+        try:
+            return read()
         except ClientError as error:
             if not aws.is_denied(error):
                 raise
-            self.note_denial("control plane", error)
+            self.warn(f"The {subject} was not checked: the provider's role may not call {error.operation_name}.")
             return None
 
-    def template_version(self, live: Group, version: str) -> TemplateVersion | None:
-        return self._templates.version(live.template_id, version) if live.template_id else None
+    def warn(self, *warnings: str) -> None:
+        self._warnings += warnings
 
-    def live_template_version(self, live: Group) -> TemplateVersion | None:
-        if live.template_version is None or versions.is_alias(live.template_version):
-            return None
-        return self.template_version(live, live.template_version)
-
-    def launches_same_nodes(self, live: Group, version: str) -> bool:
-        try:
-            wanted = self.template_version(live, version)
-            current = wanted and self.live_template_version(live)
-        except ClientError as error:
-            if not aws.is_denied(error):
-                raise
-            self.note_denial("launch template", error)
-            return False
-        return bool(wanted and current and wanted.launches_same_nodes_as(current))
-
-    def note_denial(self, subject: str, error: ClientError) -> None:
-        self.warnings.append(f"The {subject} was not checked: the provider's role may not call {error.operation_name}.")
+    def _once(self, subject: str, read: Callable[[], T]) -> T:
+        if subject not in self._known:
+            self._known[subject] = read()
+        return cast(T, self._known[subject])

@@ -1,18 +1,82 @@
 """What is sure to fail, often many minutes into a roll. Pure. A rollback never comes here."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol, TypeVar
 
 from cfn_rollout.runtime import userdata
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
 from cfn_rollout.runtime.nodegroup.launch_templates import TemplateVersion
-from cfn_rollout.runtime.nodegroup.update import config, goal, labels
+from cfn_rollout.runtime.nodegroup.update import config, goal, labels, steps
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
+from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
 from cfn_rollout.runtime.problems import Problem
 
 _REPLACE = "That takes a new node group."
+
+T = TypeVar("T")
+
+
+class Lookups(Protocol):
+    def control_plane(self) -> ControlPlane | None: ...
+
+    def template_version(self, version: str) -> TemplateVersion | None: ...
+
+    def live_template_version(self) -> TemplateVersion | None: ...
+
+    def if_permitted(self, subject: str, read: Callable[[], T]) -> T | None: ...
+
+    def warn(self, *warnings: str) -> None: ...
+
+
+class MissingVersion(Problem):
+    """EC2 may take a moment to show a version that this very deploy made."""
+
+
+def examine(given: Properties, before: Properties | None, live: Group, lookups: Lookups) -> tuple[Goal, list[Problem]]:
+    """What a forward request wants of the group, and all that is sure to fail."""
+    if elsewhere := list(check_region(given, live)):
+        # The other checks would be about the wrong group.
+        return Goal(), elsewhere
+    lookups.warn(*goal.ignored(given, before, live))
+    problems = list(check_versions(given, before, live))
+    versions_are_sound = not problems
+    template_version, template_problems = _examine_template(given.template, live, lookups)
+    wanted = goal.forward(given, before, live, template_version)
+    problems += [*template_problems, *check_config(wanted.config, live)]
+    new_minor = next((step.moves["Version"] for step in steps.between(live, wanted) if "Version" in step.moves), None)
+    control_plane = lookups.control_plane() if new_minor and versions_are_sound else None
+    # While the control plane upgrades, its version means nothing. The plan checks again once it is done.
+    if new_minor and control_plane and not control_plane.is_busy:
+        problems += check_control_plane(new_minor, live, control_plane)
+    return wanted, problems
+
+
+def _examine_template(template: Template | None, live: Group, lookups: Lookups) -> tuple[str | None, list[Problem]]:
+    if template is None:
+        return None, []
+    if problems := list(check_template_identity(template, live)):
+        return None, problems
+    if template.version == live.template_version:
+        return template.version, []
+
+    def read() -> tuple[str | None, list[Problem]]:
+        wanted = lookups.template_version(template.version)
+        if wanted is None:
+            message = f"{live.template_id} has no version {template.version}."
+            return None, [MissingVersion(("LaunchTemplate", "Version"), message)]
+        current = wanted if wanted.number == live.template_version else lookups.live_template_version()
+        if current and (current is wanted or wanted.launches_same_nodes_as(current)):
+            return wanted.number, []
+        if (fault := user_data_fault(wanted, live)) and not fault.certain:
+            lookups.warn(str(fault))
+        return wanted.number, list(check_template_version(wanted, current, live))
+
+    # An alias has to be resolved. A number can be sent unseen.
+    if versions.is_alias(template.version):
+        return read()
+    return lookups.if_permitted("launch template", read) or (template.version, [])
 
 
 def check_region(given: Properties, live: Group) -> Iterator[Problem]:
@@ -56,14 +120,16 @@ def check_versions(given: Properties, before: Properties | None, live: Group) ->
 
 
 def check_control_plane(minor: str, live: Group, control_plane: ControlPlane) -> Iterator[Problem]:
-    """A group can stay on its minor or take the control plane's, and nothing else."""
-    if minor in (live.minor, control_plane.minor):
+    """A group can stay on its minor, take the control plane's, or go back by one before the control plane does."""
+    if minor in (live.minor, control_plane.minor, versions.minor_before(live.minor)):
         return
     if versions.is_below(control_plane.minor, minor):
         advice = "Upgrade the control plane first, in a deploy of its own."
         yield Problem(("Version",), f"{minor} is above the control plane's {control_plane.minor}. {advice}")
     else:
-        allowed = f"the group's own minor ({live.minor}) or the control plane's ({control_plane.minor})"
+        allowed = (
+            f"the group's own minor ({live.minor}), the one before it, or the control plane's ({control_plane.minor})"
+        )
         yield Problem(("Version",), f"EKS takes only {allowed}, not {minor}.")
 
 

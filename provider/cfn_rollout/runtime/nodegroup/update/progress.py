@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from cfn_rollout.runtime import records
 from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.survey import Survey, Surveying
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.problems import Invalid, Problem
 from cfn_rollout.runtime.protocol.answer import clip
@@ -17,6 +18,7 @@ _FORMAT = "v1."
 LARGEST_CONTINUATION = 2200
 _LARGEST_WARNINGS = 700
 _LARGEST_UNPACKED = 1_000_000
+NOT_AWAITED = "The rollback did not wait for the end."
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,12 @@ class Running:
     # None for an update that we only wait out, whatever its outcome.
     kind: str | None = None
     title: str = ""
+    # Of a config change that we started: the sections that need nothing more once it succeeds.
+    sections: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Progress:
+class Progress(Surveying):
     group: GroupName
     began: float
     goal: Goal = field(default_factory=Goal)
@@ -45,13 +49,49 @@ class Progress:
     warnings: tuple[str, ...] = ()
     # The attributes as last read from the group.
     live: dict[str, str] = field(default_factory=dict)
-    past_updates: tuple[str, ...] = ()
+    # Start nothing, and warn of what the group lacks.
+    only_reports: bool = False
+    # In a rollback to a snapshot, the attributes to give in place of the live ones.
+    reported: dict[str, str] = field(default_factory=dict)
+    # False once the nodes could not be counted. That is not tried again in the same request.
+    can_count_nodes: bool = True
 
     def warn(self, *warnings: str | None) -> "Progress":
         merged = dict.fromkeys(
             clip(warning, _LARGEST_WARNINGS // 2) for warning in (*self.warnings, *warnings) if warning
         )
         return replace(self, warnings=tuple(merged))
+
+    def for_new_try(self, began: float) -> "Progress":
+        """The same goal, to be planned anew from the live group."""
+        warnings = tuple(each for each in self.warnings if not each.startswith(NOT_AWAITED))
+        kept = Progress(self.group, began, self.goal, warnings=warnings)
+        return replace(kept, only_reports=self.only_reports, reported=self.reported)
+
+    def without_running_config(self) -> "Progress":
+        """Smaller, for a Continuation. A new try then cannot send that config again."""
+        sections = self.running.sections if self.running else ()
+        return replace(self, goal=replace(self.goal, config=self.goal.config.without(sections)))
+
+    @property
+    def updates_since(self) -> float:
+        """From when on the group's updates matter: a rollback looks back to the start of its deploy."""
+        return min(self.began, (self.goal.undone and self.goal.undone.began) or self.began)
+
+    @property
+    def standing(self) -> str:
+        """Where the work stands, in words."""
+        running = self.running
+        if running is None:
+            now = f"Waiting for {self.waiting_for or 'the next step to start'}."
+        elif running.kind is None:
+            now = f"Waiting for update {running.update_id}, which was running already."
+        else:
+            number = len(self.done) + 1
+            total = number + len(self.ahead)
+            now = f"Step {number} of {total}, {running.title}, is running as update {running.update_id}."
+        ahead = f" Still to start: {'; '.join(self.ahead)}." if self.ahead else ""
+        return f"{self.group}: {now}{ahead}"
 
     @property
     def warnings_text(self) -> str:
@@ -66,7 +106,8 @@ class Continuation:
     progress: Progress
 
     def encode(self) -> str:
-        progress = replace(self.progress, past_updates=(), live={}, warnings=tuple(self.progress.warnings[:4]))
+        progress = replace(self.progress, past_updates=(), survey=Survey(), live={}, can_count_nodes=True)
+        progress = replace(progress, warnings=progress.warnings[:4])
         packed = zlib.compress(records.compact(records.dump(replace(self, progress=progress))).encode(), 9)
         return _FORMAT + base64.urlsafe_b64encode(packed).decode()
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from botocore.model import StructureShape
@@ -10,6 +10,7 @@ from botocore.model import StructureShape
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup import group, versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
 from cfn_rollout.runtime.nodegroup.update import config, labels
 from cfn_rollout.runtime.problems import Invalid, Problems
 
@@ -37,13 +38,25 @@ class Properties:
     force: bool
     single_roll: bool
     allow_downgrade: bool
-    hands_over: bool
+    # The user's own, without the snapshot.
+    triggers: object
+    # Two requests that differ only in these two ask the same of the group.
+    hands_over: bool = field(compare=False)
+    snapshot: str = field(compare=False)
 
 
 @dataclass(frozen=True)
 class Link:
     continues: str
     hands_over: bool
+    # A link need not name its group. If it does, it must be the chain's.
+    cluster_name: str | None = None
+    nodegroup_name: str | None = None
+
+    def names_another_group(self, chains: GroupName) -> bool:
+        within, name = group.split_reference(self.nodegroup_name or chains.name)
+        cluster = group.cluster_name(self.cluster_name or chains.cluster)
+        return name != chains.name or cluster != chains.cluster or within not in (None, chains.cluster)
 
 
 @functools.cache
@@ -81,14 +94,15 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
         for extra in sorted(given.keys() - _BESIDE_CONTINUES):
             problems.add((shapes.template_name(extra),), "Continues stands in for this. Set it on the first link.")
         problems.raise_if_any()
-        return Link(given["continues"], hands_over)
-    name = _group_name(given, problems)
+        return Link(given["continues"], hands_over, *map(given.get, _NAMES))
+    name = group.read_name(given, problems, "A later link of a chain gives Continues instead.")
     minor = versions.read_minor(given.get("version"), ("Version",), problems)
     template = _template(given.get("launchTemplate"), problems)
     _check_labels_and_taints(given, problems)
     _check_sections(given, problems)
     if name is None or list(problems):
         raise Invalid(problems)
+    snapshot, triggers = split_triggers(given.get("triggers"))
     return Properties(
         group=name,
         places={shapes.template_name(key): place for key in _NAMES if (place := group.place_of(given.get(key, "")))},
@@ -99,31 +113,16 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
         force=given.get("forceUpdateEnabled", False),
         single_roll=given.get("rollStrategy") == "SINGLE_ROLL",
         allow_downgrade=given.get("allowDowngrade", False),
+        triggers=triggers,
         hands_over=hands_over,
+        snapshot=snapshot,
     )
 
 
 def group_in(raw: Mapping[str, object]) -> GroupName | None:
     """The group that properties name, valid or not as a whole."""
     names = {key: shapes.lookup(raw, key) for key in _NAMES}
-    return _group_name({key: value for key, value in names.items() if value and isinstance(value, str)}, Problems())
-
-
-def _group_name(given: Mapping[str, Any], problems: Problems) -> GroupName | None:
-    within, name = group.split_reference(given.get("nodegroupName", ""))
-    cluster = group.cluster_name(given.get("clusterName", ""))
-    if name is None and not problems.within("NodegroupName"):
-        wanted = "the group's name, its Ref (cluster/name) or its ARN"
-        missing = f"required: {wanted}. A later link of a chain gives Continues instead."
-        problems.add(("NodegroupName",), f"expected {wanted}." if "nodegroupName" in given else missing)
-    if "clusterName" in given and cluster is None:
-        problems.add(("ClusterName",), "expected the cluster's name or its ARN.")
-    elif cluster and within and cluster != within:
-        problems.add(("ClusterName",), f"is {cluster}, but NodegroupName names a group of {within}. Leave it out.")
-    elif name and not (cluster or within or problems.within("ClusterName")):
-        problems.add(("ClusterName",), "required, unless NodegroupName is the group's Ref (cluster/name) or ARN.")
-    owner = within or cluster
-    return GroupName(owner, name) if owner and name else None
+    return group.read_name({key: value for key, value in names.items() if value and isinstance(value, str)}, Problems())
 
 
 def _template(given: Mapping[str, str] | None, problems: Problems) -> Template | None:

@@ -1,25 +1,28 @@
 """Custom::NodegroupUpdate: opens the work or takes it over from the previous link, and words the answer."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 
 from cfn_rollout.runtime import aws, shapes
 from cfn_rollout.runtime.nodegroup.eks import Eks
-from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, GroupName
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates
-from cfn_rollout.runtime.nodegroup.update import executor as roller
-from cfn_rollout.runtime.nodegroup.update import goal, opening, properties
-from cfn_rollout.runtime.nodegroup.update.executor import Executor
-from cfn_rollout.runtime.nodegroup.update.goal import Goal
-from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
+from cfn_rollout.runtime.nodegroup.nodes import AutoScaling
+from cfn_rollout.runtime.nodegroup.update import deploys, evidence, executor, goal, plan, preflight, properties
+from cfn_rollout.runtime.nodegroup.update.lookups import Lookups, Services
 from cfn_rollout.runtime.nodegroup.update.progress import LARGEST_CONTINUATION, Continuation, Progress
 from cfn_rollout.runtime.nodegroup.update.properties import Link, Properties
-from cfn_rollout.runtime.problems import Invalid
+from cfn_rollout.runtime.problems import Invalid, Problem
+from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
 
 ATTRIBUTES = (*LIVE_ATTRIBUTES, "Continuation", "Warnings")
+
+# How long EC2 may take to show a launch template version.
+_VISIBILITY = 5
 
 Outcome = Done | Proceed[Progress] | Wait[Progress]
 
@@ -28,13 +31,18 @@ class NodegroupUpdate:
     state_type = Progress
     needs_lock = True
 
-    def __init__(self, eks: Eks, templates: LaunchTemplates) -> None:
-        self._eks, self._observer = eks, Lookups(eks, templates)
+    def __init__(self, services: Services) -> None:
+        self._services = services
 
     def parse(self, raw: Mapping[str, object]) -> Properties | Link:
         parsed = properties.parse(raw)
         if isinstance(parsed, Link):
-            Continuation.decode(parsed.continues)
+            chains = Continuation.decode(parsed.continues).progress.group
+            if parsed.names_another_group(chains):
+                message = (
+                    f"is of {chains}, but this link names another group. Leave the names out, or start a new chain."
+                )
+                raise Invalid([Problem(("Continues",), message)])
         return parsed
 
     def identify(self, raw: Mapping[str, object]) -> str | None:
@@ -53,94 +61,140 @@ class NodegroupUpdate:
             return Done(attributes={**dict.fromkeys(ATTRIBUTES, ""), "Warnings": warning[:500]}, note=warning)
         return _finished(context, self._with_live(Progress(name, context.deadline.began).warn(warning)))
 
+    def is_watching(self, context: Context, state: Progress | None) -> bool:
+        return state is not None and state.running is not None
+
     def reconcile(self, request: Request[Properties | Link], state: Progress | None) -> Outcome:
         if state is None:
             given = request.properties
             return self._take_over(request, given) if isinstance(given, Link) else self._open(request, given)
         if state.is_finished:
             return _finished(request, state)
-        return Executor(self._eks, self._observer, request).advance(state)
+        return executor.advance(self._services.eks, request, Lookups(self._services, request, state), state)
 
-    def expire(self, request: Request[Properties | Link], state: Progress) -> Done:
-        where = f"{roller.standing(state)} {in_words(request.deadline.work - state.began)} spent."
-        if request.stack.operation().is_rollback:
-            # Links that the failed deploy never reached are not called, so nobody can be counted on to go on.
-            if state.ahead:
-                advice = "Wait until the group is idle, then run continue-update-rollback."
-                raise Failed(f"The rollback ran out of time before its last step could start. {where} {advice}")
-            return _answer(
-                request, state.warn(f"The rollback did not wait for the end. {roller.standing(state)}"), where
-            )
-        if not request.properties.hands_over:
-            advice = (
-                "EKS cannot cancel an update, so one that is running goes on. To allow more time, add links "
-                "(OnDeadline: CONTINUE here, then a resource with Continues), or raise timeout in CDK. "
-                "A higher UpdateConfig.MaxUnavailable makes rolls shorter."
-            )
-            raise Failed(f"Time ran out. {where} {advice}")
-        done = _answer(request, state, f"{where} The next link takes over.")
-        if len(done.attributes["Continuation"]) > LARGEST_CONTINUATION:
-            cause = (
-                "The group stayed busy for this link's whole time, and the labels and taints are too many to hand on."
-            )
-            raise Failed(f"{cause} Nothing was changed. Deploy again when the group is idle. {where}")
-        return done
+    def expire(self, request: Request[Properties | Link], state: Progress | None) -> Done | None:
+        if state is None:
+            return None
+        spent, is_rollback = (
+            min(time.time(), request.deadline.work) - state.began,
+            request.stack.operation().is_rollback,
+        )
+        action = plan.out_of_time(state, spent, is_rollback=is_rollback, hands_over=request.properties.hands_over)
+        if isinstance(action, plan.Fail):
+            raise Failed(action.reason)
+        where = f"{state.standing} {in_words(spent)} spent."
+        for progress in (action.progress, action.progress.without_running_config()):
+            done = _answer(request, progress, where if is_rollback else f"{where} The next link takes over.")
+            if len(done.attributes["Continuation"]) <= LARGEST_CONTINUATION:
+                return done
+        if is_rollback:
+            return _finished(request, action.progress)
+        cause = "The group stayed busy for this link's whole time, and the labels and taints are too many to hand on."
+        raise Failed(f"{cause} Nothing was changed. Deploy again when the group is idle. {where}")
 
     def _open(self, request: Request[Properties | Link], given: Properties) -> Outcome:
         is_rollback = request.stack.confirm().is_rollback
         previous = request.previous
         before = previous if isinstance(previous, Properties) and previous.group == given.group else None
         progress = Progress(given.group, request.deadline.began)
-        live = self._eks.group(given.group)
+        lookups = Lookups(self._services, request, progress)
+        live = lookups.group()
         if live is None or live.is_gone:
-            if not is_rollback:
-                raise Failed(f"NodegroupName: {roller.missing(given.group, live)}")
-            return _finished(request, progress.warn(roller.missing(given.group, live)))
+            return executor.advance(self._services.eks, request, lookups, progress)
         if is_rollback:
-            # Properties that were refused, or were about another group, have changed nothing here.
-            wanted = goal.backward(given, before, live) if before else Goal()
-        else:
-            try:
-                wanted = opening.forward_goal(self._observer, given, before, live, request.deadline)
-            except opening.NotVisibleYet:
-                return Wait(None, "EC2 does not show the launch template version.", request.deadline.began)
-        return Executor(self._eks, self._observer, request).advance(replace(progress, goal=wanted), live)
+            return Proceed(_rollback(request, progress, given, before, live))
+        wanted, problems = preflight.examine(given, before, live, lookups)
+        is_early = time.time() < min(request.deadline.began + _VISIBILITY, request.deadline.work)
+        if is_early and any(isinstance(problem, preflight.MissingVersion) for problem in problems):
+            return Wait(None, "EC2 does not show the launch template version.", request.deadline.began)
+        only_reports = given == before and given.snapshot != before.snapshot and not _is_new_try(request, given.group)
+        if problems and not only_reports:
+            raise Invalid(problems)
+        progress = replace(progress, goal=wanted, only_reports=only_reports, live=live.attributes)
+        return executor.advance(self._services.eks, request, lookups, progress.warn(*map(str, problems)))
 
     def _take_over(self, request: Request[Properties | Link], link: Link) -> Outcome:
-        handed = Continuation.decode(link.continues)
-        if handed.operation != request.stack.confirm():
-            # Another deploy's plan must not be carried on. All that is left to do is to wait for an idle group.
-            return Proceed(Progress(handed.progress.group, request.deadline.began))
-        return Proceed(self._with_live(handed.progress))
+        handed, operation = Continuation.decode(link.continues), request.stack.confirm()
+        theirs, event = handed.progress, request.event
+        fresh = Progress(theirs.group, request.deadline.began)
+        is_current = handed.operation == operation
+        if theirs.is_finished or (is_current and not operation.is_rollback):
+            is_new_try = False
+        elif operation.is_rollback:
+            is_new_try = deploys.is_continued_rollback(handed, history.current_deploy(request.stack.events()))
+        else:
+            deploy = history.current_deploy(request.stack.events())
+            is_new_try = deploys.is_new_try(handed, deploy, event.logical_id, event.action)
+        if is_new_try:
+            return Proceed(self._with_live(theirs.for_new_try(fresh.began)))
+        if is_current:
+            return Proceed(self._with_live(theirs))
+        # Another deploy's plan must not be carried on. All that is left to do is to wait for an idle group.
+        if operation.is_rollback or handed.operation.is_rollback:
+            return Proceed(fresh)
+        return Proceed(replace(fresh, goal=theirs.goal, only_reports=True, warnings=theirs.warnings))
 
     def _with_live(self, progress: Progress) -> Progress:
-        live = self._eks.group(progress.group)
+        live = self._services.eks.group(progress.group)
         return replace(progress, live=live.attributes if live else {})
+
+
+def _is_new_try(context: Context, group: GroupName) -> bool:
+    deploy = history.current_deploy(context.stack.events())
+    return deploys.chain_failed(deploy[1:], group, context.event.logical_id)
+
+
+def _rollback(
+    context: Context, progress: Progress, restored: Properties, last: Properties | None, live: Group
+) -> Progress:
+    logical_id, deploy = context.event.logical_id, history.current_deploy(context.stack.events())
+    if context.stack.operation().is_of_one_resource:
+        deploy = deploy[:1]
+    # Properties that were refused, or were about another group, have changed nothing here.
+    failed = [*([last] if last else []), *deploys.requests_of(deploy[1:], logical_id, live.name)]
+    progress = replace(progress, live=live.attributes)
+    if not failed:
+        return progress
+    snapshot = deploys.snapshot_values(failed, deploy, logical_id)
+    wanted = goal.backward(restored, failed, live, deploy[-1].began if deploy else None, snapshot)
+    return replace(progress, goal=wanted, reported=snapshot).warn(None if deploy else evidence.UNREADABLE)
 
 
 def _finished(context: Context, progress: Progress) -> Done:
     count = len(progress.done)
     summary = f"{count} step{'s' * (count > 1)} done, none left" if count else "nothing to do"
-    rest = Progress(progress.group, progress.began, is_finished=True, warnings=progress.warnings, live=progress.live)
-    return _answer(context, rest, f"{progress.group}: {summary}.")
+    rest = Progress(progress.group, progress.began, is_finished=True, warnings=progress.warnings)
+    return _answer(
+        context, replace(rest, live=progress.live, reported=progress.reported), f"{progress.group}: {summary}."
+    )
 
 
 def _answer(context: Context, progress: Progress, note: str) -> Done:
     continuation = Continuation(context.stack.operation(), context.event.key[:8], progress)
     attributes = {
         **dict.fromkeys(LIVE_ATTRIBUTES, ""),
-        **progress.live,
+        **(progress.reported or progress.live),
         "Continuation": continuation.encode(),
         "Warnings": progress.warnings_text,
     }
     return Done(progress.group.physical_id, attributes, f"{note} {progress.warnings_text}".strip())
 
 
+def _make() -> NodegroupUpdate:
+    # Counting nodes is optional, so an endpoint that cannot be reached is not tried five times.
+    auto_scaling = AutoScaling(aws.client("autoscaling", retries=False))
+    return NodegroupUpdate(Services(Eks(aws.client("eks")), LaunchTemplates(aws.client("ec2")), auto_scaling))
+
+
 DESCRIPTOR = Descriptor(
-    make=lambda: NodegroupUpdate(Eks(aws.client("eks")), LaunchTemplates(aws.client("ec2"))),
+    make=_make,
     parse=properties.parse,
     shape=properties.shape,
     attributes=ATTRIBUTES,
-    operations={"eks": (*Eks.READS, *Eks.WRITES), "ec2": ("DescribeLaunchTemplateVersions",)},
+    operations={
+        "autoscaling": AutoScaling.OPERATIONS,
+        "ec2": ("DescribeLaunchTemplateVersions",),
+        "eks": (*Eks.READS, *Eks.WRITES),
+    },
     native_type="AWS::EKS::Nodegroup",
 )

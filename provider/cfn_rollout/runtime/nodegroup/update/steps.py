@@ -9,6 +9,7 @@ from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
+from cfn_rollout.runtime.nodegroup.updates import Update
 
 
 class Kind(StrEnum):
@@ -22,8 +23,8 @@ class Step:
     kind: Kind
     # The call's arguments, without the group's name and the token.
     request: dict[str, Any]
-    # For a roll: what it changes, under the names of an update's params.
-    moves: dict[str, str]
+    # What it changes: for a roll under the names of an update's params, for the config as flat entries.
+    moves: dict[str, Any]
 
     def __str__(self) -> str:
         if self.kind is Kind.CONFIG:
@@ -35,13 +36,22 @@ class Step:
         }
         return "the roll to " + " and ".join(f"{words[name]} {value}" for name, value in self.moves.items())
 
+    @property
+    def in_detail(self) -> str:
+        return f"the change of {', '.join(map(config.name_of, self.moves))}" if self.kind is Kind.CONFIG else str(self)
 
-def steps(goal: Goal, live: Group, needless: Collection[str] = ()) -> list[Step]:
+    def is_done_by(self, update: Update) -> bool:
+        if update.is_config != (self.kind is Kind.CONFIG):
+            return False
+        if not update.is_config:
+            return all(update.params.get(name) == value for name, value in self.moves.items())
+        return {update.sets(key, value) for key, value in self.moves.items()} - {None} == {True}
+
+
+def between(live: Group, goal: Goal, needless: Collection[str] = ()) -> list[Step]:
     """In order. The config goes first, so that it governs the rolls; then the roll that can be undone."""
-    found = []
-    if sections := config.request(goal.config, config.flatten(live.described)):
-        found.append(Step(Kind.CONFIG, sections, {}))
-    template_version = template_target(goal, live)
+    found = _config_steps(goal, config.flatten(live.described))
+    template_version = goal.template_version or live.template_version
     target = None if Kind.VERSION in needless else _version_target(goal, live)
     if template_version != live.template_version and Kind.TEMPLATE not in needless and not (target and goal.merged):
         found.append(_roll(Kind.TEMPLATE, goal, live, live.minor, live.release, template_version))
@@ -51,31 +61,25 @@ def steps(goal: Goal, live: Group, needless: Collection[str] = ()) -> list[Step]
     return found
 
 
-def template_target(goal: Goal, live: Group) -> str | None:
-    not_our_doing = goal.undone and goal.undone.template_version not in (None, live.template_version)
-    return live.template_version if goal.template_version is None or not_our_doing else goal.template_version
+def keeps_minor(goal: Goal, live: Group) -> bool:
+    """Whether the group stays on a minor above the goal's."""
+    return goal.minor is not None and versions.is_below(goal.minor, live.minor) and not goal.allow_downgrade
 
 
-def held_warning(goal: Goal, live: Group) -> str | None:
-    if not (_concerns_version(goal, live) and _is_held(goal, live)):
-        return None
-    return f"The group stays on Kubernetes {live.minor} and its release: it is not taken back to {goal.minor}."
+def _config_steps(goal: Goal, live: config.Flat) -> list[Step]:
+    changed = config.fitted(goal.config, live)
+    parts = [changed]
+    if goal.splits_config:
+        parts = [{k: v for k, v in changed.items() if config.section_of(k) == name} for name in config.SECTIONS]
+    return [Step(Kind.CONFIG, config.request(part, goal.config, live), part) for part in parts if part]
 
 
 def _version_target(goal: Goal, live: Group) -> tuple[str, str | None] | None:
-    if not _concerns_version(goal, live) or _is_held(goal, live):
+    if keeps_minor(goal, live):
         return None
     if goal.minor and goal.minor != live.minor:
         return goal.minor, goal.release
     return (live.minor, goal.release) if goal.release and goal.release != live.release else None
-
-
-def _concerns_version(goal: Goal, live: Group) -> bool:
-    return goal.undone is None or goal.undone.minor == live.minor or goal.undone.release == live.release
-
-
-def _is_held(goal: Goal, live: Group) -> bool:
-    return goal.minor is not None and versions.is_below(goal.minor, live.minor) and not goal.allow_downgrade
 
 
 def _roll(kind: Kind, goal: Goal, live: Group, minor: str, release: str | None, template_version: str | None) -> Step:

@@ -1,0 +1,124 @@
+"""What a stack's events tell of its deploys. Pure. Events come newest first, and no more are read than are needed."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+# A response URL's date is in whole seconds, and comes from another clock than the stack's.
+CLOCK_SLACK = 2
+
+STARTS = ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS", "IMPORT_IN_PROGRESS", "DELETE_IN_PROGRESS")
+COMPLETED = (
+    "CREATE_COMPLETE",
+    "UPDATE_COMPLETE",
+    "UPDATE_ROLLBACK_COMPLETE",
+    "IMPORT_COMPLETE",
+    "IMPORT_ROLLBACK_COMPLETE",
+)
+_ROLLBACK_STARTS = ("ROLLBACK_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS", "IMPORT_ROLLBACK_IN_PROGRESS")
+
+
+@dataclass(frozen=True)
+class StackEvent:
+    at: float
+    status: str
+    # Empty for an event of the stack itself.
+    logical_id: str = ""
+    physical_id: str = ""
+    properties_json: str = field(default="", repr=False)
+
+    def is_stack(self, statuses: Sequence[str]) -> bool:
+        return not self.logical_id and self.status in statuses
+
+    @property
+    def properties(self) -> Mapping[str, object] | None:
+        try:
+            properties = json.loads(self.properties_json)
+        except ValueError:
+            return None
+        return properties if isinstance(properties, dict) else None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One stack operation, with its rollback if it had one."""
+
+    # Newest first. The last is the operation's start.
+    events: Sequence[StackEvent]
+
+    @property
+    def began(self) -> float:
+        return self.events[-1].at
+
+    def of_resource(self, logical_id: str) -> list[StackEvent]:
+        """Oldest first."""
+        return [event for event in reversed(self.events) if event.logical_id == logical_id]
+
+
+def attempts(events: Iterable[StackEvent]) -> Iterator[Attempt]:
+    """Newest first."""
+    gathered = []
+    for event in events:
+        gathered.append(event)
+        if event.is_stack(STARTS):
+            yield Attempt(gathered)
+            gathered = []
+
+
+def current_deploy(events: Iterable[StackEvent]) -> list[Attempt]:
+    """The attempts since the stack's last completed state, newest first. There are several after a failure with
+    rollback disabled. Empty if the events do not reach back that far.
+    """
+    gathered: list[StackEvent] = []
+    for event in events:
+        if event.is_stack(COMPLETED):
+            return list(attempts(gathered))
+        gathered.append(event)
+        if event.is_stack(["CREATE_IN_PROGRESS"]):
+            return list(attempts(gathered))
+    return []
+
+
+def rollback_began(events: Iterable[StackEvent]) -> float | None:
+    """When the latest operation's rollback was started, or last continued."""
+    for event in events:
+        if event.is_stack((*_ROLLBACK_STARTS, *STARTS)):
+            return event.at if event.is_stack(_ROLLBACK_STARTS) else None
+    return None
+
+
+def is_second_update(events: Iterable[StackEvent], logical_id: str, signed: float | None) -> bool:
+    """Whether the latest operation had ended an Update of this resource before the request was sent.
+
+    An operation updates a resource once, so a second Update is the reverse one, whatever the stack's status says.
+    """
+    restarted = None
+    for event in events:
+        if event.is_stack(STARTS):
+            return False
+        if event.logical_id != logical_id:
+            continue
+        if event.status.endswith("_IN_PROGRESS"):
+            restarted = event.at
+        elif event.status in ("UPDATE_FAILED", "UPDATE_COMPLETE"):
+            if signed is None:
+                return restarted is not None
+            return signed + CLOCK_SLACK >= restarted if restarted else signed - CLOCK_SLACK > event.at
+    return False
+
+
+def shows_later_state(events: Sequence[StackEvent], status: str, began: float) -> bool:
+    """Whether the events have gone on past an operation that DescribeStacks shows as under way."""
+    own = [event for event in events if not event.logical_id and event.at >= began]
+    if not own or any(event.status in COMPLETED and event.at > began for event in own):
+        return bool(own)
+    is_its_start = own[0].status in STARTS and own[0].at <= began + CLOCK_SLACK
+    return own[0].status != status and not is_its_start
+
+
+def ended_since(events: Iterable[StackEvent], moment: float | None) -> bool:
+    """Whether the stack has come to rest, and did so no earlier than `moment`."""
+    newest = next((event for event in events if not event.logical_id), None)
+    if newest is None or newest.status.endswith("_IN_PROGRESS"):
+        return False
+    return moment is None or newest.at + CLOCK_SLACK >= moment
