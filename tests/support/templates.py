@@ -1,5 +1,6 @@
 """Templates, as dictionaries."""
 
+import copy
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -96,3 +97,22 @@ def own_group(key="a", *, ours=True, count=1, logical_id="Nodes", version=None, 
         }
     resources[logical_id] = resource("AWS::EKS::Nodegroup", **create_only, **rolling, **native)
     return stack(**resources)
+
+
+def guarded(template, count=1, first_link="Roll", group="Nodes"):
+    """A copy with guards in front of the link, and of its group if the template declares that."""
+    template = copy.deepcopy(template)
+    resources = template["Resources"]
+    link, native = resources[first_link]["Properties"], resources.get(group)
+    names = {"NodegroupLogicalId": group} if native else {"NodegroupName": link["NodegroupName"]}
+    own = {key: value for key, value in link.items() if key not in ("NodegroupName", "OnDeadline", "ServiceTimeout")}
+    triggers = [own, native["Properties"]] if native else own
+    for number in range(1, count + 1):
+        name = f"{first_link}Guard{number}"
+        timeout = link.get("ServiceTimeout")
+        resources[name] = resource("Custom::NodegroupGuard", **names, Triggers=triggers, ServiceTimeout=timeout)
+        triggers = {"Fn::GetAtt": [name, "Snapshot"]}
+    link["Triggers"] = {"Before": triggers, **({"Value": link["Triggers"]} if "Triggers" in link else {})}
+    if native:
+        native["DependsOn"] = [name]
+    return template
