@@ -52,6 +52,55 @@ def test_parameters_tags_rollback_and_json(run):
     ]
 
 
+def two_deploys(run, *options):
+    files = {"v1.json": own_group("a", count=3), "v2.json": own_group("b", count=3)}
+    return run("rehearse", *files, *options, files=files)
+
+
+@pytest.mark.parametrize("group", ["web", "prod/web"])
+def test_a_failed_roll_without_rollback_leaves_mixed_nodes(run, group):
+    options = ["--nodes", 2, "--nodes", f"{group}=20", "--fail-roll", "1:50", "--disable-rollback", 2]
+    report = json.loads(two_deploys(run, *options, "--json").stdout)
+    assert report["deploys"][1]["status"] == "UPDATE_FAILED"
+    nodes = report["nodegroups"]["prod/web"]["nodes"]
+    assert {kind["launchTemplateVersion"]: kind["count"] for kind in nodes} == {"1": 13, "2": 7}
+    assert "nodes: 7 on 1." in two_deploys(run, *options).output
+
+
+def test_a_cancelled_deploy_rolls_back(run):
+    report = json.loads(two_deploys(run, "--nodes", 1, "--cancel", "2:5", "--json").stdout)
+    assert report["deploys"][1]["status"] == "UPDATE_ROLLBACK_COMPLETE"
+    assert "nodes" not in report["nodegroups"]["prod/web"]
+
+
+@pytest.mark.parametrize(("options", "tries"), [([], 1), (["--continue-rollback"], 2)])
+def test_a_failed_rollback_is_continued_once(run, options, tries):
+    result = two_deploys(run, "--nodes", 1, "--rollback", 2, "--fail-roll", "2:5", *options, "--json")
+    statuses = [
+        each["status"] for each in json.loads(result.stdout)["deploys"][1]["events"] if each["logical_id"] == "app"
+    ]
+    assert statuses.count("UPDATE_ROLLBACK_IN_PROGRESS") == tries
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--cancel", "1"], "is not N:MINUTES"),
+        (["--cancel", "2:5"], "only 1 templates"),
+        (["--disable-rollback", 2], "only 1 templates"),
+        (["--fail-roll", "0"], "counts from 1"),
+        (["--fail-roll", "1:nan"], "is not N or N:MINUTES"),
+        (["--fail-roll", "1:5", "--fail-roll", "1:6"], "two different times"),
+        (["--nodes", "web=-1"], "is not N or GROUP=N"),
+        (["--nodes", "wbe=3"], "no node group wbe"),
+    ],
+)
+def test_a_bad_value_is_named(run, options, cause):
+    result = run("rehearse", "v.yaml", *options, files={"v.yaml": JOB})
+    assert result.exit_code == 2
+    assert cause in result.output
+
+
 DESCRIBED = {
     "nodegroup": {
         "clusterName": "prod",

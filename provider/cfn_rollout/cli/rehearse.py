@@ -1,6 +1,7 @@
 """`rehearse` and `demo`."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import click
 from cfn_rollout.cli.common import BadInput, key_values, reading_input, require_extra
 
 _COUNT = click.IntRange(min=1)
+_MOST_NODES = 10_000
+_TIMED = re.compile(r"([0-9]{1,9})(?::([0-9]{1,6}(?:\.[0-9]+)?))?")
 
 
 @click.command()
@@ -58,11 +61,30 @@ def demo() -> None:
     help="Node groups that already exist: the output of `aws eks describe-nodegroup`, "
     "or YAML with Nodegroups, Clusters and LaunchTemplates.",
 )
-@click.option("--nodes", type=click.IntRange(min=0), metavar="N", help="Time rolls as if each group had N nodes.")
-@click.option("--fail-roll", multiple=True, type=_COUNT, metavar="N", help="Make the Nth roll fail on a blocked drain.")
+@click.option(
+    "--nodes",
+    multiple=True,
+    metavar="[GROUP=]N",
+    help="Give each group N nodes, or only GROUP: cluster/name or the bare name.",
+)
+@click.option(
+    "--fail-roll",
+    multiple=True,
+    metavar="N[:MINUTES]",
+    help="Make the Nth roll fail on a blocked drain, MINUTES in (default 25).",
+)
 @click.option(
     "--rollback", multiple=True, type=_COUNT, metavar="N", help="Make the Nth template's deploy fail at its end."
 )
+@click.option(
+    "--disable-rollback",
+    multiple=True,
+    type=_COUNT,
+    metavar="N",
+    help="Deploy the Nth template with rollback disabled.",
+)
+@click.option("--cancel", multiple=True, metavar="N:MINUTES", help="Cancel the Nth template's deploy, MINUTES in.")
+@click.option("--continue-rollback", is_flag=True, help="Continue a failed rollback once, as part of its deploy.")
 @click.option("--delete", is_flag=True, help="Delete the stack afterwards.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def rehearse(
@@ -70,9 +92,12 @@ def rehearse(
     parameters: Sequence[str],
     tags: Sequence[str],
     existing: Path | None,
-    nodes: int | None,
-    fail_roll: Sequence[int],
+    nodes: Sequence[str],
+    fail_roll: Sequence[str],
     rollback: Sequence[int],
+    disable_rollback: Sequence[int],
+    cancel: Sequence[str],
+    continue_rollback: bool,
     delete: bool,
     as_json: bool,
 ) -> None:
@@ -81,8 +106,16 @@ def rehearse(
     A TEMPLATE is a YAML or JSON file, or a cdk.out folder. No AWS account is reached, whatever credentials are set.
     """
     require_extra("sandbox")
-    if any(number > len(templates) for number in rollback):
-        raise click.BadParameter(f"only {len(templates)} templates were given.", param_hint="--rollback")
+    cancels, failing_rolls = _timed("--cancel", cancel, needs_minutes=True), _timed("--fail-roll", fail_roll)
+    node_counts = _node_counts(nodes)
+    node_count = node_counts.pop("", None)
+    for option, numbers in (
+        ("--rollback", rollback),
+        ("--disable-rollback", disable_rollback),
+        ("--cancel", list(cancels)),
+    ):
+        if any(number > len(templates) for number in numbers):
+            raise click.BadParameter(f"only {len(templates)} templates were given.", param_hint=option)
     from cfn_rollout.cli import report
     from cfn_rollout.sandbox.rehearsal import run, sources
 
@@ -94,15 +127,53 @@ def rehearse(
                 declared = source.template.get("Parameters")
                 own = {key: value for key, value in given.items() if isinstance(declared, dict) and key in declared}
                 unused -= own.keys()
-                deploys.append(run.Deploy(source, own, stack_tags, is_made_to_fail=number in rollback))
+                deploys.append(
+                    run.Deploy(
+                        source,
+                        own,
+                        stack_tags,
+                        is_made_to_fail=number in rollback,
+                        disables_rollback=number in disable_rollback,
+                        cancel_after=cancels.get(number),
+                    )
+                )
         if unused:
             raise BadInput(f"No template has the parameter {', '.join(sorted(unused))}.")
-        result = run.rehearse(run.Script(deploys, _described(existing), nodes, fail_roll, delete))
+        result = run.rehearse(
+            run.Script(deploys, _described(existing), node_count, failing_rolls, delete, node_counts, continue_rollback)
+        )
     if as_json:
         click.echo(json.dumps(result, indent=2))
     else:
         report.show(result)
     raise SystemExit(0 if result["succeeded"] else 1)
+
+
+def _timed(option: str, given: Sequence[str], *, needs_minutes: bool = False) -> dict[int, float | None]:
+    """Seconds, by number."""
+    seconds: dict[int, float | None] = {}
+    for text in given:
+        found = _TIMED.fullmatch(text)
+        if not found or int(found[1]) < 1 or (needs_minutes and not found[2]):
+            form = "N:MINUTES" if needs_minutes else "N or N:MINUTES"
+            raise click.BadParameter(f"{text!r} is not {form}, such as 2:30. N counts from 1.", param_hint=option)
+        after = float(found[2]) * 60 if found[2] else None
+        if seconds.setdefault(int(found[1]), after) != after:
+            raise click.BadParameter(f"{found[1]} is given with two different times.", param_hint=option)
+    return seconds
+
+
+def _node_counts(given: Sequence[str]) -> dict[str, int]:
+    """The count for all groups is under the empty name."""
+    counts = {}
+    for text in given:
+        found = re.fullmatch(r"(?:([^=]+)=)?([0-9]{1,9})", text)
+        if not found or int(found[2]) > _MOST_NODES:
+            raise click.BadParameter(
+                f"{text!r} is not N or GROUP=N, with N from 0 to {_MOST_NODES}.", param_hint="--nodes"
+            )
+        counts[found[1] or ""] = int(found[2])
+    return counts
 
 
 def _from_nth(option: str, given: Sequence[str], number: int) -> dict[str, str]:

@@ -72,7 +72,15 @@ def _end_state(report: Mapping[str, Any]) -> Iterator[Row]:
         yield [f"{each['name']}:{each['revision']}", f"{each['status']}{standing}  {each['image']}"], ""
     for name, values in {**report["nodegroups"], **report["outputs"]}.items():
         for index, (key, value) in enumerate(values.items()):
-            yield ["" if index else name, f"{key}: {value if isinstance(value, str) else json.dumps(value)}"], ""
+            if key == "nodes" and name in report["nodegroups"]:
+                yield from ((["", _nodes(kind)], "yellow") for kind in value)
+            else:
+                yield ["" if index else name, f"{key}: {value if isinstance(value, str) else json.dumps(value)}"], ""
+
+
+def _nodes(kind: Mapping[str, Any]) -> str:
+    template = f", launch template version {kind['launchTemplateVersion']}" if kind["launchTemplateVersion"] else ""
+    return f"nodes: {kind['count']} on {kind['version']}, release {kind['releaseVersion']}{template}"
 
 
 def _clock(seconds: float) -> str:

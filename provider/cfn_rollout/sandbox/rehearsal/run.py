@@ -1,6 +1,7 @@
 """Deploys templates in turn, and reports what happened as plain data. Times are seconds from the start."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,7 @@ from cfn_rollout.sandbox.cloudformation.values import TemplateError
 from cfn_rollout.sandbox.rehearsal.existing import Surroundings
 from cfn_rollout.sandbox.rehearsal.sources import Source
 from cfn_rollout.sandbox.services.batch import Revision
-from cfn_rollout.sandbox.services.eks import Update
+from cfn_rollout.sandbox.services.eks import Eks, Update
 from cfn_rollout.templates.reading import Unreadable
 
 SUCCESSES = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "DELETE_COMPLETE")
@@ -26,6 +27,8 @@ class Deploy:
     parameters: Mapping[str, str] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
     is_made_to_fail: bool = False
+    disables_rollback: bool = False
+    cancel_after: float | None = None
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,12 @@ class Script:
     deploys: Sequence[Deploy]
     existing: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
     node_count: int | None = None
-    failing_rolls: Collection[int] = ()
+    # The nth roll, and how many seconds in it fails. None leaves that to the sandbox.
+    failing_rolls: Mapping[int, float | None] = field(default_factory=dict)
     deletes_at_end: bool = False
+    # By cluster/name, or by the bare name.
+    node_counts: Mapping[str, int] = field(default_factory=dict)
+    continues_rollback: bool = False
 
 
 def rehearse(script: Script) -> dict[str, Any]:
@@ -46,6 +53,8 @@ def rehearse(script: Script) -> dict[str, Any]:
     with Sandbox() as box:
         box.eks.node_count = script.node_count
         box.eks.failing_rolls = dict.fromkeys(script.failing_rolls, "PodEvictionFailure")
+        box.eks.fail_roll_after = {n: after for n, after in script.failing_rolls.items() if after is not None}
+        box.eks.node_counts = dict(script.node_counts)
         surroundings, seen = Surroundings(box, script.existing), set()
 
         def prepare(resource: Deployed) -> None:
@@ -53,17 +62,28 @@ def rehearse(script: Script) -> dict[str, Any]:
             surroundings.prepare(resource)
 
         box.prepare = prepare
-        deploys = [_run(box, deploy.source.stack, deploy) for deploy in script.deploys]
+        deploys = [
+            _run(box, deploy.source.stack, deploy, continues_rollback=script.continues_rollback)
+            for deploy in script.deploys
+        ]
         if script.deletes_at_end:
             names = dict.fromkeys(stack.name for stack in reversed(box.stacks))
             deploys += [_run(box, name, None) for name in names]
         box.settle()
+        known = {name for each in box.eks.every_group_made for name in (each, each.partition("/")[2])}
+        if unknown := sorted(script.node_counts.keys() - known):
+            hint = f"It has {', '.join(box.eks.every_group_made) or 'none'}."
+            message = f"--nodes: the rehearsal has no node group {', '.join(unknown)}. {hint}"
+            if all(deploy["status"] in SUCCESSES for deploy in deploys):
+                raise Unreadable(message)
+            # A failed deploy may be why, and its report says more.
+            box.assume(message)
         return {
             "succeeded": all(deploy["status"] in SUCCESSES for deploy in deploys),
             "deploys": deploys,
             "rolls": [_roll(update) for update in box.eks.rolls],
             "job_definitions": [_revision(each) for listed in box.batch.revisions.values() for each in listed],
-            "nodegroups": {name: _group(box.eks.group(name).values) for name in box.eks.group_names},
+            "nodegroups": {name: _group(box.eks, name) for name in box.eks.group_names},
             "outputs": {stack.name: stack.outputs for stack in box.stacks if stack.outputs and not stack.deleted},
             "placeholders": sorted(
                 seen - box.types.keys() - {each.event["ResourceType"] for each in box.custom.exchanges}
@@ -72,7 +92,7 @@ def rehearse(script: Script) -> dict[str, Any]:
         }
 
 
-def _run(box: Sandbox, name: str, deploy: Deploy | None) -> dict[str, Any]:
+def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: bool = False) -> dict[str, Any]:
     """Without `deploy`, deletes the stack."""
     began, first_change, refusal = box.clock.now(), len(box.world.changes), None
     try:
@@ -80,7 +100,17 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None) -> dict[str, Any]:
             box.delete(name)
         else:
             tags = {**deploy.source.tags, **deploy.tags}
-            box.deploy(deploy.source.template, name, deploy.parameters, tags=tags, fail_at_end=deploy.is_made_to_fail)
+            box.deploy(
+                deploy.source.template,
+                name,
+                deploy.parameters,
+                tags=tags,
+                fail_at_end=deploy.is_made_to_fail,
+                disable_rollback=deploy.disables_rollback,
+                cancel_after=deploy.cancel_after,
+            )
+            if continues_rollback and box.stack(name).status == "UPDATE_ROLLBACK_FAILED":
+                box.continue_rollback(name)
     except TemplateError as error:
         refusal = str(error)
     events = [event for stack in box.stacks if stack.name == name for event in stack.events if event.at >= began]
@@ -115,6 +145,15 @@ def _revision(revision: Revision) -> dict[str, Any]:
     }
 
 
-def _group(values: Mapping[str, Any]) -> dict[str, Any]:
+def _group(eks: Eks, name: str) -> dict[str, Any]:
+    values = eks.group(name).values
     shown = ("version", "releaseVersion", "launchTemplate", "scalingConfig", "labels", "taints")
-    return {key: values[key] for key in shown if values.get(key)}
+    described = {key: values[key] for key in shown if values.get(key)}
+    kinds = Counter((node.minor, node.release, node.template_version) for node in eks.nodes(name))
+    own = (values["version"], values["releaseVersion"], values.get("launchTemplate", {}).get("version"))
+    if kinds.keys() - {own}:
+        described["nodes"] = [
+            {"count": count, "version": minor, "releaseVersion": release, "launchTemplateVersion": template}
+            for (minor, release, template), count in kinds.items()
+        ]
+    return described

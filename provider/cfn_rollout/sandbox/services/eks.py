@@ -65,12 +65,14 @@ class Eks:
         self._world, self._templates = world, templates
         self.clusters: dict[str, Cluster] = {}
         self._groups: dict[str, Nodegroup] = {}
+        # Deleted ones too.
+        self.every_group_made: dict[str, None] = {}
         self.updates: list[Update] = []
         self._by_token: dict[str, Update] = {}
         self.roll_seconds: Callable[[int], float] = roll_seconds
         self.config_seconds: Callable[[], float] = lambda: 8
         self.wind_down_seconds: Callable[[float], float] = wind_down_seconds
-        # In place of the desired size: for all groups, and for one by cluster/name.
+        # In place of the desired size: for all groups, and for one by cluster/name or by its bare name.
         self.node_count: int | None = None
         self.node_counts: dict[str, int] = {}
         self.withdrawn_releases: set[str] = set()
@@ -150,6 +152,7 @@ class Eks:
         uuid = self._world.new_id()
         values["nodegroupArn"] = arn("eks", f"nodegroup/{reference}/{uuid}")
         names_no_type = bool(template) and not values.get("instanceTypes") and "InstanceType" not in data
+        self.every_group_made[reference] = None
         self._groups[reference] = Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type)
         return self.describe_nodegroup(request)
 
@@ -239,7 +242,8 @@ class Eks:
 
     def _size(self, reference: str) -> int:
         desired: int = self._groups[reference].values["scalingConfig"]["desiredSize"]
-        return self.node_counts.get(reference, desired if self.node_count is None else self.node_count)
+        for_all = desired if self.node_count is None else self.node_count
+        return self.node_counts.get(reference, self.node_counts.get(reference.partition("/")[2], for_all))
 
     def _schedule(self, reference: str, error: str | None) -> Schedule:
         nodes, pace = self._size(reference), self._groups[reference].values.get("updateConfig", {})
