@@ -84,6 +84,7 @@ class Chain(Construct):
         return [
             *permissions.for_updating_nodegroups(clusters, groups, config=config),
             *permissions.for_watching_nodegroups(clusters, groups),
+            *permissions.for_counting_nodes(),
             *(permissions.for_launch_templates() if has_template else []),
             *(permissions.for_passing_roles(node_role, to_eks=True) if has_template and node_role else []),
         ]

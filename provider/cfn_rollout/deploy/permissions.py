@@ -73,6 +73,10 @@ def for_updating_nodegroups(clusters: object, nodegroups: object, *, config: boo
     ]
 
 
+def for_counting_nodes() -> list[Statement]:
+    return [_allow(["autoscaling:DescribeAutoScalingGroups"], "*")]
+
+
 def for_launch_templates() -> list[Statement]:
     return [_allow(["ec2:CreateTags", "ec2:DescribeLaunchTemplateVersions", "ec2:RunInstances"], "*")]
 

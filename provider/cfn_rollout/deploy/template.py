@@ -9,7 +9,7 @@ from cfn_rollout.deploy import bundle, permissions, waiter
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 
 DEFAULT_EXPORT = "cfn-rollout-ServiceToken"
-DESCRIPTION = "cfn-rollout: provider of Custom::JobDefinitionRevision, NodegroupUpdate and NodegroupBaseline"
+DESCRIPTION = "cfn-rollout: provider of Custom::JobDefinitionRevision and the Custom::Nodegroup types"
 RUNTIME = "python3.14"
 TIMEOUT = 300
 MEMORY = 256
@@ -140,6 +140,7 @@ def _work_statements() -> list[dict[str, Any]]:
         "HasClusterNames": [
             *permissions.for_watching_nodegroups(clusters, groups),
             *permissions.for_updating_nodegroups(clusters, groups),
+            *permissions.for_counting_nodes(),
             *permissions.for_launch_templates(),
         ],
         "HasPassRoleArns": permissions.for_passing_roles({"Ref": "PassRoleArns"}, to_eks=True),
