@@ -43,7 +43,8 @@ def _events(deploy: Mapping[str, Any], placeholders: list[str]) -> Iterator[tupl
         status = event["status"]
         if event["type"] not in placeholders or "FAILED" in status:
             style = "red" if "FAILED" in status else "yellow" if "ROLLBACK" in status else ""
-            yield event["at"], ([_clock(event["at"]), event["logical_id"], f"{status}  {event['reason']}"], style)
+            words = f"Provider's answer: {event['note']}" if event["note"] else event["reason"]
+            yield event["at"], ([_clock(event["at"]), event["logical_id"], f"{status}  {words}"], style)
 
 
 def _change(change: Mapping[str, Any]) -> tuple[float, Row]:

@@ -42,16 +42,18 @@ class Sandbox:
         self.eks = Eks(world, self.launch_templates)
         self.parameters = Parameters()
         self.functions = Functions(clock)
-        self.step_functions = StepFunctions(clock, self.functions)
+        self.placeholders = Placeholder(clock, world)
+        self.step_functions = StepFunctions(clock, self.functions, self.placeholders.definition)
+        self.cloudformation = CloudFormation(world, self.stacks)
         services = {
             "batch": self.batch,
             "eks": self.eks,
             "autoscaling": AutoScaling(world, self.eks),
             "states": self.step_functions,
+            "cloudformation": self.cloudformation,
         }
-        self.network = Network(clock, {**services, "cloudformation": CloudFormation(self.stacks)})
+        self.network = Network(clock, services)
         self.custom = Custom(clock, world, self.functions)
-        self.placeholders = Placeholder(clock, world)
         self.types: dict[str, ResourceType] = {
             **dict.fromkeys(RESOURCES, self.custom),
             "AWS::Batch::JobDefinition": simple.JobDefinition(clock, world, self.batch),
@@ -110,6 +112,11 @@ class Sandbox:
         **options: Any,
     ) -> Stack:
         self.clock.env.run(self.start(template, name, parameters, **options))
+        return self.stack(name)
+
+    def roll_back(self, name: str = DEFAULT_STACK) -> Stack:
+        """`rollback-stack`: undo every attempt since the last completed state."""
+        self.clock.env.run(self.clock.env.process(self._lifecycles[name].roll_back()))
         return self.stack(name)
 
     def continue_rollback(self, name: str = DEFAULT_STACK, skip: Collection[str] = ()) -> Stack:

@@ -14,6 +14,9 @@ class Readings:
     timeout_among_properties: bool = True
     new_id_counts_as_replacement: bool = False
     cluster_rollback_fails: bool = True
+    failed_resource_rolls_back: bool = False
+    rollback_moves_last_updated: bool = False
+    stack_reads_lag_for: float = 0
     # Batch
     fresh_revision_hidden_for: float = 0
     native_delete_goes_by_name: bool = False

@@ -7,6 +7,7 @@ from typing import Any
 import simpy
 
 from cfn_rollout.sandbox.clock import Clock, Process
+from cfn_rollout.sandbox.cloudformation.journal import Garbage, Journal, Touch
 from cfn_rollout.sandbox.cloudformation.ordering import in_order
 from cfn_rollout.sandbox.cloudformation.scope import StackScope
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, ResourceType, Result, Stack, StackEvent
@@ -41,23 +42,16 @@ class Region:
     assume: Callable[[str], None]
 
 
-@dataclass
-class _Touch:
-    """What a deploy did, or began to do, to one resource."""
-
-    before: Deployed | None
-    after: Deployed
-    is_replacement: bool = False
-
-
 class Lifecycle:
     def __init__(self, region: Region, stack: Stack) -> None:
         self._region, self._clock, self.stack = region, region.clock, stack
         self._scope = StackScope(stack, region.stacks, region.assume)
         self._good: DeployRequest | None = None
-        self._touches: dict[str, _Touch] = {}
-        # To be deleted in the next cleanup, each with the policy that applies.
-        self._garbage: list[tuple[Deployed, str]] = []
+        # What the deploy under way has done. It goes into the journal when that deploy ends.
+        self._attempt: dict[str, Touch] = {}
+        self._journal = Journal()
+        # To be deleted in the next cleanup.
+        self._garbage: list[Garbage] = []
 
     def check(self, request: DeployRequest) -> None:
         """What CloudFormation refuses before it starts."""
@@ -73,57 +67,90 @@ class Lifecycle:
         stack, env = self.stack, self._clock.env
         verb = "UPDATE" if stack.events else "CREATE"
         stack.updated = self._clock.now() if stack.events else None
-        stack.tags, self._touches, self._scope.imports = request.tags, {}, set()
+        stack.tags, stack.disable_rollback = request.tags, request.disable_rollback
+        self._attempt, self._scope.imports = {}, set()
         yield from self._enter(f"{verb}_IN_PROGRESS")
         cancel = env.event() if request.cancel_after is None else env.timeout(request.cancel_after)
-        deployed = yield from in_order(env, request.template.needs, lambda name: self._apply(request, name), cancel)
+        deployed = yield from in_order(
+            env,
+            request.template.needs,
+            lambda name: self._apply(request, name),
+            cancel,
+            failure_cancels=not request.disable_rollback,
+        )
+        self._journal.add(self._attempt)
         problem = "The deploy was made to fail." if deployed and request.fail_at_end else ""
         if deployed and not problem and not (problem := self._publish(request.template)):
             yield from self._commit(request, verb)
         elif request.disable_rollback:
-            self._garbage += [
-                (touch.after, "Delete") for name, touch in self._touches.items() if name not in stack.resources
-            ]
             yield from self._enter(f"{verb}_FAILED", problem)
         else:
             yield self._clock.sleep(1)
             yield from self._roll_back(problem or ("The deploy was cancelled." if cancel.processed else ""))
 
+    def roll_back(self) -> Process[None]:
+        if self.stack.status not in ("CREATE_FAILED", "UPDATE_FAILED"):
+            raise TemplateError(f"Stack {self.stack.name} is in {self.stack.status} state and can not be rolled back.")
+        return self._roll_back("User Initiated")
+
     def continue_rollback(self, skip: Collection[str] = ()) -> Process[None]:
         for name in skip:
-            self.stack.resources[name] = self._touches.pop(name).before or self.stack.resources[name]
+            self.stack.resources[name] = self._journal.touches.pop(name).before or self.stack.resources[name]
         yield from self._roll_back("")
 
     def delete(self) -> Process[None]:
         self.stack.deleted = self._clock.now()
         yield from self._enter("DELETE_IN_PROGRESS")
         self._garbage += [(resource, resource.deletion_policy) for resource in self.stack.resources.values()]
+        self._close_journal()
         self.stack.resources, self.stack.exports, self.stack.imports = {}, {}, set()
         yield from self._enter("DELETE_COMPLETE" if (yield from self._collect(tries=1)) else "DELETE_FAILED")
 
     def _apply(self, request: DeployRequest, name: str) -> Process[bool]:
         before = self.stack.resources.get(name)
-        verb, wanted = (
-            "UPDATE" if before else "CREATE",
-            before or Deployed(name, request.template.resources[name]["Type"], {}),
-        )
+        verb = "UPDATE" if before else "CREATE"
+        wanted = Deployed(name, request.template.resources[name]["Type"], {})
+        wanted = replace(wanted, physical_id=before.physical_id) if before else wanted
         try:
             wanted = self._wanted(request, name)
-            if before and _same(before, wanted):
+            if before and _same(before, wanted) and name not in self._journal.failed:
                 self.stack.resources[name] = replace(wanted, attributes=before.attributes)
-                self._touches[name] = _Touch(before, self.stack.resources[name])
+                self._attempt[name] = Touch(before, self.stack.resources[name])
                 return True
             yield self._clock.sleep(1)
             yield from self._create_or_update(request, before, wanted)
         except simpy.Interrupt:
-            if name in self._touches:
+            if name in self._attempt:
                 self._event(wanted, f"{verb}_FAILED", f"Resource {'update' if before else 'creation'} cancelled")
             return False
         except _FAILURES as error:
             self._note_failure(name, error)
+            if before is None and isinstance(error, ResourceFailed) and error.physical_id:
+                wanted = replace(wanted, physical_id=error.physical_id)
             self._event(wanted, f"{verb}_FAILED", str(error))
-            return False
-        return True
+        else:
+            return True
+        if request.disable_rollback and self._region.readings.failed_resource_rolls_back:
+            yield from self._revert_alone(name)
+        return False
+
+    def _revert_alone(self, name: str) -> Process[None]:
+        """Takes a failed Update back, though the stack does not roll back."""
+        touch = self._attempt.get(name)
+        if touch is None or touch.before is None or touch.is_replacement:
+            return
+        before, kind = touch.before, self._region.type_of(self.stack, touch.before)
+        try:
+            yield self._clock.sleep(1)
+            self._event(before, "UPDATE_ROLLBACK_IN_PROGRESS")
+            result = yield from kind.update(self.stack, touch.after, before)
+        except (simpy.Interrupt, *_FAILURES) as error:
+            reason = "Resource update cancelled" if isinstance(error, simpy.Interrupt) else str(error)
+            self._event(before, "UPDATE_ROLLBACK_FAILED", reason)
+            return
+        restored = self.stack.resources[name] = _with(before, result)
+        self._attempt[name] = Touch(before, restored, _is_replaced(before, result))
+        self._event(restored, "UPDATE_ROLLBACK_COMPLETE", note=result.note)
 
     def _create_or_update(self, request: DeployRequest, before: Deployed | None, wanted: Deployed) -> Process[None]:
         stack, kind = self.stack, self._region.type_of(self.stack, wanted)
@@ -136,24 +163,24 @@ class Lifecycle:
         is_new = before is None or replacing
         # A custom resource whose Create is cut short gets a Delete with an id that CloudFormation makes up.
         invented = f"{stack.name}-{wanted.logical_id[:60]}-{len(stack.events)}" if kind.is_custom else ""
-        touch = _Touch(before, replace(wanted, physical_id=invented) if is_new else wanted, replacing)
-        self._touches[wanted.logical_id] = touch
+        after = replace(wanted, physical_id=invented) if is_new else wanted
+        touch = self._attempt[wanted.logical_id] = Touch(before, after, replacing, is_unfinished=True)
         self._event(wanted, f"{'UPDATE' if before else 'CREATE'}_IN_PROGRESS")
         result = yield from (
             kind.update(stack, before, wanted) if before and not replacing else kind.create(stack, wanted)
         )
-        touch.after = stack.resources[wanted.logical_id] = _with(wanted, result)
-        touch.is_replacement = bool(before and result.new_id_replaces and result.physical_id != before.physical_id)
+        touch.after, touch.is_replacement = _with(wanted, result), bool(before and _is_replaced(before, result))
         if touch.is_replacement and request.disable_rollback and self._region.readings.new_id_counts_as_replacement:
             raise refusal
-        self._event(touch.after, f"{'UPDATE' if before else 'CREATE'}_COMPLETE", result.note)
+        stack.resources[wanted.logical_id], touch.is_unfinished = touch.after, False
+        self._event(touch.after, f"{'UPDATE' if before else 'CREATE'}_COMPLETE", note=result.note)
 
     def _note_failure(self, name: str, error: Exception) -> None:
-        touch = self._touches.get(name)
+        touch = self._attempt.get(name)
         if touch is None or not isinstance(error, ResourceFailed):
             return
         if error.changed_nothing and not touch.is_replacement:
-            del self._touches[name]
+            del self._attempt[name]
         elif error.physical_id and error.physical_id != touch.after.physical_id:
             touch.after, touch.is_replacement = (
                 replace(touch.after, physical_id=error.physical_id),
@@ -200,28 +227,35 @@ class Lifecycle:
 
     def _commit(self, request: DeployRequest, verb: str) -> Process[None]:
         self._good = request
-        replaced = [touch.before for touch in self._touches.values() if touch.before and touch.is_replacement]
+        self._close_journal(succeeded=True)
         removed = [
             self.stack.resources.pop(name)
             for name in list(self.stack.resources)
             if name not in request.template.resources
         ]
-        self._garbage += [(old, self.stack.resources[old.logical_id].replace_policy) for old in replaced]
         self._garbage += [(old, old.deletion_policy) for old in removed]
         if verb == "UPDATE":
             yield from self._enter("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
             yield from self._collect(_CLEANUP_TRIES)
         yield from self._enter(f"{verb}_COMPLETE")
 
+    def _close_journal(self, *, succeeded: bool = False) -> None:
+        accounted_for = [*self.stack.resources.values(), *(old for old, _ in self._garbage)]
+        self._garbage += self._journal.leftovers(accounted_for, succeeded=succeeded)
+        self._journal = Journal()
+
     def _roll_back(self, reason: str) -> Process[None]:
-        for name in [name for name, touch in self._touches.items() if touch.before is None]:
-            made = self._touches.pop(name).after
+        if self._region.readings.rollback_moves_last_updated:
+            self.stack.updated = self._clock.now()
+        for name in [name for name, touch in self._journal.touches.items() if touch.before is None]:
+            made = self._journal.touches.pop(name).after
             self.stack.resources.pop(name, None)
             self._garbage.append(
                 (made, "Delete" if made.deletion_policy == "RetainExceptOnCreate" else made.deletion_policy)
             )
         good = self._good
         if good is None:
+            self._close_journal()
             yield from self._enter("ROLLBACK_IN_PROGRESS", reason)
             yield from self._enter("ROLLBACK_COMPLETE" if (yield from self._collect(tries=1)) else "ROLLBACK_FAILED")
             return
@@ -230,38 +264,40 @@ class Lifecycle:
         if not (yield from in_order(self._clock.env, good.template.needs, lambda name: self._revert(good, name))):
             yield from self._enter("UPDATE_ROLLBACK_FAILED")
             return
+        self._close_journal()
         yield from self._enter("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
         yield from self._collect(_CLEANUP_TRIES)
         self._publish(good.template)
         yield from self._enter("UPDATE_ROLLBACK_COMPLETE")
 
     def _revert(self, good: DeployRequest, name: str) -> Process[bool]:
-        readings, resources, touch = self._region.readings, self.stack.resources, self._touches.get(name)
+        readings, resources, touch = self._region.readings, self.stack.resources, self._journal.touches.get(name)
         restored = resources[name] = touch.before if touch and touch.before else resources[name]
         kind = self._region.type_of(self.stack, restored)
         current = touch.after if touch else restored
         if touch and touch.is_replacement and not (kind.is_custom and readings.reverse_update_after_new_id):
-            self._garbage.append((self._touches.pop(name).after, "Delete"))
+            self._garbage.append((self._journal.touches.pop(name).after, "Delete"))
             return True
-        was_reached = not _same(current, restored)
+        was_reached = not _same(current, restored) or (touch is not None and name in self._journal.failed)
         if not (was_reached or (readings.rollback_calls_unreached and kind.is_custom)):
             return True
+        wanted = restored
         try:
             wanted = self._wanted(good, name) if readings.rollback_resolves_anew or not was_reached else restored
             if not was_reached and _same(wanted, current):
                 return True
             yield self._clock.sleep(1)
-            self._event(restored, "UPDATE_IN_PROGRESS")
+            self._event(wanted, "UPDATE_IN_PROGRESS")
             result = yield from kind.update(self.stack, current, wanted)
         except _FAILURES as error:
-            self._touches.setdefault(name, _Touch(restored, current))
-            self._event(restored, "UPDATE_FAILED", str(error))
+            self._journal.touches.setdefault(name, Touch(restored, current))
+            self._event(wanted, "UPDATE_FAILED", str(error))
             return False
-        self._touches.pop(name, None)
+        self._journal.touches.pop(name, None)
         resources[name] = _with(wanted, result)
         left_behind = {each.physical_id: each for each in (restored, current) if each.physical_id != result.physical_id}
         self._garbage += [(each, "Delete") for each in left_behind.values() if result.new_id_replaces]
-        self._event(resources[name], "UPDATE_COMPLETE", result.note)
+        self._event(resources[name], "UPDATE_COMPLETE", note=result.note)
         return True
 
     def _collect(self, tries: int) -> Process[bool]:
@@ -297,16 +333,16 @@ class Lifecycle:
         return True
 
     def _enter(self, status: str, reason: str = "") -> Process[None]:
-        stack = self.stack
-        stack.status = status
-        stack.events.append(
-            StackEvent(self._clock.now(), stack.name, "AWS::CloudFormation::Stack", status, reason, stack.id)
-        )
+        self.stack.enter(self._clock.now(), status, reason)
         yield self._clock.sleep(2)
 
-    def _event(self, resource: Deployed, status: str, reason: str = "") -> None:
-        event = StackEvent(self._clock.now(), resource.logical_id, resource.type, status, reason, resource.physical_id)
-        self.stack.events.append(event)
+    def _event(self, resource: Deployed, status: str, reason: str = "", note: str = "") -> None:
+        about = (resource.logical_id, resource.type, status, reason, resource.physical_id)
+        self.stack.record(StackEvent(self._clock.now(), *about, note, resource.properties))
+
+
+def _is_replaced(before: Deployed, result: Result) -> bool:
+    return result.new_id_replaces and result.physical_id != before.physical_id
 
 
 def _same(one: Deployed, other: Deployed) -> bool:

@@ -16,10 +16,12 @@ def in_order(
     waits_for: Mapping[K, Collection[K]],
     work: Callable[[K], Process[bool]],
     cancel: simpy.Event | None = None,
+    *,
+    failure_cancels: bool = False,
 ) -> Process[bool]:
-    """Whether all work succeeded. With `cancel`, that event or the first failure interrupts what is under way.
+    """Whether all work succeeded. `cancel` interrupts what is under way, and with `failure_cancels` so does a failure.
 
-    Without it, only what waits for failed work is left undone.
+    Otherwise only what waits for failed work is left undone.
     """
     sorter = graphlib.TopologicalSorter(waits_for)
     sorter.prepare()
@@ -33,7 +35,7 @@ def in_order(
                 sorter.done(key)
             else:
                 succeeded = False
-        if cancel and (cancel.processed or not succeeded):
+        if (cancel and cancel.processed) or (failure_cancels and not succeeded):
             for process in running:
                 process.interrupt()
             yield env.all_of(running)

@@ -30,6 +30,22 @@ class StackEvent:
     status: str
     reason: str = ""
     physical_id: str = ""
+    # The Reason of a SUCCESS answer, which AWS shows to nobody.
+    note: str = ""
+    # Those that the operation is heading for.
+    properties: Mapping[str, Any] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class StackState:
+    """What DescribeStacks shows from one change of status to the next."""
+
+    since: float
+    status: str
+    updated: float | None
+    deleted: float | None
+    tags: Mapping[str, str]
+    disable_rollback: bool
 
 
 @dataclass
@@ -47,6 +63,22 @@ class Stack:
     exports: dict[str, Any] = field(default_factory=dict)
     imports: set[str] = field(default_factory=set)
     events: list[StackEvent] = field(default_factory=list)
+    disable_rollback: bool = False
+    history: list[StackState] = field(default_factory=list)
+    # That of each logical id's latest event.
+    resource_statuses: dict[str, str] = field(default_factory=dict)
+
+    def state(self, since: float) -> StackState:
+        return StackState(since, self.status, self.updated, self.deleted, dict(self.tags), self.disable_rollback)
+
+    def enter(self, at: float, status: str, reason: str = "") -> None:
+        self.status = status
+        self.history.append(self.state(at))
+        self.events.append(StackEvent(at, self.name, "AWS::CloudFormation::Stack", status, reason, self.id))
+
+    def record(self, event: StackEvent) -> None:
+        self.events.append(event)
+        self.resource_statuses[event.logical_id] = event.status
 
 
 @dataclass(frozen=True)

@@ -67,9 +67,9 @@ def _nodes(box: Sandbox, path: Path) -> tuple[list[str], bool]:
     stack = box.deploy(template, parameters=NEW_NODES)
     moments = [(change.at, f"EKS: {change.action} {change.subject}, {change.detail}") for change in box.world.changes]
     moments += [
-        (event.at, f"{event.logical_id}: {_gist(event.reason)}")
+        (event.at, f"{event.logical_id}{' answers' if event.note else ''}: {_gist(event.reason or event.note)}")
         for event in stack.events
-        if event.at > began and event.reason and event.logical_id != stack.name
+        if event.at > began and (event.reason or event.note) and event.logical_id != stack.name
     ]
     lines = [f"{in_words(at - began):>10}  {what}" for at, what in sorted(moments)]
     group, rolls = box.eks.group("prod/spot").values, len(box.eks.rolls)

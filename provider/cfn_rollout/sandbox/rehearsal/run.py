@@ -8,7 +8,7 @@ from typing import Any
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.clock import START
-from cfn_rollout.sandbox.cloudformation.stack import Deployed
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, StackEvent
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.values import TemplateError
 from cfn_rollout.sandbox.rehearsal.existing import Surroundings
@@ -120,11 +120,17 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
         "status": "REFUSED" if refusal else box.stack(name).status,
         "refusal": refusal,
         "seconds": round(box.clock.now() - began),
-        "events": [{**vars(event), "at": round(event.at - START, 2)} for event in events],
+        "events": [_event(event) for event in events],
         "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
     }
     box.wait(_BETWEEN_DEPLOYS)
     return report
+
+
+def _event(event: StackEvent) -> dict[str, Any]:
+    """`reason` has the provider's answer too, for those who read it there. `note` tells that AWS would hide it."""
+    shown = {key: value for key, value in vars(event).items() if key != "properties"}
+    return {**shown, "at": round(event.at - START, 2), "reason": event.reason or event.note}
 
 
 def _roll(update: Update) -> dict[str, Any]:

@@ -1,66 +1,109 @@
 """CloudFormation's read API over the lifecycle's stacks."""
 
+import json
 from datetime import UTC, datetime
 from typing import Any
 
-from cfn_rollout.sandbox.cloudformation.stack import Stack
-from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.sandbox.cloudformation.stack import Stack, StackEvent, StackState
+from cfn_rollout.sandbox.cloudformation.values import TemplateError, stringified
+from cfn_rollout.sandbox.services.base import ServiceError, World
 
 _PAGE = 100
 
 
 class CloudFormation:
-    def __init__(self, stacks: list[Stack]) -> None:
-        self._stacks = stacks
+    def __init__(self, world: World, stacks: list[Stack]) -> None:
+        self._world, self._stacks = world, stacks
+        # So many of the next DescribeStacks replies miss the stack's latest change of status.
+        self.stale_replies = 0
 
     def describe_stacks(self, request: dict[str, Any]) -> dict[str, Any]:
-        stack = self._find(request["StackName"])
+        reference, is_stale = request["StackName"], self.stale_replies > 0
+        self.stale_replies -= is_stale
+        stack = self._newest(reference)
+        state = self._visible_state(stack, is_stale)
+        if state is None or (state.status == "DELETE_COMPLETE" and reference != stack.id):
+            raise _missing(reference)
         described = {
             "StackId": stack.id,
             "StackName": stack.name,
-            "StackStatus": stack.status,
+            "StackStatus": state.status,
             "CreationTime": _stamp(stack.created),
-            "LastUpdatedTime": _stamp(stack.updated),
-            "DeletionTime": _stamp(stack.deleted),
+            "LastUpdatedTime": _stamp(state.updated),
+            "DeletionTime": _stamp(state.deleted),
+            "DisableRollback": stringified(state.disable_rollback),
             "RootId": stack.root_id,
-            "Tags": [{"Key": key, "Value": value} for key, value in stack.tags.items()],
+            "Tags": [{"Key": key, "Value": value} for key, value in state.tags.items()],
         }
         return {"Stacks": [described]}
 
     def describe_stack_events(self, request: dict[str, Any]) -> dict[str, Any]:
         stack = self._find(request["StackName"])
         end = int(request.get("NextToken", len(stack.events)))
-        events = [
-            {
-                "StackId": stack.id,
-                "EventId": f"{event.logical_id}-{event.status}-{event.at}",
-                "LogicalResourceId": event.logical_id,
-                "PhysicalResourceId": event.physical_id,
-                "ResourceStatus": event.status,
-                "ResourceStatusReason": event.reason or None,
-                "Timestamp": _stamp(event.at),
-            }
-            for event in reversed(stack.events[max(end - _PAGE, 0) : end])
-        ]
+        events = [_describe_event(stack, index) for index in reversed(range(max(end - _PAGE, 0), end))]
         return {"StackEvents": events, "NextToken": end - _PAGE if end > _PAGE else None}
 
     def describe_stack_resource(self, request: dict[str, Any]) -> dict[str, Any]:
         stack, logical_id = self._find(request["StackName"]), request["LogicalResourceId"]
         if logical_id not in stack.resources:
             raise ServiceError("ValidationError", f"Resource {logical_id} does not exist for stack {stack.id}")
-        status = next(event.status for event in reversed(stack.events) if event.logical_id == logical_id)
         return {
             "StackResourceDetail": {
                 "PhysicalResourceId": stack.resources[logical_id].physical_id,
-                "ResourceStatus": status,
+                "ResourceStatus": stack.resource_statuses[logical_id],
             }
         }
 
+    def _visible_state(self, stack: Stack, is_stale: bool) -> StackState | None:
+        """None while the stack is not yet to be seen."""
+        now, lag, history = self._world.now(), self._world.readings.stack_reads_lag_for, stack.history
+        if not history or history[-1].status != stack.status:
+            # A status that was set by hand counts as the latest change.
+            history = [*history, stack.state(history[-1].since if history else stack.created)]
+        seen = [state for state in (history[:-1] if is_stale else history) if not lag or state.since <= now - lag]
+        if len(seen) == len(history):
+            return stack.state(now)
+        return seen[-1] if seen else None
+
     def _find(self, reference: str) -> Stack:
-        for stack in self._stacks:
-            if reference == stack.id or (reference == stack.name and stack.status != "DELETE_COMPLETE"):
+        stack = self._newest(reference)
+        if stack.status == "DELETE_COMPLETE" and reference != stack.id:
+            raise _missing(reference)
+        return stack
+
+    def _newest(self, reference: str) -> Stack:
+        for stack in reversed(self._stacks):
+            if reference in (stack.id, stack.name):
                 return stack
-        raise ServiceError("ValidationError", f"Stack with id {reference} does not exist")
+        raise _missing(reference)
+
+
+def _missing(reference: str) -> ServiceError:
+    return ServiceError("ValidationError", f"Stack with id {reference} does not exist")
+
+
+def _describe_event(stack: Stack, index: int) -> dict[str, Any]:
+    event = stack.events[index]
+    return {
+        "StackId": stack.id,
+        "StackName": stack.name,
+        "EventId": f"{event.logical_id}-{event.status}-{index}",
+        "LogicalResourceId": event.logical_id,
+        "PhysicalResourceId": event.physical_id,
+        "ResourceType": event.type,
+        "ResourceStatus": event.status,
+        "ResourceStatusReason": event.reason or None,
+        "ResourceProperties": _properties(event),
+        "Timestamp": _stamp(event.at),
+    }
+
+
+def _properties(event: StackEvent) -> str | None:
+    try:
+        return None if event.properties is None else json.dumps(stringified(event.properties))
+    except TemplateError:
+        # A null among them has no text.
+        return None
 
 
 def _stamp(moment: float | None) -> str | None:

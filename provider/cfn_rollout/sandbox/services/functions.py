@@ -9,10 +9,12 @@ from typing import Any
 
 from cfn_rollout.deploy import template
 from cfn_rollout.runtime.handler import handler
-from cfn_rollout.sandbox.clock import Clock, Process
+from cfn_rollout.sandbox.clock import Clock, OutOfTime, Process
 
 _RETRY_DELAYS = (60, 120)
 _QUEUE_DELAY = 0.05
+_LONGEST_BACKOFF = 300
+_OLDEST_EVENT = 6 * 3600
 
 
 class Crash(BaseException):
@@ -21,6 +23,10 @@ class Crash(BaseException):
 
 class FunctionError(Exception):
     """The invocation failed. The message is the error's type."""
+
+
+class Throttled(FunctionError):
+    """The function never ran."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +51,25 @@ class Functions:
         self.running: list[tuple[str, Mapping[str, Any]]] = []
         # How long each asynchronous delivery of an event waits: more than one entry makes duplicates.
         self.deliveries: Callable[[Mapping[str, Any]], list[float]] = lambda _: [_QUEUE_DELAY]
+        self._throttled_until = 0.0
+
+    def throttle(self, seconds: float) -> None:
+        """Refuse every invocation from now on, for this long."""
+        self._throttled_until = self._clock.now() + seconds
 
     def invoke_now(self, function: str, payload: Mapping[str, Any]) -> tuple[Any, float]:
         """The result, or a FunctionError, and the time at which the invocation ended."""
+        if self._clock.now() < self._throttled_until:
+            return Throttled("Lambda.TooManyRequestsException"), self._clock.now()
         self.invocations += 1
         self.running.append((function, payload))
         with self._clock.shown(), redirect_stdout(self.log):
             context = _Context(function, self._clock.now() + template.TIMEOUT, self._clock)
             try:
-                result = json.loads(json.dumps(self.handler(json.loads(json.dumps(payload)), context)))
+                with self._clock.limited(context.ends):
+                    result = json.loads(json.dumps(self.handler(json.loads(json.dumps(payload)), context)))
+            except OutOfTime:
+                result = FunctionError("Sandbox.Timedout")
             except (Exception, Crash) as error:
                 result = FunctionError(type(error).__name__)
             finally:
@@ -72,10 +88,17 @@ class Functions:
             self._clock.env.process(self._deliver(function, event, delay))
 
     def _deliver(self, function: str, event: Mapping[str, Any], first_delay: float) -> Process[None]:
-        for delay in (first_delay, *_RETRY_DELAYS):
+        expires = self._clock.now() + _OLDEST_EVENT
+        delay, backoff, retry_delays = first_delay, 1, list(_RETRY_DELAYS)
+        while self._clock.now() + delay <= expires:
             yield self._clock.sleep(delay)
             try:
                 yield from self.invoke(function, event)
+            except Throttled:
+                delay, backoff = backoff, min(backoff * 2, _LONGEST_BACKOFF)
             except FunctionError:
-                continue
-            return
+                if not retry_delays:
+                    return
+                delay = retry_delays.pop(0)
+            else:
+                return

@@ -90,7 +90,7 @@ class Custom:
 
     def _open(self, stack: Stack, event: dict[str, Any]) -> Exchange:
         now, readings, key = self._clock.now(), self._world.readings, (stack.id, event["LogicalResourceId"])
-        is_forward = stack.status == "UPDATE_IN_PROGRESS"
+        is_forward = stack.status == "UPDATE_IN_PROGRESS" and "ROLLBACK" not in stack.resource_statuses[key[1]]
         last = self._last_forward.get(key) if is_forward and readings.retry_reuses_request_id else None
         retried = last if last and event.items() <= last.event.items() else None
         request_id = retried.event["RequestId"] if retried else self._world.new_id()

@@ -2,7 +2,7 @@
 
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes
-from cfn_rollout.sandbox.cloudformation.stack import Deployed, Result, Stack
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types.base import Native
 from cfn_rollout.sandbox.services.base import World, arn
 
@@ -32,11 +32,18 @@ class Placeholder(Native):
         return self._store(new, Result(MadeUp(made if new.type in _REF_IS_ARN else name), MadeUpAttributes(name, made)))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        if new.type == "AWS::CloudFormation::WaitCondition":
+            raise ResourceFailed(f"Update to resource type {new.type} is not supported.", changed_nothing=True)
         return self._store(new, Result(old.physical_id, self.existing[old.physical_id].attributes))
 
     def delete(self, stack: Stack, old: Deployed) -> Process[None]:
         yield self._clock.sleep(1)
         del self.existing[old.physical_id]
+
+    def definition(self, state_machine_arn: str) -> str | None:
+        """Of the state machine that is deployed under this ARN, if one is."""
+        machine = self.existing.get(state_machine_arn)
+        return machine.properties.get("DefinitionString") if machine else None
 
     def _store(self, new: Deployed, result: Result) -> Process[Result]:
         yield self._clock.sleep(1)
