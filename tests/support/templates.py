@@ -4,6 +4,7 @@ import copy
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+CASES = ROOT / "tests/cases"
 TOKEN = {"Fn::ImportValue": "cfn-rollout-ServiceToken"}
 GROUP = "prod/web"
 TEMPLATE_ID = "lt-0123456789abcdef0"

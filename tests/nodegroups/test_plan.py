@@ -1,0 +1,177 @@
+"""The planner, called directly: one row for each thing that it can decide."""
+
+from dataclasses import dataclass, field, replace
+
+import pytest
+
+from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
+from cfn_rollout.runtime.nodegroup.nodes import NodeCount
+from cfn_rollout.runtime.nodegroup.update import config, plan, steps
+from cfn_rollout.runtime.nodegroup.update.goal import FailedDeploy, Goal
+from cfn_rollout.runtime.nodegroup.update.plan import Adopt, Fail, Finish, Refusal, Start, Wait
+from cfn_rollout.runtime.nodegroup.update.progress import Progress, Running
+from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
+
+NAME, BEGAN, NOW = GroupName("prod", "web"), 1000, 1030
+LIVE = Group(NAME, "ACTIVE", "AL2023_x86_64_STANDARD", "1.32", "1.32.3-20260101", "lt-1", "web", "1")
+ON_2 = replace(LIVE, template_version="2")
+TEMPLATE, MINOR = Goal(template_version="2"), Goal(minor="1.33")
+BOTH = Goal(template_version="2", minor="1.33")
+ALL = replace(BOTH, config=config.forward({"labels": {"tier": "green"}}, None))
+BACK = Goal(
+    template_version="1",
+    merged=True,
+    undone=FailedDeploy(template_version="2", began=500, asked={"LaunchTemplateVersion": ["2"]}),
+)
+ROLLING = Running("u1", BEGAN, "template", "the roll to launch template version 2")
+
+
+@dataclass
+class Seen:
+    live: Group | None = LIVE
+    updates: tuple = ()
+    plane: ControlPlane | None = field(default_factory=lambda: ControlPlane("1.33", is_busy=False))
+    count: NodeCount | None = None
+    is_same_template: bool = False
+    shows_history: bool = True
+    is_rollback: bool = False
+    holds_lock: bool = True
+    time_limit: float = 4000
+    refusal: Refusal | None = None
+    read: list = field(default_factory=list)
+
+    def group(self):
+        self.read.append("group")
+        return self.live
+
+    def update(self, update_id):
+        self.read.append("update")
+        return next((each for each in self.updates if each.id == update_id), None)
+
+    def history(self):
+        self.read.append("history")
+        return UpdateHistory(self.updates) if self.shows_history else None
+
+    def control_plane(self):
+        self.read.append("control plane")
+        return self.plane
+
+    def launches_same_nodes(self, _):
+        return self.is_same_template
+
+    def nodes(self):
+        return self.count
+
+
+def roll(status, created=BEGAN + 1, errors="", version="2"):
+    return (Update("u1", status, False, created, {"LaunchTemplateVersion": version}, errors),)
+
+
+def at(goal, **more):
+    return Progress(NAME, BEGAN, goal, **more)
+
+
+def refused(goal, live=LIVE, **more):
+    return Refusal(steps.between(live, goal)[0], "No.", **more)
+
+
+def in_words(action):
+    if isinstance(action, Fail):
+        return action.reason
+    if isinstance(action, Start):
+        return str(action.step)
+    return action.progress.warnings_text if isinstance(action, Finish) else action.progress.standing
+
+
+FORWARD = {
+    "nothing to do": (at(Goal(template_version="1")), Seen(), Finish, ""),
+    "the config goes first": (at(ALL), Seen(), Start, "the config change"),
+    "the template before the minor": (at(BOTH), Seen(), Start, "the roll to launch template version 2"),
+    "then the minor": (at(BOTH, done=("template",)), Seen(ON_2), Start, "the roll to Kubernetes 1.33"),
+    "one roll if merged": (at(replace(BOTH, merged=True)), Seen(), Start, "version 2 and Kubernetes 1.33"),
+    "the same nodes need no roll": (at(TEMPLATE), Seen(is_same_template=True), Finish, ""),
+    "a lower minor stays": (at(Goal(minor="1.31")), Seen(), Finish, "stays on Kubernetes 1.32"),
+    "unless allowed": (at(Goal(minor="1.31", allow_downgrade=True)), Seen(), Start, "Kubernetes 1.31"),
+    "no lock": (at(TEMPLATE), Seen(holds_lock=False), Wait, "the next step to start"),
+    "no time": (at(TEMPLATE), Seen(time_limit=NOW), Wait, "the next step to start"),
+    "no group": (at(TEMPLATE), Seen(None), Fail, "There is no node group"),
+    "a group being deleted": (at(TEMPLATE), Seen(replace(LIVE, status="DELETING")), Fail, "is DELETING"),
+    "a busy group": (at(TEMPLATE), Seen(replace(LIVE, status="UPDATING")), Wait, "which is UPDATING"),
+    "a degraded group is tried": (at(TEMPLATE), Seen(replace(LIVE, status="DEGRADED")), Start, "version 2"),
+    "a busy control plane": (at(MINOR), Seen(plane=ControlPlane("1.32", True)), Wait, "the control plane"),
+    "a control plane behind": (at(MINOR), Seen(plane=ControlPlane("1.32", False)), Fail, "above the control plane"),
+    "our roll runs": (at(BOTH, running=ROLLING), Seen(updates=roll("InProgress")), Wait, "is running as update u1"),
+    "our roll is not shown yet": (at(BOTH, running=ROLLING), Seen(), Wait, "update u1"),
+    "our roll is gone": (at(BOTH, running=replace(ROLLING, since=0)), Seen(), Fail, "no longer shows"),
+    "our roll ended": (at(TEMPLATE, running=ROLLING), Seen(ON_2, roll("Successful")), Finish, ""),
+    "the group lags it": (at(TEMPLATE, running=ROLLING), Seen(LIVE, roll("Successful")), Wait, "its new values"),
+    "our roll failed": (
+        at(BOTH, running=ROLLING),
+        Seen(updates=roll("Failed", errors="PodEvictionFailure: x"), count=NodeCount(old=13, new=7)),
+        Fail,
+        "7 of 20 nodes",
+    ),
+    "the same roll runs": (at(TEMPLATE), Seen(updates=roll("InProgress", 0)), Adopt, "is running as update u1"),
+    "another roll runs": (at(TEMPLATE), Seen(updates=roll("InProgress", version="3")), Adopt, "running already"),
+    "a failure lost in a crash": (at(TEMPLATE), Seen(updates=roll("Failed")), Adopt, "update u1"),
+    "an earlier deploy's failure": (at(TEMPLATE), Seen(updates=roll("Failed", 0)), Start, "version 2"),
+    "EKS is busy": (at(TEMPLATE), Seen(refusal=refused(TEMPLATE, is_busy=True)), Wait, "which is busy"),
+    "EKS refuses": (at(TEMPLATE), Seen(refusal=refused(TEMPLATE)), Fail, "No. EKS refused"),
+    "only a snapshot changed": (at(TEMPLATE, only_reports=True), Seen(), Finish, "lacks the roll"),
+}
+ROLLBACK = {
+    "its own roll": (at(BACK), Seen(ON_2, roll("Successful", 600)), Start, "version 1"),
+    "a roll from before the deploy": (at(BACK), Seen(ON_2, roll("Successful", 400)), Finish, ""),
+    "an equal value without a roll": (at(BACK), Seen(ON_2), Finish, ""),
+    "someone else's roll": (
+        at(BACK),
+        Seen(replace(LIVE, template_version="3"), roll("Successful", 600, version="3")),
+        Finish,
+        "",
+    ),
+    "its roll still runs": (
+        at(BACK),
+        Seen(replace(LIVE, status="UPDATING"), roll("InProgress", 600)),
+        Adopt,
+        "Still to start: the roll to launch template version 1",
+    ),
+    "its roll failed": (at(BACK), Seen(LIVE, roll("Failed", 600), count=NodeCount(13, 7)), Finish, "7 of 20"),
+    "no evidence": (at(BACK), Seen(ON_2, shows_history=False), Start, "version 1"),
+    "EKS refuses": (at(BACK), Seen(ON_2, roll("Successful", 600), refusal=refused(BACK, ON_2)), Finish, "EKS refused"),
+    "no group": (at(BACK), Seen(None), Finish, "There is no node group"),
+}
+
+
+def check(action, kind, words):
+    assert type(action) is kind
+    assert words in in_words(action)
+    assert words or not in_words(action)
+
+
+@pytest.mark.parametrize(("progress", "seen", "kind", "words"), FORWARD.values(), ids=FORWARD)
+def test_forward(progress, seen, kind, words):
+    check(plan.next_action(progress, seen, NOW), kind, words)
+
+
+@pytest.mark.parametrize(("progress", "seen", "kind", "words"), ROLLBACK.values(), ids=ROLLBACK)
+def test_rollback(progress, seen, kind, words):
+    check(plan.next_action(progress, replace(seen, is_rollback=True), NOW), kind, words)
+
+
+@pytest.mark.parametrize(
+    ("progress", "is_rollback", "hands_over", "kind", "words"),
+    [
+        (at(TEMPLATE, running=ROLLING), False, True, Finish, ""),
+        (at(TEMPLATE, running=ROLLING), False, False, Fail, "Time ran out"),
+        (at(BACK, running=ROLLING), True, False, Finish, "did not wait for the end"),
+        (at(BACK, running=Running("u1", BEGAN), ahead=("the roll",)), True, True, Fail, "continue-update-rollback"),
+    ],
+)
+def test_out_of_time(progress, is_rollback, hands_over, kind, words):
+    check(plan.out_of_time(progress, 3500, is_rollback=is_rollback, hands_over=hands_over), kind, words)
+
+
+def test_following_a_roll_reads_only_its_update():
+    seen = Seen(updates=roll("InProgress"))
+    plan.next_action(at(BOTH, running=ROLLING), seen, NOW)
+    assert seen.read == ["update"]
