@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from cfn_rollout.cli import main
 from cfn_rollout.sandbox.rehearsal import demo
-from support.templates import job, own_group, stack, update
+from support.templates import CASES, job, own_group, stack, update
 
 JOB = (demo.STORIES / "job-rollout.yaml").read_text()
 EXISTING = "Nodegroups: [{ClusterName: prod, NodegroupName: web, Version: '1.32'}]"
@@ -212,3 +212,9 @@ def test_text_that_the_output_cannot_encode_is_escaped(tmp_path, command):
     (tmp_path / "v.json").write_text(json.dumps(job(**{"Тип": "x"})))
     result = CliRunner(charset="cp1252").invoke(main, [command, str(tmp_path / "v.json")], catch_exceptions=False)
     assert (result.exit_code, r"\u0422\u0438\u043f: unknown property" in result.output) == (1, True)
+
+
+def test_one_blocked_drain_among_two_guarded_groups_rolls_back(run):
+    path = CASES / "two-groups-by-hand.yaml"
+    result = run("rehearse", path, path, "-p", "2:Key=green", "--fail-roll", "1:25", "--json")
+    assert json.loads(result.stdout)["deploys"][1]["status"] == "UPDATE_ROLLBACK_COMPLETE"

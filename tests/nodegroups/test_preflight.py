@@ -117,7 +117,7 @@ def test_all_problems_are_named_at_once(aws):
     [
         ({}, {"UserData": MIME}),
         ({}, {"UserData": MIME.replace("\n", "\r\n")}),
-        ({}, {"HibernationOptions": {"Configured": False}, "InstanceType": "m5.large"}),
+        ({}, {"HibernationOptions": {"Configured": False}}),
         ({"template": {"ImageId": "ami-1"}}, {"ImageId": "ami-1", "UserData": SHELL}),
         (BOTTLEROCKET, {"UserData": "[settings.kubernetes]\nmax-pods = 110\n"}),
         (WINDOWS, {"UserData": "<powershell>\nWrite-Host hi\n</powershell>"}),
@@ -128,6 +128,13 @@ def test_sound_launch_templates_roll(aws, group, data):
     labels = {"node.kubernetes.io/lifecycle": "spot"}
     aws.ok(update(LaunchTemplate=on_template(aws.add_template_version(**data)), Labels=labels))
     assert (aws.rolls, aws.attributes("Roll")["Warnings"]) == (1, "")
+
+
+def test_an_instance_type_beside_the_default_one_only_warns(aws):
+    aws.add_group()
+    aws.ok(update(LaunchTemplate=on_template(aws.add_template_version(InstanceType="m5.large"))))
+    assert aws.rolls == 1
+    assert "made with t3.medium as its own" in aws.attributes("Roll")["Warnings"]
 
 
 def test_a_bare_node_config_only_warns(aws):

@@ -42,7 +42,7 @@ def test_the_same_template_after_a_failure_in_link_2_makes_one_new_try(aws, layo
     aws.ok(layout(chain(1)))
     aws.eks.roll_seconds, aws.eks.failing_rolls = (lambda _: 150), {1: BLOCKED}
     assert aws.deploy(layout(chain(2)), disable_rollback=True).status == "UPDATE_FAILED"
-    assert [event.logical_id for event in aws.last_events() if event.status == "UPDATE_FAILED"][0] == "Roll2"
+    assert next(event.logical_id for event in aws.last_events() if event.status == "UPDATE_FAILED") == "Roll2"
     aws.ok(layout(chain(2)), disable_rollback=True)
     assert rolled_to(aws) == ["2", "2"]
     assert aws.live["launchTemplate"]["version"] == "2"
@@ -124,7 +124,7 @@ def test_a_size_that_cannot_go_back_does_not_keep_a_taint_on(aws):
 def test_a_roll_that_fails_half_way_says_how_many_nodes_it_replaced(aws):
     aws.ok(update(LaunchTemplate=on_template(1)))
     aws.eks.node_count, aws.eks.roll_seconds = 20, lambda _: 2300
-    aws.eks.failing_rolls, aws.eks.fail_roll_after = {1: BLOCKED}, {1: 750}
+    aws.eks.failing_rolls, aws.eks.fail_roll_after = {1: BLOCKED}, {1: 820}
     assert "7 of 20 nodes are on the new version" in aws.rolled_back(update(LaunchTemplate=on_template(2)))
     assert "7 of 20 nodes are on the new version" in aws.attributes("Roll")["Warnings"]
 
@@ -148,13 +148,16 @@ def test_the_way_past_a_withdrawn_release_works(aws):
 
 
 def test_a_nested_stack_that_goes_forward_while_its_root_rolls_back_starts_nothing(aws):
-    aws.ok(stack(Topic={"Type": "AWS::SNS::Topic"}), "root")
+    aws.ok(update(), "root")
     aws.ok(update(LaunchTemplate=on_template(1)))
-    aws.stack().root = aws.stack("root")
-    aws.stack("root").status = "UPDATE_ROLLBACK_IN_PROGRESS"
-    aws.expects_silence = True
-    aws.deploy(update(LaunchTemplate=on_template(2), Labels={"a": "b"}), cancel_after=60)
-    assert aws.eks.updates == []
+    aws.stack().root_id = aws.stack("root").id
+    aws.start(update(ReleaseVersion=NEWER), "root", cancel_after=30)
+    aws.eks.roll_seconds = lambda _: 600
+    aws.wait(40)
+    assert aws.stack("root").status.startswith("UPDATE_ROLLBACK")
+    aws.deploy(update(LaunchTemplate=on_template(2), Labels={"a": "b"}))
+    aws.settle()
+    assert [each.params.get("ReleaseVersion") for each in aws.eks.updates] == [NEWER]
 
 
 def test_a_link_that_names_another_group_is_refused(aws):

@@ -14,6 +14,7 @@ from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.job_definition import ownership, properties
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update.progress import Continuation
 from cfn_rollout.runtime.protocol import waiter
 from support.templates import job, update
@@ -68,6 +69,13 @@ def test_physical_ids(stored):
 def test_continuation(stored):
     original = json.loads(zlib.decompress(base64.urlsafe_b64decode(stored["continuation"].partition(".")[2])))
     assert holds(records.dump(Continuation.decode(stored["continuation"])), original)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("snapshots/*.txt")), ids=lambda path: path.stem)
+def test_snapshot(path):
+    text = path.read_text().strip()
+    original = json.loads(base64.urlsafe_b64decode(text.split("/", 2)[2]))
+    assert holds(records.dump(Snapshot.decode(text)), original)
 
 
 def payloads():

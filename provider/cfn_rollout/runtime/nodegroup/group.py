@@ -106,6 +106,10 @@ class Group:
         return self.ami_type == "CUSTOM"
 
     @property
+    def instance_types(self) -> list[str]:
+        return list(self.described.get("instanceTypes", []))
+
+    @property
     def is_busy(self) -> bool:
         """DEGRADED is not busy: it can last for ever."""
         return self.status in ("CREATING", "UPDATING")

@@ -14,6 +14,8 @@ from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
 from cfn_rollout.runtime.problems import Problem
 
 _REPLACE = "That takes a new node group."
+# What a group shows when it names no type, and so also when it names this one.
+_DEFAULT_INSTANCE_TYPES = ["t3.medium"]
 
 T = TypeVar("T")
 
@@ -69,8 +71,7 @@ def _examine_template(template: Template | None, live: Group, lookups: Lookups) 
         current = wanted if wanted.number == live.template_version else lookups.live_template_version()
         if current and (current is wanted or wanted.launches_same_nodes_as(current)):
             return wanted.number, []
-        if (fault := user_data_fault(wanted, live)) and not fault.certain:
-            lookups.warn(str(fault))
+        lookups.warn(*template_warnings(wanted, current, live))
         return wanted.number, list(check_template_version(wanted, current, live))
 
     # An alias has to be resolved. A number can be sent unseen.
@@ -149,13 +150,23 @@ def check_template_version(wanted: TemplateVersion, current: TemplateVersion | N
         causes.append(f"sets an ImageId, and a group cannot switch to a custom AMI. {_REPLACE}")
     if "ImageId" not in wanted.data and live.has_custom_ami:
         causes.append(f"has no ImageId, and a group cannot switch away from a custom AMI. {_REPLACE}")
-    has_own_types = live.described.get("instanceTypes") and not (current and "InstanceType" in current.data)
-    if "InstanceType" in wanted.data and has_own_types:
+    if _gains_instance_type(wanted, current) and live.instance_types not in ([], _DEFAULT_INSTANCE_TYPES):
         causes.append("sets InstanceType, but the group has instance types of its own. Remove it.")
     if (fault := user_data_fault(wanted, live)) and fault.certain:
         causes.append(f"has user data that {fault.cause}, which {live.ami_type} nodes cannot use. {fault.fix}")
     for cause in causes:
         yield Problem(("LaunchTemplate", "Version"), f"version {wanted.number} {cause}")
+
+
+def template_warnings(wanted: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[str]:
+    if (fault := user_data_fault(wanted, live)) and not fault.certain:
+        yield str(fault)
+    if _gains_instance_type(wanted, current) and live.instance_types == _DEFAULT_INSTANCE_TYPES:
+        yield "The launch template sets InstanceType. EKS refuses that if the group was made with t3.medium as its own."
+
+
+def _gains_instance_type(wanted: TemplateVersion, current: TemplateVersion | None) -> bool:
+    return "InstanceType" in wanted.data and not (current and "InstanceType" in current.data)
 
 
 def user_data_fault(wanted: TemplateVersion, live: Group) -> userdata.Fault | None:
