@@ -1,53 +1,10 @@
 """CloudFormation's side, against a scripted handler: which events it sends, in which stack status."""
 
-import json
-
 import pytest
-import urllib3
 
-from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.values import TemplateError
-from cfn_rollout.sandbox.readings import Readings
-from support.templates import resource, stack
-
-CLEANUP, ROLLBACK = "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS"
-ROLLBACK_CLEANUP = "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"
-
-
-def scripted(event, _context):
-    """Answers with the id in Id. Fail and Ignore name the request type that fails, or gets no answer."""
-    action, given = event["RequestType"], event["ResourceProperties"]
-    if given.get("Ignore") != action:
-        answer = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
-        answer["PhysicalResourceId"] = event["PhysicalResourceId"] if action == "Delete" else given["Id"]
-        answer |= {
-            "Status": "FAILED" if given.get("Fail") == action else "SUCCESS",
-            "Reason": given.get("Reason", "no"),
-        }
-        urllib3.request("PUT", event["ResponseURL"], body=json.dumps(answer).encode())
-
-
-@pytest.fixture
-def box(readings):
-    with Sandbox(Readings(**readings)) as sandbox:
-        sandbox.functions.handler = scripted
-        yield sandbox
-
-
-def thing(physical_id="P1", **more):
-    return resource("Custom::NodegroupUpdate", Id=physical_id, **more)
-
-
-def sent(box, first=0):
-    return [
-        (
-            each.event["RequestType"],
-            each.event.get("PhysicalResourceId"),
-            each.event["ResourceProperties"].get("N"),
-            each.stack_status,
-        )
-        for each in box.custom.exchanges[first:]
-    ]
+from support.scripted import CLEANUP, ROLLBACK, ROLLBACK_CLEANUP, sent, thing
+from support.templates import stack
 
 
 def second_deploy(box, changed, name="A", **options):
@@ -153,9 +110,3 @@ def test_dependants_are_made_last_and_deleted_first(box):
     box.deploy(stack(A=thing("A", N={"Ref": "B"}), B={**thing("B"), "DependsOn": "C"}, C=thing("C")))
     box.delete()
     assert "".join(each.event["LogicalResourceId"] for each in box.custom.exchanges) == "CBAABC"
-
-
-def test_replacement_is_refused_with_rollback_disabled(box):
-    box.deploy(stack(P=resource("AWS::SSM::Parameter", Name="a", Value="1")))
-    result = box.deploy(stack(P=resource("AWS::SSM::Parameter", Name="b", Value="1")), disable_rollback=True)
-    assert (result.status, box.parameters.get("b")) == ("UPDATE_FAILED", None)

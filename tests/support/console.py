@@ -7,7 +7,7 @@ from cfn_rollout.templates.reading import decode_template
 
 class Console(CloudFormation):
     def __init__(self, box):
-        super().__init__(box.stacks)
+        super().__init__(box.world, box.stacks)
         self._box = box
         # By stack id: the template's text, and the parameters.
         self.deployed = {}
