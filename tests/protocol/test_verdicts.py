@@ -123,8 +123,12 @@ def test_a_nested_stacks_phase_follows_its_root(status, root, phase):
 
 def test_a_nested_stack_that_its_parent_removes_keeps_its_revisions_working(aws):
     root = aws.ok(stack(Other={"Type": "AWS::SNS::Topic"}), "root")
-    aws.ok(job()).root_id, root.status = root.id, "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"
-    assert (aws.delete().status, aws.active()) == ("DELETE_COMPLETE", [1])
+    aws.ok(job()).root_id = root.id
+    root.updated = aws.clock.now()
+    for status in ("UPDATE_IN_PROGRESS", "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"):
+        root.enter(aws.clock.now(), status)
+    assert aws.delete().status == "DELETE_COMPLETE"
+    assert aws.active() == [1]
 
 
 WORDS = st.sampled_from(

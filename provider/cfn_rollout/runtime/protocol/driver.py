@@ -23,7 +23,7 @@ from cfn_rollout.runtime.protocol.waiter import Memory
 _WORK_SLICE = 30
 _PATIENCE_WITH_OUTAGES = 600
 # A policy that the same deploy attached can take a while to apply. One that is missing must not hold the stack an hour.
-PATIENCE_WITH_DENIALS = 120
+_PATIENCE_WITH_DENIALS = 120
 
 _Step = Callable[[Any], Done | Proceed[Any] | Wait[Any]]
 
@@ -48,6 +48,18 @@ class Driver:
         self._state = records.load(resource.state_type, memory.state)
         self._request: Request[Any] | None = None
 
+    @property
+    def is_watching(self) -> bool:
+        return self._resource.is_watching(self._context, self._state)
+
+    def patience_with(self, error: Exception) -> float:
+        """For how many seconds it is worth trying again."""
+        if aws.is_denied(error):
+            return _PATIENCE_WITH_OUTAGES if self.is_watching else _PATIENCE_WITH_DENIALS
+        if aws.is_transient(error):
+            return math.inf if self.is_watching else _PATIENCE_WITH_OUTAGES
+        return 0
+
     def reconcile(self) -> Verdict | Pause:
         try:
             request = self._request = self._parse()
@@ -61,7 +73,7 @@ class Driver:
 
     def give_up(self, cause: str) -> Verdict:
         """Nobody will poll. A resource that only watches may still have a better answer than FAILED."""
-        if self._context.event.action != "Delete" and self._resource.is_watching(self._context, self._state):
+        if self._context.event.action != "Delete" and self.is_watching:
             with suppress(Invalid, Failed):
                 if done := self._resource.expire(self._parse(), self._state):
                     return self._success(replace(done, note=f"{cause} {done.note}"))
@@ -111,13 +123,9 @@ class Driver:
     def _after_error(self, error: Exception) -> Verdict | Pause:
         now, reason = time.time(), aws.describe_error(error)
         since = self._memory.failing_since or now
-        is_watching = self._resource.is_watching(self._context, self._state)
-        patience: float = 0
+        patience = self.patience_with(error)
         if aws.is_denied(error):
-            patience = _PATIENCE_WITH_OUTAGES if is_watching else PATIENCE_WITH_DENIALS
             reason += " Allow this in the provider's role; see its JobDefinitionNames, ClusterNames and PassRoleArns."
-        elif aws.is_transient(error):
-            patience = math.inf if is_watching else _PATIENCE_WITH_OUTAGES
         if now - since >= patience:
             return self._failure(reason + (f" Tried for {in_words(now - since)}." if patience else ""))
         self._memory = replace(self._memory, failing_since=since)

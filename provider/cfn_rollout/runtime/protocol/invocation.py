@@ -10,7 +10,7 @@ from cfn_rollout.runtime.problems import did_you_mean
 from cfn_rollout.runtime.protocol import answer, waiter
 from cfn_rollout.runtime.protocol.answer import Delivery, Verdict
 from cfn_rollout.runtime.protocol.deadline import Deadline
-from cfn_rollout.runtime.protocol.driver import PATIENCE_WITH_DENIALS, Driver, Pause, failure, report_bug
+from cfn_rollout.runtime.protocol.driver import Driver, Pause, failure, report_bug
 from cfn_rollout.runtime.protocol.event import Event
 from cfn_rollout.runtime.protocol.resource import Context, Resource
 from cfn_rollout.runtime.protocol.stack import StackWatch
@@ -86,14 +86,15 @@ class Invocation:
 
     def pause(self, pause: Pause) -> Verdict | None:
         """Hand the request to the waiter. If that cannot be done, the verdict to send."""
-        error = self._hand_over(pause)
+        driver, began = self._driver, time.time()
+        assert driver is not None
+        error = self._hand_over(driver, pause)
         if error is None:
             return None
-        if aws.is_transient(error) and self._lambda_will_retry_in_time():
+        if time.time() - began < driver.patience_with(error) and self._lambda_will_retry_in_time(driver):
             self.must_run_again = True
             return None
-        assert self._driver is not None
-        return self._driver.give_up(f"The waiter could not be started: {aws.describe_error(error)} Deploy again.")
+        return driver.give_up(f"The waiter could not be started: {aws.describe_error(error)} Deploy again.")
 
     def send(self, verdict: Verdict) -> None:
         limit = max(self._soon(_LONGEST_DELIVERY, share=1), time.time() + _SHORTEST_DELIVERY)
@@ -104,13 +105,13 @@ class Invocation:
         again = Pause(replace(self.payload.memory, verdict=verdict), seconds=2)
         self.must_run_again = self.payload.breakdown is not None or self._start_waiter(again) is not None
 
-    def _hand_over(self, pause: Pause) -> Exception | None:
+    def _hand_over(self, driver: Driver, pause: Pause) -> Exception | None:
         """Without a waiter there is no other way to wait, so this is the one place where the function sleeps."""
         began = time.time()
         while error := self._start_waiter(pause):
             now = time.time()
             delay = max(self._context.deadline.pause(now, began), 1)
-            is_patient = aws.is_transient(error) or (aws.is_denied(error) and now - began < PATIENCE_WITH_DENIALS)
+            is_patient = now - began < driver.patience_with(error)
             if not is_patient or now + delay >= min(now + self._remaining() - _RESERVE, self._context.deadline.work):
                 break
             time.sleep(delay)
@@ -131,10 +132,16 @@ class Invocation:
             return error
         return None
 
-    def _lambda_will_retry_in_time(self) -> bool:
-        """An invocation is not told which try it is. But the third and last cannot begin this early."""
+    def _lambda_will_retry_in_time(self, driver: Driver) -> bool:
+        """An invocation is not told which try it is. But the third and last cannot begin this early.
+
+        Beside a running roll, the earlier tries are taken to have lasted as long as this one. If they did not, the
+        request times out unanswered, where FAILED would have begun a rollback that has to wait for that roll anyway.
+        """
         signed = self._context.event.signed_at
-        is_early = signed is not None and self._began - signed < sum(_LAMBDA_RETRY_DELAYS) - _RETRY_SLACK
+        each_try = time.time() - self._began if driver.is_watching else 0
+        last_try = sum(each_try + delay for delay in _LAMBDA_RETRY_DELAYS)
+        is_early = signed is not None and self._began - signed < last_try - _RETRY_SLACK
         return is_early and time.time() + max(_LAMBDA_RETRY_DELAYS) + _RETRY_SLACK < self._context.deadline.work
 
     def _remaining(self) -> float:

@@ -46,10 +46,8 @@ class NodegroupUpdate:
         return parsed
 
     def identify(self, raw: Mapping[str, object]) -> str | None:
-        try:
-            name: GroupName | None = Continuation.decode(str(shapes.lookup(raw, "Continues"))).progress.group
-        except Invalid:
-            name = properties.group_in(raw)
+        handed = _handed_over(raw)
+        name = handed.group if handed else properties.group_in(raw)
         return name.physical_id if name else None
 
     def delete(self, deletion: Context, state: Progress | None) -> Done:
@@ -62,7 +60,9 @@ class NodegroupUpdate:
         return _finished(context, self._with_live(Progress(name, context.deadline.began).warn(warning)))
 
     def is_watching(self, context: Context, state: Progress | None) -> bool:
-        return state is not None and state.running is not None
+        # Until a link has read anything, the previous link's word stands.
+        progress = state or _handed_over(context.event.properties)
+        return progress is not None and progress.running is not None
 
     def reconcile(self, request: Request[Properties | Link], state: Progress | None) -> Outcome:
         if state is None:
@@ -137,6 +137,13 @@ class NodegroupUpdate:
     def _with_live(self, progress: Progress) -> Progress:
         live = self._services.eks.group(progress.group)
         return replace(progress, live=live.attributes if live else {})
+
+
+def _handed_over(raw: Mapping[str, object]) -> Progress | None:
+    try:
+        return Continuation.decode(str(shapes.lookup(raw, "Continues"))).progress
+    except Invalid:
+        return None
 
 
 def _is_new_try(context: Context, group: GroupName) -> bool:
