@@ -1,7 +1,7 @@
 """The baseline of a declared group, and the rewiring that makes the group read from it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -30,7 +30,7 @@ class Baseline(Construct):
         if group.node.try_find_child(_ID):
             raise ValueError(f"{group.node.path} has a NodegroupUpdate already. Keep one.")
         super().__init__(group, _ID)
-        self._group, self._overrides = group, overrides
+        self.group, self._overrides, self._provider = group, overrides, provider
         self._declared: Mapping[str, Any] | None = None
         self._resource = cdk.CfnResource(
             self,
@@ -47,11 +47,11 @@ class Baseline(Construct):
         self._resource.cfn_options.condition = group.cfn_options.condition
         self.cluster_name = cdk.Token.as_string(late(lambda resolve: self.current(resolve)["clusterName"]))
         # The group's own ARN would make a cycle.
-        watching = permissions.for_watching_nodegroups(
+        self._watching = permissions.for_watching_nodegroups(
             _policy.arn(self, "eks", f"cluster/{self.cluster_name}"),
             _policy.arn(self, "eks", f"nodegroup/{self.cluster_name}/*"),
         )
-        provider._serve([self._resource], self, "Policy", lambda _: watching)
+        self._serve([self._resource])
         cdk.Aspects.of(group).add(self, priority=_PRIORITY)
         validate(self, self._errors)
         cdk.Validations.of(self).add_plugins(_NoRawOverrides(group, self._resource))
@@ -60,10 +60,15 @@ class Baseline(Construct):
         """The group's properties as the app means them, in camelCase."""
         return {**self._as_declared(resolve), **resolve(self._overrides)}
 
+    def precede(self, guards: Sequence[cdk.CfnResource]) -> None:
+        """The guards come after the baseline, and read the group with its policy."""
+        self._serve(guards)
+        guards[0].node.add_dependency(self._resource)
+
     def visit(self, node: IConstruct) -> None:
         if self._declared is not None:
             return
-        group, self._declared = self._group, properties_of(self._group)
+        group, self._declared = self.group, properties_of(self.group)
         declared = self._as_declared(group.stack.resolve)
         if "version" in declared:
             group.version = self._attribute("Version")
@@ -73,8 +78,11 @@ class Baseline(Construct):
             pinned = self._attribute("LaunchTemplateVersion")
             group.launch_template = late(lambda resolve: {**self._template(resolve), "version": pinned})
 
+    def _serve(self, resources: Sequence[cdk.CfnResource]) -> None:
+        self._provider._serve(resources, self, "Policy", lambda _: self._watching)
+
     def _as_declared(self, resolve: Resolve) -> Mapping[str, Any]:
-        return cast(Mapping[str, Any], resolve(self._declared or properties_of(self._group)))
+        return cast(Mapping[str, Any], resolve(self._declared or properties_of(self.group)))
 
     def _held(self, resolve: Resolve, name: str) -> object:
         """Only a field that the native group has: adding one would make it resend a stale launch template."""
@@ -93,7 +101,7 @@ class Baseline(Construct):
         return cdk.Token.as_string(self._resource.get_att(name))
 
     def _errors(self) -> list[str]:
-        name, _ = function(self._template(self._group.stack.resolve))
+        name, _ = function(self._template(self.group.stack.resolve))
         return [f"The group's launch_template is one {name}. Put that inside its id and its version."] if name else []
 
 

@@ -16,6 +16,7 @@ Statements = Callable[[Resolve], list[permissions.Statement]]
 
 # By the first action of a statement.
 _WILDCARD_REASONS = {
+    "autoscaling:DescribeAutoScalingGroups": "Read-only. Auto Scaling has no resource-level permission for it.",
     "batch:DescribeJobDefinitions": "Batch has no resource-level permission for DescribeJobDefinitions.",
     "batch:RegisterJobDefinition": "The wildcard stands for the revision numbers of one name.",
     "batch:DeregisterJobDefinition": "Limited by tag to this stack's revisions, whose name may have changed since.",

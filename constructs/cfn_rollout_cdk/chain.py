@@ -1,17 +1,19 @@
-"""The links that both node group constructs are made of."""
+"""The guards and links that both node group constructs are made of."""
 
 import math
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-from aws_cdk import CfnCondition, CfnResource, Duration, Token
+from aws_cdk import CfnResource, Duration, Token
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout_cdk import _policy
+from cfn_rollout_cdk._baseline import Baseline
+from cfn_rollout_cdk._guards import Guards
 from cfn_rollout_cdk.provider import IRolloutProvider
 
 _DEFAULT_TIMEOUT = 4 * 3600
@@ -41,13 +43,17 @@ class Chain(Construct):
         timeout: Duration | None,
         provider: IRolloutProvider,
         statements: _policy.Statements,
-        condition: CfnCondition | None = None,
+        baseline: Baseline | None = None,
     ) -> None:
+        """`baseline` is that of a group which the stack declares."""
         timeouts = self._link_timeouts(timeout)
+        group = baseline.group if baseline else None
+        guards = Guards(self, len(timeouts), properties, group)
+        first_link = {**properties, "Triggers": guards.link_triggers()}
         links: list[CfnResource] = []
         for number, seconds in enumerate(timeouts, start=1):
             is_last = number == len(timeouts)
-            own = {"Continues": links[-1].get_att("Continuation")} if links else properties
+            own = {"Continues": links[-1].get_att("Continuation")} if links else first_link
             # The first link holds what a rollback restores, and exports name the last. So both keep their ids.
             link = CfnResource(
                 self,
@@ -55,9 +61,14 @@ class Chain(Construct):
                 type=NODEGROUP_UPDATE,
                 properties={**own, "ServiceTimeout": seconds, "OnDeadline": "FAIL" if is_last else "CONTINUE"},
             )
-            link.cfn_options.condition = condition
+            link.cfn_options.condition = group.cfn_options.condition if group else None
             links.append(link)
         provider._serve(links, self, "Policy", statements)
+        if baseline:
+            # The links' policy names the group, and so comes too late for the guards.
+            baseline.precede(guards.resources)
+        else:
+            provider._serve(guards.resources, self, "Policy", statements)
         self.version, self.release_version, self.launch_template_version, self.warnings = (
             Token.as_string(links[-1].get_att(name))
             for name in ("Version", "ReleaseVersion", "LaunchTemplateVersion", "Warnings")

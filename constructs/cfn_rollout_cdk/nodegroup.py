@@ -97,7 +97,7 @@ class NodegroupUpdate(Chain):
             "AllowDowngrade": allow_downgrade,
             "Triggers": triggers,
         }
-        self._add_links(first_link, timeout, provider, statements, group.cfn_options.condition)
+        self._add_links(first_link, timeout, provider, statements, baseline)
         validate(self, lambda: _release_errors(wanted(group.stack.resolve)))
 
 

@@ -20,14 +20,18 @@ from support.cdk import ecs_job, l1_group, l2_group, network, of_type, only, syn
 from support.templates import NODE_ROLE, ROOT, TOKEN
 
 FUNCTION = "AWS::Lambda::Function"
-PINNED = [
+PINNED = {
     "JobB9D00F9FRevision",
     "NodesRolloutBaseline1D468122",
+    "NodesRolloutGuardsGuard1952C0446",
+    "NodesRolloutGuardsGuard22A0A6D7E",
+    "NodesRolloutGuardsGuard3605AE179",
+    "NodesRolloutGuardsGuard4AEAEF1B9",
     "RollLink11788A8F7",
     "RollLink29797770E",
     "RollLink3E9E95B2F",
     "RollLastLinkAE785558",
-]
+}
 
 
 def both(stack, image="v1"):
@@ -64,7 +68,7 @@ def test_the_logical_ids_are_fixed_for_good():
 
     for template in (synth(both), synth(explicit)):
         assert only(template, FUNCTION)[0] == "CfnRolloutFunction"
-        assert [name for name, each in template["Resources"].items() if each["Type"].startswith("Custom::")] == PINNED
+        assert {name for name, each in template["Resources"].items() if each["Type"].startswith("Custom::")} == PINNED
 
 
 def test_the_form_of_reset_on_is_fixed_for_good():

@@ -76,3 +76,10 @@ def l1_group(scope, **more):
         subnets=["subnet-0aaaaaaa"],
         **more,
     )
+
+
+def fill(stack, total):
+    """Adds idle resources until the stack has `total`, not counting guards."""
+    resources = [each for each in stack.node.find_all() if isinstance(each, cdk.CfnResource) and each.stack is stack]
+    for number in range(total - sum(each.cfn_resource_type != "Custom::NodegroupGuard" for each in resources)):
+        cdk.CfnWaitConditionHandle(stack, f"Filler{number}")
