@@ -110,6 +110,9 @@ def is_second_update(events: Iterable[StackEvent], logical_id: str, signed: floa
 def shows_later_state(events: Sequence[StackEvent], status: str, began: float) -> bool:
     """Whether the events have gone on past an operation that DescribeStacks shows as under way."""
     own = [event for event in events if not event.logical_id and event.at >= began]
+    if own and own[0].status == status == "DELETE_IN_PROGRESS":
+        # No deploy follows a deletion. DeletionTime is optional, so `began` may be that of the last deploy.
+        return False
     if not own or any(event.status in COMPLETED and event.at > began for event in own):
         return bool(own)
     is_its_start = own[0].status in STARTS and own[0].at <= began + CLOCK_SLACK
