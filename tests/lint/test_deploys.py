@@ -3,7 +3,7 @@
 import pytest
 
 from support.linting import edited, findings
-from support.templates import NODE_ROLE, job, job_resource, own_group, resource, stack
+from support.templates import LATEST, NODE_ROLE, job, job_resource, own_group, resource, stack
 
 NATIVE = "AWS::Batch::JobDefinition"
 NAME = {"Fn::Sub": "${AWS::StackName}-x"}
@@ -144,6 +144,11 @@ def test_a_baseline_removed_with_other_changes():
 
 RESET_ON = own_group()["Resources"]["Baseline"]["Properties"]["ResetOn"]
 WITHOUT_SUBNETS = {name: value for name, value in RESET_ON.items() if name != "Subnets"}
+AS_SUB = {"Fn::Sub": f"prod/web/{NODE_ROLE}/subnet-0aaaaaaa/${{Template}}"}
+
+
+def joined(delimiter):
+    return {"Fn::Join": [delimiter, ["prod", "web", NODE_ROLE, "subnet-0aaaaaaa", {"Ref": "Template"}]]}
 
 
 @pytest.mark.parametrize(
@@ -155,8 +160,19 @@ WITHOUT_SUBNETS = {name: value for name, value in RESET_ON.items() if name != "S
         (WITHOUT_SUBNETS, RESET_ON, None, "Add NodegroupLogicalId: Nodes"),
         (WITHOUT_SUBNETS, RESET_ON, "Nodes", None),
         (RESET_ON, ["prod", "web", f"{NODE_ROLE}, subnet-0aaaaaaa", {"Ref": "Template"}], "Nodes", None),
+        (joined("/"), RESET_ON, "Nodes", None),
+        (RESET_ON, joined("|"), "Nodes", None),
+        (AS_SUB, RESET_ON, "Nodes", None),
+        (joined("/"), RESET_ON, None, "Add NodegroupLogicalId: Nodes"),
+        (joined("-"), RESET_ON, "Nodes", "Leave ResetOn as it is"),
+        (joined("."), RESET_ON, "Nodes", "Leave ResetOn as it is"),
+        (RESET_ON, {**RESET_ON, "Version": LATEST}, "Nodes", "Leave ResetOn as it is"),
     ],
-    ids=["changed", "removed", "added", "completed unseen", "completed", "reworded"],
+    ids=[
+        *("changed", "removed", "added", "completed unseen", "completed", "reworded"),
+        *("Join on a slash to a map", "map to a Join", "Sub to a map", "Join to a map unseen"),
+        *("Join on a hyphen to a map", "Join on a dot to a map", "a version added"),
+    ],
 )
 def test_the_warning_of_a_reset_comes_just_when_a_rollback_would_go_stale(aws, old, new, logical_id, advice):
     def version(key, reset_on, logical_id):

@@ -7,14 +7,9 @@ import pytest
 
 from cfn_rollout.lint import schemas
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.handler import RESOURCES
-from cfn_rollout.runtime.job_definition import properties as job_properties
-from cfn_rollout.runtime.nodegroup.baseline import held_values
-from cfn_rollout.runtime.nodegroup.update import properties as update_properties
+from cfn_rollout.runtime.handler import descriptor
 from support.linting import edited
-from support.templates import job, own_group, stack
-
-SHAPES = dict(zip(RESOURCES, (job_properties.shape(), update_properties.shape(), held_values.shape()), strict=True))
+from support.templates import guarded, job, own_group, stack
 
 
 def schema_paths(node, definitions, path=()):
@@ -39,7 +34,7 @@ def test_schema_and_handler_have_the_same_properties(schema):
     others = {(name.rpartition("/")[2],) for name in (*schema["readOnlyProperties"], *shapes.PROTOCOL_PROPERTIES)}
     listed, accepted = (
         set(schema_paths(schema, schema["definitions"])) - others,
-        set(shape_paths(SHAPES[schema["typeName"]])),
+        set(shape_paths(descriptor(schema["typeName"]).shape())),
     )
     assert listed <= accepted
     # Deep down, Batch's API shares shapes that the native type narrows. The handler leaves those to Batch.
@@ -53,9 +48,11 @@ def test_plain_cfn_lint_catches_a_typo_in_each_type_and_passes_the_clean_templat
     for name, schema in schemas.build().items():
         (tmp_path / name).write_text(json.dumps(schema))
     clean = stack(
-        **own_group(count=2, version="1.33")["Resources"], **job(Retention={"OnRollback": "KEEP"})["Resources"]
+        **guarded(own_group(count=2, version="1.33"), 2)["Resources"],
+        **job(Retention={"OnRollback": "KEEP"})["Resources"],
     )
     typos = edited(edited(edited(clean, "Job", Retension={}), "Roll", Lables={}), "Baseline", RestOn="x")
+    typos = edited(typos, "RollGuard1", Trigers="x")
     for name, template in (("clean", clean), ("typos", typos)):
         (tmp_path / f"{name}.template").write_text(json.dumps(template))
     source = tmp_path if rule == "E3002" else "cfn_rollout.lint.rules"
@@ -71,4 +68,4 @@ def test_plain_cfn_lint_catches_a_typo_in_each_type_and_passes_the_clean_templat
     ]
     matches = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
     found = {(each["Filename"], each["Rule"]["Id"], each["Location"]["Path"][-1]) for each in matches}
-    assert found == {("typos.template", rule, typo) for typo in ("Retension", "Lables", "RestOn")}
+    assert found == {("typos.template", rule, typo) for typo in ("Retension", "Lables", "RestOn", "Trigers")}

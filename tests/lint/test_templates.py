@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cfn_rollout.templates.expressions import walk
 from support.linting import edited, findings
-from support.templates import LATEST, MIME, job, own_group, resource, stack, update
+from support.templates import LATEST, MIME, guarded, job, own_group, resource, stack, update
 
 PARAMETER = {"Ref": "Anything"}
 OWN = own_group(count=2, version="1.33", Labels={"a": "b"})
@@ -167,7 +167,7 @@ JUNK = st.sampled_from(
 WHOLE = stack(
     **{
         **compute()["Resources"],
-        **OWN["Resources"],
+        **guarded(OWN, 2)["Resources"],
         **job()["Resources"],
         "Old": job(kind="AWS::Batch::JobDefinition")["Resources"]["Job"],
     }

@@ -6,7 +6,7 @@ from typing import Any
 from cfn_rollout.lint import names
 from cfn_rollout.lint.difference import Difference, same
 from cfn_rollout.lint.own_types import group_of
-from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION, NODEGROUP_BASELINE, NODEGROUP_UPDATE
+from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.expressions import literal, plain_map, targets
 from cfn_rollout.templates.model import Finding, Model, Resource
@@ -169,11 +169,11 @@ def removed_baselines(deploy: Difference) -> Iterator[Finding]:
     for old, new in deploy.kept(native_group.TYPE) if gone else ():
         if not gone & {name for name, _ in targets(old.properties)}:
             continue
-        others = [each.id for each in deploy.added()]
+        others = [each.id for each in deploy.added() if each.type != NODEGROUP_GUARD]
         others += [
             after.id
             for before, after in deploy.kept()
-            if after.type != "AWS::CDK::Metadata"
+            if after.type not in ("AWS::CDK::Metadata", NODEGROUP_GUARD)
             and deploy.changed(before, after) - (_ROLLING if after.type == new.type else set())
         ]
         if others and not any(

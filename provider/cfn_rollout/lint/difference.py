@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.templates import triggers
 from cfn_rollout.templates.expressions import function, literal, plain_map, reference, sketch, targets
 from cfn_rollout.templates.model import LAUNCH_TEMPLATE, Model, Resource
 
@@ -35,7 +37,9 @@ class Difference:
         if any(function(each.body.get("Properties"))[0] for each in (old, new)):
             return set()
         return {
-            name for name in {*old.properties, *new.properties} if self.differs(old.get(str(name)), new.get(str(name)))
+            name
+            for name in {*old.properties, *new.properties}
+            if self.differs(_compared(self.before, old, str(name)), _compared(self.after, new, str(name)))
         }
 
     def may_be_replaced(self, old: Resource, new: Resource, create_only: Collection[str]) -> bool:
@@ -75,6 +79,12 @@ def same(one: Any, other: Any) -> bool:
     if reference(one)[0]:
         return reference(one) == reference(other)
     return bool(one == other or (literal(one) is not None and literal(one) == literal(other)))
+
+
+def _compared(model: Model, resource: Resource, name: str) -> Any:
+    """A guard's snapshot in a link's Triggers starts nothing, so it is no change."""
+    is_triggers = resource.type == NODEGROUP_UPDATE and name.lower() == "triggers"
+    return triggers.own(model, resource) if is_triggers else resource.get(name)
 
 
 def _looked_up(value: Any, model: Model) -> Any:

@@ -106,9 +106,9 @@ def shared_fields(model: Model) -> Iterator[Finding]:
                 yield update.at(name), f"{name} comes from the baseline, which never changes. Give the real value here."
 
 
-def resets(model: Model) -> Iterator[Finding]:
+def wrong_logical_ids(model: Model, resource_type: str) -> Iterator[Finding]:
     groups = list(model.of_type(native_group.TYPE))
-    for each in model.of_type(NODEGROUP_BASELINE):
+    for each in model.of_type(resource_type):
         named = literal(each.get("NodegroupLogicalId"))
         is_ref = model.target(each.get("NodegroupLogicalId"), native_group.TYPE)
         if is_ref or (named and all(group.id != named for group in groups) and "Transform" not in model.template):
@@ -117,7 +117,11 @@ def resets(model: Model) -> Iterator[Finding]:
                 each.at("NodegroupLogicalId"),
                 f"Give the logical id of an {native_group.TYPE}, as a plain string.{hint}",
             )
-    for group in groups:
+
+
+def resets(model: Model) -> Iterator[Finding]:
+    yield from wrong_logical_ids(model, NODEGROUP_BASELINE)
+    for group in model.of_type(native_group.TYPE):
         for each in (used for used in _resources_in(model, group.properties) if used.type == NODEGROUP_BASELINE):
             if missing := native_group.missing_from_reset(group.properties, each.get("ResetOn")):
                 message = (

@@ -6,7 +6,7 @@ from functools import partial
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
-from cfn_rollout.lint import launch_templates, own_types
+from cfn_rollout.lint import guards, launch_templates, own_types
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
 
@@ -36,3 +36,5 @@ UserData = rule("E9108", "User data suits its reader", partial(launch_templates.
 DoubtfulUserData = rule("W9108", "User data is beyond doubt", partial(launch_templates.user_data, certain=False))
 Edits = rule("E9109", "Launch template edits reach Batch", launch_templates.edits_that_never_arrive)
 DoubtfulEdits = rule("W9109", "Batch can take a launch template edit", launch_templates.edits_that_may_not_arrive)
+GuardPlacement = rule("E9110", "A guard comes before its group", guards.placement)
+GuardSnapshots = rule("W9110", "Guards are reached, and hand their snapshot on", guards.snapshots)

@@ -90,9 +90,34 @@ def sketch(value: object) -> str:
 
 def _substituted(pattern: str, variables: Mapping[str, Any]) -> str:
     def filled(match: re.Match[str]) -> str:
-        return "${" + match[1][1:] + "}" if match[1].startswith("!") else sketch(variables.get(match[1].strip()))
+        return sketch(_variable(match[1], variables))
 
     return sketch(_VARIABLE.sub(filled, pattern))
+
+
+def symbolic(value: object) -> str:
+    """The text that a value gives, with one word for each reference, however that is spelt. Items are set apart."""
+    name, argument = function(value)
+    logical_id, attribute = reference(value)
+    if logical_id is not None:
+        return "" if logical_id == "AWS::NoValue" else re.sub(r"\W", "_", f"ref_{logical_id}_{attribute}")
+    match name, argument:
+        case "Fn::Join", [str(delimiter), list(parts)]:
+            return delimiter.join(map(symbolic, parts))
+        case "Fn::Join", [str(delimiter), parts]:
+            # A list that only a deploy can tell: two items stand for any number.
+            return delimiter.join([symbolic(parts)] * 2)
+        case "Fn::Sub", str(pattern):
+            return symbolic({name: [pattern, {}]})
+        case "Fn::Sub", [str(pattern), Mapping() as variables]:
+            return _VARIABLE.sub(lambda found: symbolic(_variable(found[1], variables)), pattern)
+    if isinstance(value, Mapping | list):
+        return " ".join(map(symbolic, value.values() if isinstance(value, Mapping) else value))
+    return value if isinstance(value, str) else literal(value) or ""
+
+
+def _variable(name: str, variables: Mapping[str, Any]) -> object:
+    return "${" + name[1:] + "}" if name.startswith("!") else variables.get(name.strip(), {"Ref": name.strip()})
 
 
 def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.problems import Path
-from cfn_rollout.templates.expressions import function, literal, plain_map, reference
+from cfn_rollout.templates.expressions import function, literal, plain_map, reference, targets
 
 LAUNCH_TEMPLATE = "AWS::EC2::LaunchTemplate"
 
@@ -27,6 +28,13 @@ class Resource:
     @property
     def is_custom(self) -> bool:
         return self.type.startswith("Custom::") or self.type == "AWS::CloudFormation::CustomResource"
+
+    @property
+    def names_used(self) -> set[str]:
+        """What it refers to, or lists in DependsOn."""
+        listed = self.body.get("DependsOn")
+        explicit = {each for each in (listed if isinstance(listed, list) else [listed]) if isinstance(each, str)}
+        return explicit | {name for name, _ in targets(self.body)}
 
     def get(self, name: str) -> Any:
         """A property in any case, as the handler reads it. An empty string is left out."""
@@ -55,6 +63,23 @@ class Model:
             for name, body in plain_map(self.template.get("Resources")).items()
             if isinstance(name, str) and isinstance(body, Mapping) and isinstance(body.get("Type"), str)
         }
+        self._prerequisites: dict[str, frozenset[str]] = {}
+
+    def prerequisites(self, logical_id: str) -> frozenset[str]:
+        """The resources that CloudFormation deploys before this one, directly or through others."""
+        if logical_id not in self._prerequisites:
+            found: set[str] = set()
+            waiting = [logical_id]
+            while waiting:
+                new = self._dependencies.get(waiting.pop(), set()) - found
+                found |= new
+                waiting += new
+            self._prerequisites[logical_id] = frozenset(found)
+        return self._prerequisites[logical_id]
+
+    @cached_property
+    def _dependencies(self) -> dict[str, set[str]]:
+        return {name: each.names_used & self.resources.keys() for name, each in self.resources.items()}
 
     def of_type(self, *types: str) -> Iterator[Resource]:
         return (resource for resource in self.resources.values() if resource.type in types)

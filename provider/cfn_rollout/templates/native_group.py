@@ -1,11 +1,10 @@
 """How a native node group must relate to its baseline. Pure, and free of cfn-lint: CDK uses it too."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.runtime.nodegroup.baseline import held_values
-from cfn_rollout.templates.expressions import plain_map, sketch, targets, walk
+from cfn_rollout.templates.expressions import plain_map, sketch, symbolic, targets, walk
 
 TYPE = "AWS::EKS::Nodegroup"
 CREATE_ONLY = held_values.CREATE_ONLY
@@ -37,9 +36,9 @@ def missing_from_reset(group: Mapping[str, Any], reset_on: object) -> list[str]:
 
 def only_restates(group: Mapping[str, Any], before: object, after: object) -> bool:
     """Whether ResetOn was only reworded, or completed with what the group has already."""
-    has = [group.get(name) for name in (*CREATE_ONLY, "LaunchTemplate")]
-    old, new, own = (set(re.findall(r"[\w-]+", " ".join(_words(each)))) for each in (before, after, has))
-    return old <= new <= old | own
+    template = plain_map(group.get("LaunchTemplate"))
+    has = [*map(group.get, CREATE_ONLY), template.get("Id"), template.get("Name")]
+    return held_values.is_restatement(symbolic(before), symbolic(after), symbolic(has))
 
 
 def _words(value: object) -> list[str]:
