@@ -18,7 +18,7 @@ from cfn_rollout.sandbox.services.eks_rules import newest_release
 from integ import emulator, stories
 from integ.stacks import COMMAND, AppStack, Stack, TemplateStack, cdk
 
-COST = """This makes an EKS cluster, a VPC and four node groups of one t3.small each, with more nodes during rolls.
+COST = """This makes an EKS cluster, a VPC and five node groups of one t3.small each, with more nodes during rolls.
 Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
 It deletes all of it afterwards, also after a failure. The account must be bootstrapped for CDK."""
 
@@ -78,7 +78,7 @@ class Run:
         old = {form: self._versions_of(values["Cluster"], f"for-{form}") for form in ("template", "app")}
         cluster.deploy(Version=new_version)
         cluster.expect("UPDATE_COMPLETE")
-        for step in (2, 3):
+        for step in (2, 3, 4):
             data = {"MetadataOptions": {"HttpPutResponseHopLimit": step}}
             self._clients["ec2"].create_launch_template_version(
                 LaunchTemplateId=values["LaunchTemplateId"], LaunchTemplateData=data
@@ -93,6 +93,10 @@ class Run:
             }.items():
                 stack = self._stack(kind, f"{source}-{form}", source)
                 found[f"{source}, as {form}"] = partial(story, stack, self._clients, {**values, "Group": f"for-{form}"})
+        guarded = self._stack(TemplateStack, "nodegroup-guards", "nodegroup-guards")
+        found["nodegroup-guards, as template"] = partial(
+            stories.guarded_group, guarded, self._clients, {**values, "Group": "for-guards"}
+        )
         return {**found, "the TypeScript example": partial(stories.typescript_example, self._scratch)}
 
     def _stack(self, kind, name, *source):

@@ -23,7 +23,7 @@ QUIET_CDK = {
 
 def cdk(scratch, *arguments, values=None):
     environment = {**os.environ, **QUIET_CDK, "INTEG_VALUES": json.dumps(values), "CDK_HOME": str(scratch)}
-    environment["PYTHONPATH"] = str(HERE.parent)
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE.parent), os.environ.get("PYTHONPATH")]))
     command = [TOOLS / "cdk/node_modules/.bin/cdk", "--no-notices", "--no-version-reporting", *arguments]
     return subprocess.run(
         command, cwd=scratch, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT

@@ -6,6 +6,7 @@ Steps 1 to 3 are the three deploys. A step's number is its image tag, label and 
 import json
 import shutil
 import subprocess
+import time
 
 from cfn_rollout.live.revisions import first_image
 from integ.stacks import COMMAND, HERE, TOOLS, cdk
@@ -48,6 +49,12 @@ def job(stack, clients, values, *, keeps):
 
 
 def _check_group(stack, clients, names, step, rolls):
+    group = _check_nodes(clients, names, step, rolls)
+    same(stack.outputs["LaunchTemplateVersion"], group["launchTemplate"]["version"])
+    return group
+
+
+def _check_nodes(clients, names, step, rolls):
     eks = clients["eks"]
     group = eks.describe_nodegroup(**names)["nodegroup"]
     template = group["launchTemplate"]
@@ -56,7 +63,6 @@ def _check_group(stack, clients, names, step, rolls):
     )
     data = versions["LaunchTemplateVersions"][0]["LaunchTemplateData"]
     same((group["status"], str(data["MetadataOptions"]["HttpPutResponseHopLimit"])), ("ACTIVE", step))
-    same(stack.outputs["LaunchTemplateVersion"], template["version"])
     about = {"name": names["clusterName"], "nodegroupName": names["nodegroupName"]}
     updates = [eks.describe_update(**about, updateId=each)["update"] for each in eks.list_updates(**about)["updateIds"]]
     same([each["status"] for each in updates if each["type"] == "VersionUpdate"], ["Successful"] * rolls)
@@ -89,6 +95,27 @@ def existing_group(stack, clients, values, *, old, new, rolls_to_upgrade):
         same((group["scalingConfig"]["maxSize"], group["updateConfig"]["maxUnavailable"]), (3, 2))
     stack.delete()
     same(clients["eks"].describe_nodegroup(**names)["nodegroup"]["labels"], {"step": "2"})
+
+
+def guarded_group(stack, clients, values):
+    """No template names version 4, so only the guards' snapshot can lead the rollback there."""
+    names = {"clusterName": values["Cluster"], "nodegroupName": values["Group"]}
+    for step, rolls in (("1", 0), ("2", 1)):
+        _deploy(stack, step, values)
+        _check_group(stack, clients, names, step, rolls)
+    _roll_by_hand(clients["eks"], names, {"id": values["LaunchTemplateId"], "version": "4"})
+    _deploy(stack, "3", values)
+    # Not the outputs: ministack's rollback puts the earlier ones back, whatever the resources answer.
+    _check_nodes(clients, names, "4", rolls=4)
+    stack.delete()
+
+
+def _roll_by_hand(eks, names, template):
+    update = eks.update_nodegroup_version(**names, launchTemplate=template)["update"]
+    about = {"name": names["clusterName"], "nodegroupName": names["nodegroupName"], "updateId": update["id"]}
+    while (status := eks.describe_update(**about)["update"]["status"]) == "InProgress":
+        time.sleep(2)
+    same(status, "Successful")
 
 
 def typescript_example(scratch):
