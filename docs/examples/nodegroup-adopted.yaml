@@ -9,6 +9,7 @@ Resources:
         BlockDeviceMappings: [{DeviceName: /dev/xvda, Ebs: {VolumeSize: !Ref DiskSize}}]
   Nodes:
     Type: AWS::EKS::Nodegroup
+    DependsOn: GuardHour2
     Properties:
       ClusterName: prod
       NodeRole: !ImportValue node-role-arn
@@ -28,6 +29,18 @@ Resources:
         NodeRole: !ImportValue node-role-arn
         Subnets: [!ImportValue private-subnet]
         LaunchTemplateId: !Ref LaunchTemplate
+  Guard:
+    Type: Custom::NodegroupGuard
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      NodegroupLogicalId: Nodes
+      Triggers: [!Ref LaunchTemplate, !GetAtt LaunchTemplate.LatestVersionNumber, !Ref Tier]
+  GuardHour2:
+    Type: Custom::NodegroupGuard
+    Properties:
+      ServiceToken: !ImportValue cfn-rollout-ServiceToken
+      NodegroupLogicalId: Nodes
+      Triggers: !GetAtt Guard.Snapshot
   Roll:
     Type: Custom::NodegroupUpdate
     Properties:
@@ -36,6 +49,7 @@ Resources:
       LaunchTemplate:
         Id: !Ref LaunchTemplate
         Version: !GetAtt LaunchTemplate.LatestVersionNumber
+      Triggers: {Before: !GetAtt GuardHour2.Snapshot}
       OnDeadline: CONTINUE
   RollHour2:
     Type: Custom::NodegroupUpdate
