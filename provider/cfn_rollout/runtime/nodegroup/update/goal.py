@@ -68,6 +68,12 @@ def forward(given: Properties, before: Properties | None, live: Group, template_
     )
 
 
+def standing(given: Properties, live: Group, template_version: str | None = None) -> Goal:
+    """What the properties go on asking once their deploy is over. `template_version` is what an alias meant."""
+    named = _asked(given, live).get("LaunchTemplateVersion")
+    return forward(given, given, live, template_version if named == ANY else named)
+
+
 def backward(
     restored: Properties, failed: Sequence[Properties], live: Group, began: float | None, snapshot: Mapping[str, str]
 ) -> Goal:

@@ -55,6 +55,8 @@ class Progress(Surveying):
     reported: dict[str, str] = field(default_factory=dict)
     # False once the nodes could not be counted. That is not tried again in the same request.
     can_count_nodes: bool = True
+    # What the first link's properties ask. A later deploy may call only other links, which compare the group with it.
+    asked: Goal | None = None
 
     def warn(self, *warnings: str | None) -> "Progress":
         merged = dict.fromkeys(
@@ -65,7 +67,7 @@ class Progress(Surveying):
     def for_new_try(self, began: float) -> "Progress":
         """The same goal, to be planned anew from the live group."""
         warnings = tuple(each for each in self.warnings if not each.startswith(NOT_AWAITED))
-        kept = Progress(self.group, began, self.goal, warnings=warnings)
+        kept = Progress(self.group, began, self.goal, warnings=warnings, asked=self.asked)
         return replace(kept, only_reports=self.only_reports, reported=self.reported)
 
     def without_running_config(self) -> "Progress":

@@ -10,6 +10,7 @@ from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupNam
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates
 from cfn_rollout.runtime.nodegroup.nodes import AutoScaling
 from cfn_rollout.runtime.nodegroup.update import deploys, evidence, executor, goal, plan, preflight, properties
+from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups, Services
 from cfn_rollout.runtime.nodegroup.update.progress import LARGEST_CONTINUATION, Continuation, Progress
 from cfn_rollout.runtime.nodegroup.update.properties import Link, Properties
@@ -102,6 +103,7 @@ class NodegroupUpdate:
         if live is None or live.is_gone:
             return executor.advance(self._services.eks, request, lookups, progress)
         if is_rollback:
+            progress = replace(progress, asked=goal.standing(given, live))
             return Proceed(_rollback(request, progress, given, before, live))
         wanted, problems = preflight.examine(given, before, live, lookups)
         is_early = time.time() < min(request.deadline.began + _VISIBILITY, request.deadline.work)
@@ -110,13 +112,14 @@ class NodegroupUpdate:
         only_reports = given == before and given.snapshot != before.snapshot and not _is_new_try(request, given.group)
         if problems and not only_reports:
             raise Invalid(problems)
-        progress = replace(progress, goal=wanted, only_reports=only_reports, live=live.attributes)
+        asked = goal.standing(given, live, wanted.template_version)
+        progress = replace(progress, goal=wanted, only_reports=only_reports, live=live.attributes, asked=asked)
         return executor.advance(self._services.eks, request, lookups, progress.warn(*map(str, problems)))
 
     def _take_over(self, request: Request[Properties | Link], link: Link) -> Outcome:
         handed, operation = Continuation.decode(link.continues), request.stack.confirm()
         theirs, event = handed.progress, request.event
-        fresh = Progress(theirs.group, request.deadline.began)
+        fresh = Progress(theirs.group, request.deadline.began, asked=theirs.asked)
         is_current = handed.operation == operation
         if theirs.is_finished or (is_current and not operation.is_rollback):
             is_new_try = False
@@ -130,9 +133,11 @@ class NodegroupUpdate:
         if is_current:
             return Proceed(self._with_live(theirs))
         # Another deploy's plan must not be carried on. All that is left to do is to wait for an idle group.
-        if operation.is_rollback or handed.operation.is_rollback:
+        if operation.is_rollback:
             return Proceed(fresh)
-        return Proceed(replace(fresh, goal=theirs.goal, only_reports=True, warnings=theirs.warnings))
+        if not handed.operation.is_rollback:
+            fresh = replace(fresh, goal=theirs.goal, warnings=theirs.warnings)
+        return Proceed(replace(fresh, goal=theirs.asked or fresh.goal, only_reports=True))
 
     def _with_live(self, progress: Progress) -> Progress:
         live = self._services.eks.group(progress.group)
@@ -170,7 +175,7 @@ def _rollback(
 def _finished(context: Context, progress: Progress) -> Done:
     count = len(progress.done)
     summary = f"{count} step{'s' * (count > 1)} done, none left" if count else "nothing to do"
-    rest = Progress(progress.group, progress.began, is_finished=True, warnings=progress.warnings)
+    rest = Progress(progress.group, progress.began, is_finished=True, warnings=progress.warnings, asked=progress.asked)
     return _answer(
         context, replace(rest, live=progress.live, reported=progress.reported), f"{progress.group}: {summary}."
     )
@@ -178,6 +183,10 @@ def _finished(context: Context, progress: Progress) -> Done:
 
 def _answer(context: Context, progress: Progress, note: str) -> Done:
     continuation = Continuation(context.stack.operation(), context.event.key[:8], progress)
+    if progress.asked and len(continuation.encode()) > LARGEST_CONTINUATION:
+        # With so many labels and taints, later deploys compare only the versions.
+        asked = replace(progress.asked, config=DesiredConfig())
+        continuation = replace(continuation, progress=replace(progress, asked=asked))
     attributes = {
         **dict.fromkeys(LIVE_ATTRIBUTES, ""),
         **(progress.reported or progress.live),
