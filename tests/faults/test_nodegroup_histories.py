@@ -1,0 +1,184 @@
+"""Random histories of a stack with up to three node groups. support.nodegroup_model holds each step to the guarantees.
+
+The fixed histories at the end show that those checks can fail: they do, on the released provider.
+"""
+
+import itertools
+
+import pytest
+from hypothesis import strategies as st
+from hypothesis.stateful import initialize, precondition, rule
+
+from support.histories import DELIVERIES, READINGS, History
+from support.nodegroup_model.operator import Operator
+from support.nodegroup_model.spec import KEYS, QUICK, SLOW, Spec, Trouble
+
+ROLES = ("web", "batch", "edge")
+# Counted round the stack's own groups.
+GROUP = st.integers(0, len(ROLES) - 1)
+LINKS, GUARDS = st.sampled_from([2, 1, 3, 5]), st.sampled_from([0, 2])
+SPECS = st.builds(Spec, is_native=st.booleans(), links=LINKS, guards=GUARDS)
+# NEW stands for a value that no deploy has had.
+NEW = object()
+EDIT = st.one_of(
+    st.fixed_dictionaries({"key": st.sampled_from("bca")}, optional={"tier": st.sampled_from(["green", "blue"])}),
+    st.fixed_dictionaries({"key": st.sampled_from(KEYS)}, optional={"minor": st.just("1.33"), "patch": st.just(NEW)}),
+    st.sampled_from([{"minor": "1.33"}, {"patch": NEW}, {"tier": "green"}, {"tier": "blue"}, {"triggers": NEW}]),
+    st.fixed_dictionaries({}, optional={"links": LINKS, "guards": GUARDS}),
+)
+EDITS = st.lists(EDIT, min_size=len(ROLES), max_size=len(ROLES))
+FAILING_ROLL = {"failing_roll": st.integers(1, 3), "roll_fails_early": st.booleans()}
+ROLL_TROUBLE = st.just(Trouble()) | st.builds(Trouble, **FAILING_ROLL)
+FAILURE = st.one_of(
+    st.builds(Trouble, **FAILING_ROLL),
+    st.builds(Trouble, fail_at_end=st.just(True), **FAILING_ROLL),
+    st.sampled_from([Trouble(fail_at_end=True), Trouble(typo_in=ROLES[0])]),
+)
+TROUBLE = st.just(Trouble()) | FAILURE | st.builds(Trouble, cancel_after=st.sampled_from([3, 9, 15, 25, 40, 330]))
+
+
+def is_complete(history):
+    return history.operator.good and not history.operator.is_left_failed
+
+
+class NodegroupHistory(History):
+    @initialize(
+        readings=READINGS,
+        groups=st.lists(st.tuples(SPECS, st.sampled_from([QUICK, SLOW])), min_size=1, max_size=len(ROLES)),
+        deliveries=DELIVERIES,
+    )
+    def start(self, readings, groups, deliveries):
+        self.open(readings)
+        self.aws.functions.deliveries = lambda _: deliveries
+        # As a release's date, each number is later than any that EKS would pick.
+        self.roles, self.numbers = ROLES[: len(groups)], itertools.count(20300101)
+        specs, seconds = (dict(zip(self.roles, each, strict=True)) for each in zip(*groups, strict=True))
+        self.operator = Operator(self.aws, seconds, **specs)
+        self.operator.deploy()
+
+    def role(self, group):
+        return self.roles[group % len(self.roles)]
+
+    def edit(self, edits):
+        for role, edit in zip(self.roles, edits, strict=False):
+            self.operator.edit(
+                role, **{name: next(self.numbers) if value is NEW else value for name, value in edit.items()}
+            )
+
+    @rule(edits=EDITS, trouble=TROUBLE)
+    def deploy(self, edits, trouble):
+        self.edit(edits)
+        self.operator.deploy(trouble)
+
+    @precondition(lambda self: self.operator.good)
+    @rule(edits=EDITS, trouble=FAILURE, then=st.sampled_from(["retry", "roll back", None]), later=ROLL_TROUBLE)
+    def deploy_without_rollback(self, edits, trouble, then, later):
+        self.edit(edits)
+        if self.operator.deploy(trouble, disable_rollback=True) != "UPDATE_FAILED":
+            return
+        if then == "retry":
+            self.operator.deploy(later, disable_rollback=True)
+        elif then == "roll back":
+            self.operator.roll_back(later)
+
+    @precondition(lambda self: self.operator.is_left_failed)
+    @rule(trouble=ROLL_TROUBLE)
+    def roll_back(self, trouble):
+        self.operator.roll_back(trouble)
+
+    @precondition(is_complete)
+    @rule(group=GROUP, how=st.sampled_from(["replacement", "renaming"]), edits=EDITS, trouble=TROUBLE)
+    def replace_group(self, group, how, edits, trouble):
+        if self.operator.specs[self.role(group)].is_native:
+            self.operator.edit(self.role(group), **{how: next(self.numbers)})
+        self.deploy(edits, trouble)
+
+    @precondition(is_complete)
+    @rule(group=GROUP, what=st.sampled_from(["hotfix", "b", "minor", "release"]), catch_up=st.none() | TROUBLE)
+    def roll_by_hand(self, group, what, catch_up):
+        """With `catch_up`, the next deploy writes the same change into the template."""
+        role, patch = self.role(group), next(self.numbers)
+        minor = self.operator.live(role)["minor"]
+        by_hand, edit = {
+            "minor": ({"minor": "1.33"}, {"minor": "1.33"}),
+            "release": ({"release": f"{minor}.9-{patch}"}, {"minor": minor, "patch": patch}),
+        }.get(what, ({"key": what}, {"key": what}))
+        if by_hand != {"minor": minor}:
+            self.operator.roll_by_hand(role, **by_hand)
+        if catch_up:
+            self.operator.edit(role, **edit)
+            self.operator.deploy(catch_up)
+
+    @precondition(is_complete)
+    @rule(group=GROUP, name=st.sampled_from(["theirs", "tier"]), value=st.sampled_from(["green", "red"]))
+    def label_by_hand(self, group, name, value):
+        # A native group's own labels are CloudFormation's business.
+        is_native = self.operator.good[self.role(group)].is_native
+        self.operator.label_by_hand(self.role(group), **{"theirs" if is_native else name: value})
+
+    @precondition(lambda self: self.operator.good)
+    @rule(trouble=TROUBLE)
+    def delete_and_create(self, trouble):
+        self.operator.delete()
+        self.operator.deploy(trouble)
+
+
+def test_the_guarantees_hold(request):
+    NodegroupHistory.run(request, examples=10, steps=6)
+
+
+def retry_after_a_failure_in_the_second_link(aws):
+    operator = Operator(aws, {"web": SLOW}, web=Spec(links=3))
+    operator.deploy()
+    operator.edit("web", key="b")
+    assert operator.deploy(Trouble(failing_roll=1), disable_rollback=True) == "UPDATE_FAILED"
+    assert operator.deploy(disable_rollback=True) == "UPDATE_COMPLETE"
+
+
+def more_links_after_the_second_roll_failed(aws):
+    operator = Operator(aws, {"web": SLOW}, web=Spec(links=4))
+    operator.deploy()
+    operator.edit("web", key="b", minor="1.33")
+    assert operator.deploy(Trouble(failing_roll=2), disable_rollback=True) == "UPDATE_FAILED"
+    operator.edit("web", links=5)
+    assert operator.deploy() == "UPDATE_COMPLETE"
+
+
+def refused_deploy_that_catches_up_with_a_hot_fix(aws):
+    operator = Operator(aws, web=Spec())
+    operator.deploy()
+    operator.roll_by_hand("web", key="hotfix")
+    operator.edit("web", key="hotfix", minor="1.34")
+    # It is refused, since the control plane runs 1.33.
+    assert operator.deploy(Trouble(fail_at_end=True)) == "UPDATE_ROLLBACK_COMPLETE"
+
+
+def sibling_fails_while_a_group_catches_up_with_a_hot_fix(aws):
+    operator = Operator(aws, web=Spec(), batch=Spec(is_native=True))
+    operator.deploy()
+    operator.roll_by_hand("web", key="hotfix")
+    operator.edit("web", key="hotfix")
+    operator.edit("batch", key="b")
+    assert operator.deploy(Trouble(failing_roll=1)) == "UPDATE_ROLLBACK_COMPLETE"
+
+
+BROKEN_IN_THE_RELEASE = {
+    retry_after_a_failure_in_the_second_link: 7,
+    more_links_after_the_second_roll_failed: 7,
+    refused_deploy_that_catches_up_with_a_hot_fix: 8,
+    sibling_fails_while_a_group_catches_up_with_a_hot_fix: 8,
+}
+
+
+@pytest.mark.parametrize("history", BROKEN_IN_THE_RELEASE)
+def test_a_fixed_history_keeps_the_guarantees(aws, history):
+    history(aws)
+
+
+# The released policy does not allow for the other reading.
+@pytest.mark.parametrize("readings", [{"list_updates_needs_cluster_arn": False}])
+@pytest.mark.parametrize(("history", "number"), BROKEN_IN_THE_RELEASE.items())
+def test_the_checks_fail_on_the_released_provider(aws, history, number):
+    aws.install_released()
+    with pytest.raises(AssertionError, match=f"^guarantee {number}:"):
+        history(aws)

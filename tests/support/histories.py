@@ -1,0 +1,40 @@
+"""What the random histories of each resource share."""
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
+
+from cfn_rollout.sandbox.readings import Readings
+from support.account import Account
+
+READINGS = st.fixed_dictionaries(
+    {
+        name: st.sampled_from([value, not value] if isinstance(value, bool) else [0, 5])
+        for name, value in vars(Readings()).items()
+    }
+)
+DELIVERIES = st.sampled_from([[0.05], [0.05], [0.05, 0.05], [0.05, 4], [3, 45]])
+
+
+def may_refuse_retries(aws):
+    """Under these readings a retried request cannot be told from a late one."""
+    return aws.world.readings.retry_reuses_request_id and not aws.world.readings.retry_signs_url_anew
+
+
+class History(RuleBasedStateMachine):
+    aws = None
+
+    def open(self, readings):
+        self.aws = Account(**readings).__enter__()
+
+    def teardown(self):
+        if self.aws:
+            self.aws.__exit__(None)
+
+    @classmethod
+    def run(cls, request, examples, steps):
+        """The same few histories each time, or with --long many new ones."""
+        is_long = request.config.getoption("long")
+        effort = {"max_examples": 600} if is_long else {"max_examples": examples, "derandomize": True}
+        chosen = settings(**effort, stateful_step_count=steps, deadline=None, suppress_health_check=list(HealthCheck))
+        run_state_machine_as_test(cls, settings=chosen)

@@ -1,0 +1,157 @@
+"""What an operator can do to the stack and its groups. Each step ends at rest, and is held to the guarantees."""
+
+import math
+from dataclasses import replace
+
+from support.histories import may_refuse_retries
+from support.nodegroup_model import guarantees
+from support.nodegroup_model.record import Change, Deploy, Operation, observe
+from support.nodegroup_model.spec import KEYS, QUICK, Trouble
+from support.templates import NODE_ROLE, RELEASE, stack
+
+NO_TROUBLE = Trouble()
+
+
+class Operator:
+    def __init__(self, aws, roll_seconds=None, **specs):
+        """`specs` are by role. No role may begin with another."""
+        self.aws = aws
+        # What the next deploy sends, and what the stack last completed with.
+        self.specs, self.good = specs, {}
+        self._roll_seconds = dict.fromkeys(specs, QUICK) | (roll_seconds or {})
+        self._deploy, self._changes = None, []
+        self._watch_eks()
+        for role, spec in specs.items():
+            if not spec.is_native:
+                self._make_outside(role, spec)
+
+    @property
+    def is_left_failed(self):
+        """After a failure with rollback disabled."""
+        return self._deploy is not None
+
+    def live(self, role):
+        return observe(self.aws, self.good[role].reference(role))
+
+    def edit(self, role, **changes):
+        self.specs = {**self.specs, role: replace(self.specs[role], **changes)}
+
+    def deploy(self, trouble=NO_TROUBLE, *, disable_rollback=False):
+        """Continues a rollback that fails. Returns the last status."""
+        self._deploy = self._deploy or Deploy(self.good, {role: self.live(role) for role in self.good})
+        resources = {}
+        for role, spec in self.specs.items():
+            resources |= spec.resources(role, has_typo=trouble.typo_in == role)
+        options = {"fail_at_end": trouble.fail_at_end, "cancel_after": trouble.cancel_after}
+        operation = self._run(
+            trouble, lambda: self.aws.deploy(stack(**resources), disable_rollback=disable_rollback, **options)
+        )
+        guarantees.bad_input_changes_nothing(self._deploy)
+        if not may_refuse_retries(self.aws):
+            guarantees.fails_only_for_a_cause(operation)
+        return self._conclude(operation)
+
+    def roll_back(self, trouble=NO_TROUBLE):
+        """rollback-stack."""
+        return self._conclude(self._run(trouble, self.aws.roll_back))
+
+    def delete(self):
+        assert self.aws.delete().status == "DELETE_COMPLETE"
+        outside = [spec.reference(role) for role, spec in self.specs.items() if not spec.is_native]
+        assert self.aws.eks.group_names == outside
+        self.good, self._deploy = {}, None
+
+    def roll_by_hand(self, role, **changes):
+        """To a new key, minor or release."""
+        reference, target = self.good[role].reference(role), self.live(role) | changes
+        template = self.aws.eks.group(reference).values["launchTemplate"]
+        version = template["version"]
+        if "key" in changes and self.good[role].is_native:
+            version = self.aws.launch_templates.add_version(template["id"], {"KeyName": target["key"]}, "")
+        elif "key" in changes:
+            version = KEYS.index(target["key"]) + 1
+        request = {"launchTemplate": {"id": template["id"], "version": str(version)}, "version": target["minor"]}
+        request |= {} if "minor" in changes else {"releaseVersion": target["release"]}
+        self.aws.eks.update_nodegroup_version({**self._names(role), **request})
+        self._rest()
+
+    def label_by_hand(self, role, **labels):
+        self.aws.eks.update_nodegroup_config({**self._names(role), "labels": {"addOrUpdateLabels": labels}})
+        self._rest()
+
+    def _run(self, trouble, call):
+        aws, eks = self.aws, self.aws.eks
+        began, self._changes = aws.clock.now(), []
+        if trouble.failing_roll:
+            number = aws.rolls + trouble.failing_roll
+            eks.failing_rolls = {number: "PodEvictionFailure"}
+            eks.fail_roll_after = {number: 5 if trouble.roll_fails_early else math.inf}
+        status = call().status
+        self._rest()
+        eks.failing_rolls = {}
+        events = [each for each in aws.stack().events if each.at >= began]
+        operation = Operation(self.specs, trouble, self._roll_seconds, status, events, self._changes)
+        self._changes = []
+        self._deploy.operations.append(operation)
+        guarantees.no_roll_is_needless(operation)
+        guarantees.failed_rolls_are_reported_once(operation)
+        assert [each.reason for each in operation.failures if each.status == "DELETE_FAILED"] == []
+        return operation
+
+    def _conclude(self, operation):
+        deploy = self._deploy
+        if operation.status == "UPDATE_ROLLBACK_FAILED":
+            guarantees.rollback_fails_only_for_a_cause(deploy)
+            operation = self._run(NO_TROUBLE, self.aws.continue_rollback)
+            assert operation.status == "UPDATE_ROLLBACK_COMPLETE", f"guarantee 6: continued, {operation.reasons}"
+        if operation.status == "UPDATE_FAILED":
+            return operation.status
+        assert operation.status.endswith("_COMPLETE"), operation.reasons
+        self._deploy, self.good = None, self.specs if operation.succeeded else self.good
+        check = guarantees.success_means_it_is_so if operation.succeeded else guarantees.rollback_undoes_only_its_deploy
+        for role, spec in self.good.items():
+            check(deploy, role, self.live(role), self._warnings(role, spec, operation))
+        self.specs = self.good or self.specs
+        return operation.status
+
+    def _warnings(self, role, spec, operation):
+        """The last link's. A rollback may never call that one, so there they are any link's."""
+        numbers = range(spec.links if operation.succeeded else 1, spec.links + 1)
+        return "".join(self.aws.attributes(replace(spec, links=each).last_link(role))["Warnings"] for each in numbers)
+
+    def _watch_eks(self):
+        """Notes each update with the values that it started from, and gives each group its own pace."""
+        eks = self.aws.eks
+
+        def watched(start):
+            def call(request):
+                role, count = request["nodegroupName"].partition("-")[0], len(eks.updates)
+                eks.roll_seconds = lambda _: self._roll_seconds[role]
+                reply = start(request)
+                for update in eks.updates[count:]:
+                    values = eks.group(update.group).values
+                    before, after = (observe(self.aws, update.group, each) for each in (values, values | update.values))
+                    self._changes.append(Change(update, before, after))
+                return reply
+
+            return call
+
+        eks.update_nodegroup_version = watched(eks.update_nodegroup_version)
+        eks.update_nodegroup_config = watched(eks.update_nodegroup_config)
+
+    def _make_outside(self, role, spec):
+        launch_templates = self.aws.launch_templates
+        template_id = launch_templates.create(role, {"KeyName": KEYS[0]}, "")
+        for key in KEYS[1:]:
+            launch_templates.add_version(template_id, {"KeyName": key}, "")
+        request = {"clusterName": "prod", "nodegroupName": spec.name(role), "nodeRole": NODE_ROLE}
+        versions = {"launchTemplate": {"id": template_id, "version": "1"}, "version": "1.32", "releaseVersion": RELEASE}
+        self.aws.eks.create_nodegroup({**request, **versions})
+
+    def _names(self, role):
+        return {"clusterName": "prod", "nodegroupName": self.good[role].name(role)}
+
+    def _rest(self):
+        """And a minute more, as between a person's commands."""
+        self.aws.settle()
+        self.aws.wait(60)
