@@ -48,7 +48,8 @@ class NodegroupHistory(History):
         deliveries=DELIVERIES,
     )
     def start(self, readings, groups, deliveries):
-        self.open(readings)
+        # These histories outlast a response URL, and nobody can answer to one that has expired.
+        self.open({**readings, "retry_signs_url_anew": True})
         self.aws.functions.deliveries = lambda _: deliveries
         # As a release's date, each number is later than any that EKS would pick.
         self.roles, self.numbers = ROLES[: len(groups)], itertools.count(20300101)

@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-from support.histories import may_refuse_retries
 from support.nodegroup_model import guarantees
 from support.nodegroup_model.record import Change, Deploy, Operation, observe
 from support.nodegroup_model.spec import KEYS, QUICK, Trouble
@@ -47,8 +46,7 @@ class Operator:
             trouble, lambda: self.aws.deploy(stack(**resources), disable_rollback=disable_rollback, **options)
         )
         guarantees.bad_input_changes_nothing(self._deploy)
-        if not may_refuse_retries(self.aws):
-            guarantees.fails_only_for_a_cause(operation)
+        guarantees.fails_only_for_a_cause(operation)
         return self._conclude(operation)
 
     def roll_back(self, trouble=NO_TROUBLE):
