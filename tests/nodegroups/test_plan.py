@@ -4,11 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
+from cfn_rollout.runtime.nodegroup.alarms import AlarmState
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
 from cfn_rollout.runtime.nodegroup.nodes import NodeCount
 from cfn_rollout.runtime.nodegroup.update import config, plan, steps
+from cfn_rollout.runtime.nodegroup.update.actions import Adopt, Fail, Finish, Refusal, Start, Wait
 from cfn_rollout.runtime.nodegroup.update.goal import FailedDeploy, Goal
-from cfn_rollout.runtime.nodegroup.update.plan import Adopt, Fail, Finish, Refusal, Start, Wait
 from cfn_rollout.runtime.nodegroup.update.progress import Progress, Running
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 
@@ -23,6 +24,9 @@ BACK = Goal(
     merged=True,
     undone=FailedDeploy(template_version="2", began=500, asked={"LaunchTemplateVersion": ["2"]}),
 )
+GATED = replace(ALL, alarms=("errors",), bake_seconds=600)
+RETRIED = replace(TEMPLATE, drain_retries=1)
+PATCH = Goal(release="1.32.9-20260901", wants_latest=True, recommended_for="1.32")
 ROLLING = Running("u1", BEGAN, "template", "the roll to launch template version 2")
 
 
@@ -32,6 +36,7 @@ class Seen:
     updates: tuple = ()
     plane: ControlPlane | None = field(default_factory=lambda: ControlPlane("1.33", is_busy=False))
     count: NodeCount | None = None
+    alarm: str | None = "OK"
     is_same_template: bool = False
     shows_history: bool = True
     is_rollback: bool = False
@@ -60,11 +65,18 @@ class Seen:
         return self.is_same_template
 
     def nodes(self):
+        self.read.append("nodes")
         return self.count
+
+    def alarms(self, names):
+        self.read.append("alarms")
+        return [AlarmState(name, self.alarm, "5 errors") for name in names]
 
 
 def roll(status, created=BEGAN + 1, errors="", version="2"):
-    return (Update("u1", status, False, created, {"LaunchTemplateVersion": version}, errors),)
+    return (
+        Update("u1", status, False, created, {"LaunchTemplateVersion": version}, errors, (errors.partition(":")[0],)),
+    )
 
 
 def at(goal, **more):
@@ -118,6 +130,52 @@ FORWARD = {
     "EKS is busy": (at(TEMPLATE), Seen(refusal=refused(TEMPLATE, is_busy=True)), Wait, "which is busy"),
     "EKS refuses": (at(TEMPLATE), Seen(refusal=refused(TEMPLATE)), Fail, "No. EKS refused"),
     "only a snapshot changed": (at(TEMPLATE, only_reports=True), Seen(), Finish, "lacks the roll"),
+    "a firing alarm refuses even the config": (at(GATED), Seen(alarm="ALARM"), Fail, "errors is firing: 5 errors"),
+    "so does a missing one": (at(GATED), Seen(alarm=None), Fail, "no alarm named errors"),
+    "one without data does not": (at(GATED), Seen(alarm="INSUFFICIENT_DATA"), Start, "the config change"),
+    "no roll, no alarm check": (at(Goal(alarms=("errors",))), Seen(alarm="ALARM"), Finish, ""),
+    "unless a bake is owed": (at(Goal(alarms=("errors",)), owes_bake=True), Seen(alarm="ALARM"), Fail, "firing"),
+    "an alarm during the roll": (
+        at(GATED, running=ROLLING, is_gated=True),
+        Seen(updates=roll("InProgress"), alarm="ALARM"),
+        Fail,
+        "This stopped the deploy",
+    ),
+    "a bake follows the roll": (at(GATED, running=ROLLING), Seen(ON_2, roll("Successful")), Wait, "bake of 10 min"),
+    "the minor follows the bake": (at(BOTH, resumes_at=NOW, done=("template",)), Seen(ON_2), Start, "Kubernetes"),
+    "an owed bake comes before the minor": (
+        at(replace(BOTH, bake_seconds=600, template_is_new=True), owes_bake=True),
+        Seen(ON_2),
+        Wait,
+        "bake of 10 min",
+    ),
+    "a blocked drain is retried": (
+        at(RETRIED, running=ROLLING),
+        Seen(updates=roll("Failed", errors="PodEvictionFailure: x")),
+        Wait,
+        "retry 1 of 1",
+    ),
+    "only as often as asked": (
+        at(RETRIED, running=ROLLING, blocked_tries=("first",)),
+        Seen(updates=roll("Failed", errors="PodEvictionFailure: x")),
+        Fail,
+        "tried 2 times",
+    ),
+    "no other failure is": (
+        at(RETRIED, running=ROLLING),
+        Seen(updates=roll("Failed", errors="NodeCreationFailure: x")),
+        Fail,
+        "not retried",
+    ),
+    "a newer release": (at(PATCH), Seen(), Start, "release 1.32.9-20260901"),
+    "never an older one": (at(PATCH), Seen(replace(LIVE, release="1.32.9-20261001")), Finish, ""),
+    "nor another minor's": (at(PATCH), Seen(replace(LIVE, minor="1.33", release="1.33.0-20250101")), Finish, ""),
+    "nodes are counted": (
+        at(TEMPLATE, running=replace(ROLLING, total_nodes=20)),
+        Seen(updates=roll("InProgress"), count=NodeCount(old=13, new=9)),
+        Wait,
+        "7 of 20 nodes are replaced",
+    ),
 }
 ROLLBACK = {
     "its own roll": (at(BACK), Seen(ON_2, roll("Successful", 600)), Start, "version 1"),
@@ -136,6 +194,7 @@ ROLLBACK = {
         "Still to start: the roll to launch template version 1",
     ),
     "its roll failed": (at(BACK), Seen(LIVE, roll("Failed", 600), count=NodeCount(13, 7)), Finish, "7 of 20"),
+    "KEEP": (at(replace(BACK, keeps_nodes=True)), Seen(ON_2, roll("Successful", 600)), Finish, "OnRollback is KEEP"),
     "no evidence": (at(BACK), Seen(ON_2, shows_history=False), Start, "version 1"),
     "EKS refuses": (at(BACK), Seen(ON_2, roll("Successful", 600), refusal=refused(BACK, ON_2)), Finish, "EKS refused"),
     "no group": (at(BACK), Seen(None), Finish, "There is no node group"),
@@ -171,7 +230,16 @@ def test_out_of_time(progress, is_rollback, hands_over, kind, words):
     check(plan.out_of_time(progress, 3500, is_rollback=is_rollback, hands_over=hands_over), kind, words)
 
 
-def test_following_a_roll_reads_only_its_update():
+def test_following_a_roll_reads_only_its_update_and_its_nodes():
     seen = Seen(updates=roll("InProgress"))
     plan.next_action(at(BOTH, running=ROLLING), seen, NOW)
-    assert seen.read == ["update"]
+    assert seen.read == ["update", "nodes"]
+
+
+@pytest.mark.parametrize(
+    ("count", "is_gated", "seconds"),
+    [(NodeCount(3, 2), False, 60), (NodeCount(3, 2), True, 25), (NodeCount(0, 5), False, 3), (None, False, 10)],
+)
+def test_polls_are_paced_by_the_old_nodes(count, is_gated, seconds):
+    progress = at(GATED, running=replace(ROLLING, total_nodes=5), is_gated=is_gated)
+    assert plan.next_action(progress, Seen(updates=roll("InProgress"), count=count), NOW).longest_pause == seconds

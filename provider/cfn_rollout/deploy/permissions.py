@@ -77,6 +77,21 @@ def for_counting_nodes() -> list[Statement]:
     return [_allow(["autoscaling:DescribeAutoScalingGroups"], "*")]
 
 
+def for_watching_alarms() -> list[Statement]:
+    """CloudWatch shows composite alarms only to a grant on every alarm."""
+    return [_allow(["cloudwatch:DescribeAlarms"], "*")]
+
+
+def for_recommended_releases(partition: str, region: str) -> list[Statement]:
+    """A public parameter's ARN has no account."""
+    folders = ("eks/optimized-ami/*", "bottlerocket/*", "ami-windows-latest/*")
+    return [
+        _allow(
+            ["ssm:GetParameter"], [f"arn:{partition}:ssm:{region}::parameter/aws/service/{each}" for each in folders]
+        )
+    ]
+
+
 def for_launch_templates() -> list[Statement]:
     return [_allow(["ec2:CreateTags", "ec2:DescribeLaunchTemplateVersions", "ec2:RunInstances"], "*")]
 

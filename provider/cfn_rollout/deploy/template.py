@@ -141,6 +141,8 @@ def _work_statements() -> list[dict[str, Any]]:
             *permissions.for_watching_nodegroups(clusters, groups),
             *permissions.for_updating_nodegroups(clusters, groups),
             *permissions.for_counting_nodes(),
+            *permissions.for_watching_alarms(),
+            *permissions.for_recommended_releases("*", "*"),
             *permissions.for_launch_templates(),
         ],
         "HasPassRoleArns": permissions.for_passing_roles({"Ref": "PassRoleArns"}, to_eks=True),

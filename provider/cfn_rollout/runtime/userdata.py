@@ -47,6 +47,7 @@ _WRAP = (
     "Start it with 'MIME-Version: 1.0' and 'Content-Type: multipart/mixed; boundary=...', "
     "and make the script a text/x-shellscript part."
 )
+_GZIP = b"\x1f\x8b"
 _MULTIPART_HEADER = re.compile(r"^([ \t]*)Content-Type:\s*multipart/", re.IGNORECASE | re.MULTILINE)
 _INDENTED_BOUNDARY = re.compile(r"^[ \t]+--\S", re.MULTILINE)
 
@@ -57,6 +58,21 @@ def decode(encoded: str) -> str | None:
         return base64.b64decode("".join(encoded.split()), validate=True).decode()
     except ValueError:
         return None
+
+
+def check_encoded(encoded: str, reader: Reader) -> Fault | None:
+    text = decode(encoded)
+    if text is not None or reader is Reader.ANYTHING:
+        return check(text or "", reader)
+    try:
+        content = base64.b64decode("".join(encoded.split()), validate=True)
+    except ValueError:
+        return Fault("is not base64", "Encode it, as Fn::Base64 does.")
+    if content.startswith(_GZIP):
+        return Fault("is compressed with gzip", "AWS merges it with user data of its own, so give it uncompressed.")
+    # A stray byte in a comment may do no harm, if the rest is sound.
+    fault = check(content.decode(errors="replace"), reader)
+    return fault or Fault("is not UTF-8 text", "Save it as UTF-8.", certain=False)
 
 
 def check(text: str, reader: Reader) -> Fault | None:

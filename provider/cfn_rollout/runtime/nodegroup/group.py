@@ -110,6 +110,10 @@ class Group:
         return list(self.described.get("instanceTypes", []))
 
     @property
+    def scaling_groups(self) -> tuple[str, ...]:
+        return tuple(each["name"] for each in self.described.get("resources", {}).get("autoScalingGroups", []))
+
+    @property
     def is_busy(self) -> bool:
         """DEGRADED is not busy: it can last for ever."""
         return self.status in ("CREATING", "UPDATING")

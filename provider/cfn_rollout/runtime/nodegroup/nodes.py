@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cfn_rollout.runtime.nodegroup.group import Group
-
 
 @dataclass(frozen=True)
 class NodeCount:
@@ -36,10 +34,6 @@ def count(scaling_groups: Iterable[Mapping[str, Any]]) -> NodeCount | None:
         newest = max(numbers)
         found.append((sum(number != newest for number in numbers[1:]), numbers[1:].count(newest)))
     return NodeCount(sum(old for old, _ in found), sum(new for _, new in found)) if found else None
-
-
-def scaling_group_names(live: Group) -> tuple[str, ...]:
-    return tuple(each["name"] for each in live.described.get("resources", {}).get("autoScalingGroups", []))
 
 
 class AutoScaling:

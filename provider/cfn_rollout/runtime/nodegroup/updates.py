@@ -19,6 +19,7 @@ class Update:
     created: float
     params: Mapping[str, str]
     errors: str
+    error_codes: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, described: Mapping[str, Any]) -> "Update":
@@ -34,6 +35,7 @@ class Update:
             created=described["createdAt"].timestamp(),
             params={param["type"]: param.get("value", "") for param in described.get("params", [])},
             errors="; ".join(errors),
+            error_codes=tuple(error.get("errorCode", "Unknown") for error in described.get("errors", [])),
         )
 
     @property
@@ -43,6 +45,10 @@ class Update:
     @property
     def succeeded(self) -> bool:
         return self.status == "Successful"
+
+    @property
+    def is_blocked_drain(self) -> bool:
+        return self.status == "Failed" and set(self.error_codes) == {"PodEvictionFailure"}
 
     @property
     def failed(self) -> bool:

@@ -2,9 +2,12 @@
 
 import re
 
+from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.problems import Path, Problems
 
 LATEST, DEFAULT = "$Latest", "$Default"
+LATEST_RELEASE = "LATEST"
+_LAST_AL2_MINOR = "1.32"
 
 _MINOR = re.compile(r"[vV]?([0-9]+)\.([0-9]+)(?:\.[0-9]+(?:[-+].*)?)?")
 # Amazon Linux: 1.32.9-20250920. Windows: 1.32-2025.09.13.
@@ -31,6 +34,8 @@ def read_minor(text: str | None, path: Path, problems: Problems) -> str | None:
 
 def read_release(text: str | None) -> str | None:
     """AMI names put a v before the version and before the date; EKS takes neither."""
+    if text and text.strip().upper() == LATEST_RELEASE:
+        return LATEST_RELEASE
     return re.sub(r"(^|-)v(?=[0-9])", r"\1", text.strip()) or None if text else None
 
 
@@ -59,6 +64,30 @@ def minor_of_release(release: str | None, ami_type: str) -> str | None:
 def may_be_release(release: str, ami_type: str) -> bool:
     """A family that is newer than this code may have another form."""
     return bool(_ANY_RELEASE.fullmatch(release)) or not ami_type.startswith(("AL2", "BOTTLEROCKET", "WINDOWS"))
+
+
+def ami_type_ended(ami_type: str, minor: str) -> str | None:
+    """Why there is no AMI of this type for the minor."""
+    if not (ami_type.startswith("AL2_") and is_below(_LAST_AL2_MINOR, minor)):
+        return None
+    return (
+        f"{ami_type} is Amazon Linux 2, which ends at Kubernetes {_LAST_AL2_MINOR}, so it cannot run {minor}. "
+        "Make a new node group with an AL2023 or Bottlerocket AmiType."
+    )
+
+
+def is_behind(release: str, live: Group, minor: str) -> bool:
+    """Whether a release for `minor` is older than the group's, or on the same minor merely another build."""
+    (version, date), (live_version, live_date) = (_age(each, live.ami_type) for each in (release, live.release))
+    if minor != live.minor:
+        return date < live_date if date else version < live_version
+    return version < live_version or date < live_date or (version, date) == (live_version, live_date)
+
+
+def _age(release: str, ami_type: str) -> tuple[list[int], list[int]]:
+    """The version and the date. Bottlerocket has a hash in the date's place."""
+    version, _, date = release.partition("-")
+    return _numbers(version), [] if ami_type.startswith("BOTTLEROCKET") else _numbers(date)
 
 
 def is_below(minor: str, other: str) -> bool:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 _LONGEST_MARGIN = 60
-_LONGEST_PAUSE = 10
+USUAL_PAUSE = 10
 # A pause of a sixth of the wait so far keeps the delay that polling adds near 8% until it reaches its cap.
 _PAUSE_SHARE = 1 / 6
 
@@ -32,9 +32,9 @@ class Deadline:
     def _margin(self) -> float:
         return min(_LONGEST_MARGIN, self.timeout / 4)
 
-    def pause(self, now: float, waiting_since: float) -> int:
+    def pause(self, now: float, waiting_since: float, longest: int = USUAL_PAUSE) -> int:
         """Whole seconds until the next poll."""
-        wanted = min(max(round((now - waiting_since) * _PAUSE_SHARE), 1), _LONGEST_PAUSE)
+        wanted = min(max(round((now - waiting_since) * _PAUSE_SHARE), 1), longest)
         return max(min(wanted, math.ceil(self.work - now)), 0)
 
 

@@ -13,7 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from cfn_rollout.runtime import aws, records, watchdog
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol.answer import Verdict
-from cfn_rollout.runtime.protocol.deadline import in_words
+from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE, in_words
 from cfn_rollout.runtime.protocol.log import log
 from cfn_rollout.runtime.protocol.phase import NotShownYet, Stale
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Resource, Wait
@@ -110,7 +110,7 @@ class Driver:
         if isinstance(outcome, Done):
             return self._success(outcome)
         self._state, self._memory = outcome.state, replace(self._memory, failing_since=None)
-        return self._pause(outcome.note, outcome.since)
+        return self._pause(outcome.note, outcome.since, outcome.longest_pause)
 
     def _steps(self, step: _Step) -> Done | Wait[Any]:
         slice_ends = min(time.time() + _WORK_SLICE, self._limit - 1)
@@ -131,14 +131,14 @@ class Driver:
         self._memory = replace(self._memory, failing_since=since)
         return self._pause(reason, since)
 
-    def _pause(self, note: str, since: float | None) -> Verdict | Pause:
+    def _pause(self, note: str, since: float | None, longest: int = USUAL_PAUSE) -> Verdict | Pause:
         now, deadline, event = time.time(), self._context.deadline, self._context.event
         if now >= deadline.work:
             return self._expire(note)
         spent, left = round(now - deadline.began), round(deadline.work - now)
         log(note, resource=event.logical_id, stack=event.stack_id, seconds_spent=spent, seconds_left=left)
         memory = replace(self._memory, operation=self._context.stack.known, state=records.dump(self._state))
-        return Pause(memory, 0 if since is None else deadline.pause(now, since))
+        return Pause(memory, 0 if since is None else deadline.pause(now, since, longest))
 
     def _expire(self, note: str) -> Verdict:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from cfn_rollout.runtime.protocol.deadline import Deadline
+from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE, Deadline
 from cfn_rollout.runtime.protocol.event import Event
 from cfn_rollout.runtime.protocol.stack import StackWatch
 
@@ -52,6 +52,7 @@ class Wait(Generic[S]):
     state: S | None
     note: str
     since: float | None = None
+    longest_pause: int = USUAL_PAUSE
 
 
 class Failed(Exception):

@@ -130,6 +130,14 @@ def _words(value: object) -> Iterator[str]:
         yield from _WORD.findall(str(value))
 
 
+def latest_problems(values: Mapping[str, str]) -> list[Problem]:
+    message = (
+        "a baseline holds no LATEST, since the native group cannot take it. "
+        "Leave ReleaseVersion out here and on the group, and set it on NodegroupUpdate."
+    )
+    return [Problem(("ReleaseVersion",), message)] if values["ReleaseVersion"] == versions.LATEST_RELEASE else []
+
+
 def field_problems(given: Properties, held: HeldValues) -> list[Problem]:
     advice = (
         "The native resource would resend its stale launch template and roll the nodes back. "

@@ -54,19 +54,19 @@ class NodegroupBaseline:
     def _forward(self, request: Request[Properties]) -> Done:
         given, history = request.properties, held_values.read(request.event.physical_id)
         if not history:
-            return _answer(given.pin(held_values.first_values(given, self._deployed(request))))
+            return _answer(_pinned(given, held_values.first_values(given, self._deployed(request))))
         held = history[0]
         if held.is_for(given):
             return _answer(_kept(given, held), *history[1:])
         live = self._deployed(request)
         if held.reset_hash == given.pin({}).reset_hash:
             # Only the logical id changed.
-            return _answer(given.pin(held_values.first_values(given, live)), held)
+            return _answer(_pinned(given, held_values.first_values(given, live)), held)
         if held_values.only_restates(given, request.previous, live):
             return _answer(_kept(given, held), held)
         if problems := held_values.reset_problems(given, request.previous, held):
             raise Invalid(problems)
-        return _answer(given.pin(given.values), held)
+        return _answer(_pinned(given, given.values), held)
 
     def _deployed(self, request: Request[Properties]) -> Group | None:
         name = _group_name(request)
@@ -91,6 +91,12 @@ def _restored(request: Request[Properties]) -> Done:
     if len(history) > 1 and not history[0].is_for(given) and history[1].is_for(given):
         return _answer(history[1])
     return _answer(*history) if history else Done(attributes=given.values)
+
+
+def _pinned(given: Properties, values: Mapping[str, str]) -> HeldValues:
+    if problems := held_values.latest_problems(values):
+        raise Invalid(problems)
+    return given.pin(values)
 
 
 def _answer(*history: HeldValues) -> Done:

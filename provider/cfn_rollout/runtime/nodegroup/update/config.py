@@ -109,6 +109,21 @@ def fitted(desired: DesiredConfig, live: Flat) -> dict[str, Any]:
     return {key: after[key] for key in (*changed, *smaller, MAX, DESIRED) if after[key] != live.get(key)}
 
 
+def size_after(desired: DesiredConfig, live: Flat) -> int | None:
+    size: int | None = {**live, **fitted(desired, live)}.get(DESIRED)
+    return size
+
+
+def unsent_desired_size(given: Mapping[str, Any], before: Mapping[str, Any] | None, live: Mapping[str, Any]) -> str:
+    asked, size = flatten(given).get(DESIRED), size_after(forward(given, before), flatten(live))
+    if asked in (None, size):
+        return ""
+    return (
+        f"ScalingConfig.DesiredSize is {asked}, but the group's size is left at {size}, since an autoscaler may have "
+        "set it. DesiredSize is sent when an update changes it, and a Create only raises it."
+    )
+
+
 def request(changed: Flat, desired: DesiredConfig, live: Flat) -> dict[str, Any]:
     """UpdateNodegroupConfig's sections."""
     labels, taints = _section(changed, "labels"), _section(changed, "taints")

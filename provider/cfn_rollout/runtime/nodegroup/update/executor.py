@@ -7,7 +7,7 @@ from botocore.exceptions import ClientError
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.survey import SurveyUnfinished
-from cfn_rollout.runtime.nodegroup.update import plan
+from cfn_rollout.runtime.nodegroup.update import actions, plan
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.steps import Kind
@@ -21,25 +21,28 @@ _REFUSALS = ("InvalidParameterException", "InvalidRequestException", _BUSY)
 def advance(eks: Eks, context: Context, lookups: Lookups, progress: Progress) -> Proceed[Progress] | Wait[Progress]:
     try:
         action = plan.next_action(progress, lookups, time.time())
-        while isinstance(action, plan.Start):
+        while isinstance(action, actions.Start):
             action = _start(eks, context, lookups, action)
     except SurveyUnfinished:
         return Proceed(lookups.save(progress))
-    if isinstance(action, plan.Fail):
+    if isinstance(action, actions.Fail):
         raise Failed(action.reason)
     progress = lookups.save(action.progress)
-    return Wait(progress, progress.standing, action.since) if isinstance(action, plan.Wait) else Proceed(progress)
+    if isinstance(action, actions.Wait):
+        return Wait(progress, progress.standing, action.since, action.longest_pause)
+    return Proceed(progress)
 
 
-def _start(eks: Eks, context: Context, lookups: Lookups, start: plan.Start) -> plan.Action:
+def _start(eks: Eks, context: Context, lookups: Lookups, start: actions.Start) -> actions.Action:
     progress, step = start.progress, start.step
     context.stack.confirm(afresh=True)
-    token = digest([context.event.key, step.request], 64)
+    # The same for a repeat of this call, and another for each retry of a roll.
+    token = digest([context.event.key, step.request, *progress.blocked_tries], 64)
     try:
         update = eks.start(progress.group, step.request, token, is_config=step.kind is Kind.CONFIG)
     except ClientError as error:
         if aws.error_code(error) not in _REFUSALS or aws.is_denied(error):
             raise
-        lookups.note_refusal(plan.Refusal(step, aws.describe_error(error), aws.error_code(error) == _BUSY))
+        lookups.note_refusal(actions.Refusal(step, aws.describe_error(error), aws.error_code(error) == _BUSY))
         return plan.next_action(progress, lookups, time.time())
-    return plan.Wait(plan.started(progress, step, update, time.time()), time.time())
+    return actions.Wait(plan.started(progress, step, update, time.time()), time.time())

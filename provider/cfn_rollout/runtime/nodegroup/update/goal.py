@@ -1,7 +1,7 @@
 """From properties to what a request wants of the group. Pure. The goal is fixed once, and a chain carries it along."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
@@ -23,7 +23,7 @@ class FailedDeploy:
     template_version: str | None = None
     # None if the stack's events did not tell.
     began: float | None = None
-    # Each attempt's values, by the name of an update's param. ANY stands for an alias.
+    # Each attempt's values, by the name of an update's param. ANY stands for an alias, or LATEST.
     asked: dict[str, list[str]] = field(default_factory=dict)
 
 
@@ -43,6 +43,20 @@ class Goal:
     splits_config: bool = False
     # Set in a rollback.
     undone: FailedDeploy | None = None
+    # In a rollback: start no roll.
+    keeps_nodes: bool = False
+    # ReleaseVersion is LATEST. Once that is looked up, `release` is the one recommended for this minor.
+    wants_latest: bool = False
+    recommended_for: str | None = None
+    # The launch template version has not been through a deploy that succeeded.
+    template_is_new: bool = False
+    alarms: tuple[str, ...] = ()
+    bake_seconds: int = 0
+    drain_retries: int = 0
+
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.alarms or self.bake_seconds)
 
 
 def minor_asked(given: Properties, live: Group) -> str | None:
@@ -60,18 +74,32 @@ def forward(given: Properties, before: Properties | None, live: Group, template_
         config=config.forward(given.config, before.config if before else None),
         template_version=template_version,
         minor=None if live.has_custom_ami else minor_asked(given, live),
-        release=None if live.has_custom_ami else given.release,
+        release=None if live.has_custom_ami or given.wants_latest else given.release,
         merged=given.single_roll,
         force=given.force,
         allow_downgrade=given.allow_downgrade,
-        release_is_old_news=before is not None and before.release == given.release,
+        release_is_old_news=before is not None and before.release == given.release and not given.wants_latest,
+        wants_latest=given.wants_latest and not live.has_custom_ami,
+        template_is_new=given.template is not None and (before is None or before.template != given.template),
+        alarms=tuple(given.alarms),
+        bake_seconds=given.bake_minutes * 60,
+        drain_retries=given.drain_retries,
+    )
+
+
+def asks_for_a_patch(given: Properties, before: Properties | None) -> bool:
+    """Whether a change of properties makes LATEST be looked up. A label edit must not replace nodes."""
+    if before is None:
+        return given.wants_latest
+    return given.wants_latest and not (
+        before.wants_latest and (given.minor, given.triggers) == (before.minor, before.triggers)
     )
 
 
 def standing(given: Properties, live: Group, template_version: str | None = None) -> Goal:
     """What the properties go on asking once their deploy is over. `template_version` is what an alias meant."""
     named = _asked(given, live).get("LaunchTemplateVersion")
-    return forward(given, given, live, template_version if named == ANY else named)
+    return replace(forward(given, given, live, template_version if named == ANY else named), alarms=(), bake_seconds=0)
 
 
 def backward(
@@ -80,6 +108,8 @@ def backward(
     """`failed` is what each attempt of the deploy asked for, newest first."""
     target = snapshot or {name: value for name, value in _asked(restored, live).items() if value != ANY}
     attempts = [_asked(each, live) for each in failed]
+    if len(failed) == 1 and failed[0].wants_latest and not asks_for_a_patch(failed[0], restored):
+        del attempts[0]["ReleaseVersion"]
     asked = {name: sorted({each[name] for each in attempts if name in each}) for name in LIVE_ATTRIBUTES}
     last = {name: value for name, value in attempts[0].items() if value not in (ANY, target.get(name))}
     template_version = target.get("LaunchTemplateVersion")
@@ -94,13 +124,14 @@ def backward(
         undone=FailedDeploy(
             last.get("Version"), last.get("ReleaseVersion"), last.get("LaunchTemplateVersion"), began, asked
         ),
+        keeps_nodes=failed[0].keeps_nodes,
     )
 
 
 def _asked(given: Properties, live: Group) -> dict[str, str]:
     template = given.template if given.template and is_own_template(given.template, live) else None
     template_version = (ANY if versions.is_alias(template.version) else template.version) if template else None
-    values = (minor_asked(given, live), given.release, template_version)
+    values = (minor_asked(given, live), ANY if given.wants_latest else given.release, template_version)
     return {name: value for name, value in zip(LIVE_ATTRIBUTES, values, strict=True) if value}
 
 
@@ -109,6 +140,8 @@ def ignored(given: Properties, before: Properties | None, live: Group) -> list[s
     warnings = []
     if live.has_custom_ami and (given.minor or given.release):
         warnings.append("Version and ReleaseVersion are ignored: the group's custom AMI decides them.")
+    if unsent := config.unsent_desired_size(given.config, before.config if before else None, live.described):
+        warnings.append(unsent)
     for section in config.COLLECTIONS:
         if before and before.config.get(section) and section not in given.config:
             name, empty = template_name(section), "{}" if section == "labels" else "[]"

@@ -1,19 +1,20 @@
 """What one step looks up, each thing once and only when asked. A check that is not permitted is skipped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from cfn_rollout.runtime import aws
-from cfn_rollout.runtime.nodegroup import nodes, versions
+from cfn_rollout.runtime.nodegroup import releases, versions
+from cfn_rollout.runtime.nodegroup.alarms import AlarmState, CloudWatch
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates, TemplateVersion
 from cfn_rollout.runtime.nodegroup.nodes import AutoScaling, NodeCount
 from cfn_rollout.runtime.nodegroup.survey import Surveyor
-from cfn_rollout.runtime.nodegroup.update.plan import Refusal
+from cfn_rollout.runtime.nodegroup.update.actions import Refusal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 from cfn_rollout.runtime.protocol.resource import Context
@@ -26,6 +27,8 @@ class Services:
     eks: Eks
     templates: LaunchTemplates
     auto_scaling: AutoScaling
+    cloudwatch: CloudWatch
+    parameters: releases.PublicParameters
 
 
 class Lookups:
@@ -34,7 +37,7 @@ class Lookups:
     def __init__(self, services: Services, context: Context, progress: Progress) -> None:
         self._services, self._name = services, progress.group
         self._surveyor = Surveyor(services.eks, progress.group, progress)
-        self._can_count_nodes = progress.can_count_nodes
+        self._can_count_nodes, self._scaling_groups = progress.can_count_nodes, progress.scaling_groups
         self._known: dict[str, Any] = {}
         self._warnings: list[str] = []
         self.is_rollback = context.stack.operation().is_rollback
@@ -44,7 +47,12 @@ class Lookups:
 
     def save(self, progress: Progress) -> Progress:
         """With what the lookups have learnt that the next step should know."""
-        return replace(self._surveyor.save(progress), can_count_nodes=self._can_count_nodes).warn(*self._warnings)
+        counting = replace(
+            progress,
+            can_count_nodes=self._can_count_nodes,
+            scaling_groups=self._scaling_groups or progress.scaling_groups,
+        )
+        return self._surveyor.save(counting).warn(*self._warnings)
 
     def note_refusal(self, refusal: Refusal) -> None:
         self.refusal = refusal
@@ -98,15 +106,22 @@ class Lookups:
 
     def nodes(self) -> NodeCount | None:
         """Optional: a role or a VPC from before this call was added may not allow it."""
-        live = self.group() if self._can_count_nodes else None
-        if live is None:
+        if not self._can_count_nodes:
             return None
+        if not self._scaling_groups and (live := self.group()):
+            self._scaling_groups = live.scaling_groups
         try:
-            return self._once("nodes", lambda: self._services.auto_scaling.nodes(nodes.scaling_group_names(live)))
+            return self._once("nodes", lambda: self._services.auto_scaling.nodes(self._scaling_groups))
         except (ClientError, BotoCoreError) as error:
             # An error reply that is transient shows that the call can work.
             self._can_count_nodes = isinstance(error, ClientError) and aws.is_transient(error)
             return self._once("nodes", lambda: None)
+
+    def alarms(self, names: Sequence[str]) -> Sequence[AlarmState]:
+        return self._once("alarms", lambda: self._services.cloudwatch.states(names))
+
+    def recommended_release(self, parameter: str) -> str | None:
+        return self._services.parameters.release(parameter)
 
     def if_permitted(self, subject: str, read: Callable[[], T]) -> T | None:
         try:

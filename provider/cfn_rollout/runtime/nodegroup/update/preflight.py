@@ -1,10 +1,11 @@
 """What is sure to fail, often many minutes into a roll. Pure. A rollback never comes here."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from cfn_rollout.runtime import userdata
-from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup import releases, versions
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
 from cfn_rollout.runtime.nodegroup.launch_templates import TemplateVersion
 from cfn_rollout.runtime.nodegroup.update import config, goal, labels, steps
@@ -14,6 +15,7 @@ from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
 from cfn_rollout.runtime.problems import Problem
 
 _REPLACE = "That takes a new node group."
+_KUBELET_REFUSES = "kubelet refuses this prefix, so new nodes would not join."
 # What a group shows when it names no type, and so also when it names this one.
 _DEFAULT_INSTANCE_TYPES = ["t3.medium"]
 
@@ -27,6 +29,8 @@ class Lookups(Protocol):
 
     def live_template_version(self) -> TemplateVersion | None: ...
 
+    def recommended_release(self, parameter: str) -> str | None: ...
+
     def if_permitted(self, subject: str, read: Callable[[], T]) -> T | None: ...
 
     def warn(self, *warnings: str) -> None: ...
@@ -36,7 +40,9 @@ class MissingVersion(Problem):
     """EC2 may take a moment to show a version that this very deploy made."""
 
 
-def examine(given: Properties, before: Properties | None, live: Group, lookups: Lookups) -> tuple[Goal, list[Problem]]:
+def examine(
+    given: Properties, before: Properties | None, live: Group, lookups: Lookups, *, is_new_try: bool
+) -> tuple[Goal, list[Problem]]:
     """What a forward request wants of the group, and all that is sure to fail."""
     if elsewhere := list(check_region(given, live)):
         # The other checks would be about the wrong group.
@@ -47,12 +53,42 @@ def examine(given: Properties, before: Properties | None, live: Group, lookups: 
     template_version, template_problems = _examine_template(given.template, live, lookups)
     wanted = goal.forward(given, before, live, template_version)
     problems += [*template_problems, *check_config(wanted.config, live)]
+    if is_new_try:
+        wanted = replace(wanted, template_is_new=given.template is not None)
+    if versions_are_sound and (is_new_try or goal.asks_for_a_patch(given, before)):
+        wanted, release_problems = with_recommended_release(wanted, live, lookups)
+        problems += release_problems
+    lookups.warn(*doubts(wanted, live))
     new_minor = next((step.moves["Version"] for step in steps.between(live, wanted) if "Version" in step.moves), None)
     control_plane = lookups.control_plane() if new_minor and versions_are_sound else None
     # While the control plane upgrades, its version means nothing. The plan checks again once it is done.
     if new_minor and control_plane and not control_plane.is_busy:
         problems += check_control_plane(new_minor, live, control_plane)
     return wanted, problems
+
+
+def with_recommended_release(wanted: Goal, live: Group, lookups: Lookups) -> tuple[Goal, list[Problem]]:
+    if not wanted.wants_latest:
+        return wanted, []
+    minor = live.minor if steps.keeps_minor(wanted, live) else wanted.minor or live.minor
+    parameter = releases.parameter_name(live.ami_type, minor)
+    release = lookups.recommended_release(parameter) if parameter else None
+    if release and versions.may_be_release(release, live.ami_type):
+        return replace(wanted, release=release, recommended_for=minor), []
+    cause = f"{parameter} names no release" if parameter else "this provider does not know where AWS publishes it"
+    message = f"LATEST cannot be looked up for AMI type {live.ami_type} on {minor}: {cause}. Give the release in full."
+    return wanted, [Problem(("ReleaseVersion",), message)]
+
+
+def doubts(wanted: Goal, live: Group) -> Iterator[str]:
+    """What may fail, but is for EKS or the nodes to judge."""
+    flat = config.flatten(live.described)
+    for name in _labels_kubelet_refuses(wanted.config, live) if live.has_custom_ami else ():
+        yield f"Labels.{name}: {_KUBELET_REFUSES} Unless the custom AMI leaves it off kubelet's command line."
+    size = config.size_after(wanted.config, flat)
+    is_capacity_block = live.described.get("capacityType") == "CAPACITY_BLOCK"
+    if is_capacity_block and size and any(step.is_roll for step in steps.between(live, wanted)):
+        yield f"EKS rolls a Capacity Block group only at size 0, and this one has size {size}. Scale it to 0 first."
 
 
 def _examine_template(template: Template | None, live: Group, lookups: Lookups) -> tuple[str | None, list[Problem]]:
@@ -82,6 +118,9 @@ def _examine_template(template: Template | None, live: Group, lookups: Lookups) 
 
 def check_region(given: Properties, live: Group) -> Iterator[Problem]:
     """EKS is called by name, so an ARN from elsewhere would roll the local group of that name."""
+    for name, place in given.alarms.items():
+        if place and live.place and place != live.place:
+            yield Problem(("Alarms",), f"{name} is in {place}, but the provider reads alarms only in {live.place}.")
     for name, place in given.places.items():
         if live.place and place != live.place:
             message = f"is an ARN in {place}, but the provider works in {live.place}. Deploy it where the group is."
@@ -92,21 +131,29 @@ def check_config(desired: DesiredConfig, live: Group) -> Iterator[Problem]:
     flat = config.flatten(live.described)
     changed = config.changes(desired, flat)
     yield from config.size_problems(changed, flat)
-    for key, value in changed.items():
+    for name in () if live.has_custom_ami else _labels_kubelet_refuses(desired, live):
+        yield Problem(("Labels", name), f"{_KUBELET_REFUSES} Use node.kubernetes.io/ or your own.")
+
+
+def _labels_kubelet_refuses(desired: DesiredConfig, live: Group) -> Iterator[str]:
+    for key, value in config.changes(desired, config.flatten(live.described)).items():
         section, _, name = key.partition(" ")
         if section == "labels" and value is not None and labels.keeps_nodes_from_joining(name):
-            message = "kubelet refuses this prefix, so new nodes would not join. Use node.kubernetes.io/ or your own."
-            yield Problem(("Labels", name), message)
+            yield name
 
 
 def check_versions(given: Properties, before: Properties | None, live: Group) -> Iterator[Problem]:
     if live.has_custom_ami:
         return
-    if given.release and not versions.may_be_release(given.release, live.ami_type):
-        message = f"{given.release[:40]!r} is not a release. Write it in full, like the group's {live.release}."
+    if given.release and not given.wants_latest and not versions.may_be_release(given.release, live.ami_type):
+        message = (
+            f"{given.release[:40]!r} is not a release. Write it in full, like the group's {live.release}, or as LATEST."
+        )
         yield Problem(("ReleaseVersion",), message)
     of_release = versions.minor_of_release(given.release, live.ami_type)
     asked, asked_before = goal.minor_asked(given, live), before and goal.minor_asked(before, live)
+    if asked and asked != live.minor and (ended := versions.ami_type_ended(live.ami_type, asked)):
+        yield Problem(("Version" if given.minor else "ReleaseVersion",), ended)
     if asked and versions.is_below(asked, live.minor) and not given.allow_downgrade:
         if asked_before and versions.is_below(asked, asked_before):
             message = (
@@ -170,8 +217,7 @@ def _gains_instance_type(wanted: TemplateVersion, current: TemplateVersion | Non
 
 
 def user_data_fault(wanted: TemplateVersion, live: Group) -> userdata.Fault | None:
-    text = userdata.decode(wanted.data.get("UserData", ""))
-    return userdata.check(text, userdata.Reader.of_ami_type(live.ami_type)) if text else None
+    return userdata.check_encoded(wanted.data.get("UserData", ""), userdata.Reader.of_ami_type(live.ami_type))
 
 
 def _forbidden(data: Mapping[str, Any]) -> list[str]:

@@ -30,6 +30,16 @@ class Running:
     title: str = ""
     # Of a config change that we started: the sections that need nothing more once it succeeds.
     sections: tuple[str, ...] = ()
+    # Of a roll whose nodes can be counted: how many are left and were there, and when the last was seen gone.
+    old_nodes: int | None = None
+    total_nodes: int = 0
+    drained_at: float = 0
+
+    @property
+    def replaced(self) -> str:
+        if self.old_nodes is None or not self.total_nodes:
+            return ""
+        return f" {self.total_nodes - self.old_nodes} of {self.total_nodes} nodes are replaced."
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,16 @@ class Progress(Surveying):
     can_count_nodes: bool = True
     # What the first link's properties ask. A later deploy may call only other links, which compare the group with it.
     asked: Goal | None = None
+    # Kept, so that counting nodes takes one call.
+    scaling_groups: tuple[str, ...] = ()
+    # Whether the alarms are in force.
+    is_gated: bool = False
+    # The nodes may run something that has not passed its alarms and its bake.
+    owes_bake: bool = False
+    # When a bake, or the pause before a retry, ends.
+    resumes_at: float = 0
+    # Fingerprints of the present roll's tries that ended in a blocked drain.
+    blocked_tries: tuple[str, ...] = ()
 
     def warn(self, *warnings: str | None) -> "Progress":
         merged = dict.fromkeys(
@@ -67,13 +87,15 @@ class Progress(Surveying):
     def for_new_try(self, began: float) -> "Progress":
         """The same goal, to be planned anew from the live group."""
         warnings = tuple(each for each in self.warnings if not each.startswith(NOT_AWAITED))
-        kept = Progress(self.group, began, self.goal, warnings=warnings, asked=self.asked)
+        kept = Progress(self.group, began, self.goal, warnings=warnings, asked=self.asked, owes_bake=self.goal.has_checks)
         return replace(kept, only_reports=self.only_reports, reported=self.reported)
 
-    def without_running_config(self) -> "Progress":
-        """Smaller, for a Continuation. A new try then cannot send that config again."""
+    def ever_smaller(self) -> "list[Progress]":
+        """For a Continuation. First to go is the running config, which a new try then cannot send again."""
         sections = self.running.sections if self.running else ()
-        return replace(self, goal=replace(self.goal, config=self.goal.config.without(sections)))
+        smaller = replace(self, goal=replace(self.goal, config=self.goal.config.without(sections)))
+        cut = [tuple(clip(each, length) for each in self.warnings[:count]) for count, length in ((4, 100), (1, 80))]
+        return [self, smaller, *(replace(smaller, warnings=warnings) for warnings in cut)]
 
     @property
     def updates_since(self) -> float:
@@ -93,7 +115,7 @@ class Progress(Surveying):
             total = number + len(self.ahead)
             now = f"Step {number} of {total}, {running.title}, is running as update {running.update_id}."
         ahead = f" Still to start: {'; '.join(self.ahead)}." if self.ahead else ""
-        return f"{self.group}: {now}{ahead}"
+        return f"{self.group}: {now}{running.replaced if running else ''}{ahead}"
 
     @property
     def warnings_text(self) -> str:
@@ -109,7 +131,7 @@ class Continuation:
 
     def encode(self) -> str:
         progress = replace(self.progress, past_updates=(), survey=Survey(), live={}, can_count_nodes=True)
-        progress = replace(progress, warnings=progress.warnings[:4])
+        progress = replace(progress, warnings=progress.warnings[:4], scaling_groups=())
         packed = zlib.compress(records.compact(records.dump(replace(self, progress=progress))).encode(), 9)
         return _FORMAT + base64.urlsafe_b64encode(packed).decode()
 

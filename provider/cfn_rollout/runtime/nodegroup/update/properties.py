@@ -8,12 +8,14 @@ from typing import Any
 from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.nodegroup import group, versions
+from cfn_rollout.runtime.nodegroup import alarms, group, versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
 from cfn_rollout.runtime.nodegroup.update import config, labels
 from cfn_rollout.runtime.problems import Invalid, Problems
 
+# As long as the native resource waits.
+MOST_HOURS = 36
 _NAMES = ("clusterName", "nodegroupName")
 _BESIDE_CONTINUES = {"continues", "onDeadline", *_NAMES, "triggers"}
 
@@ -40,9 +42,18 @@ class Properties:
     allow_downgrade: bool
     # The user's own, without the snapshot.
     triggers: object
+    # Each alarm's name, and its region:account if it was given as an ARN.
+    alarms: Mapping[str, str | None]
+    bake_minutes: int
+    drain_retries: int
+    keeps_nodes: bool
     # Two requests that differ only in these two ask the same of the group.
     hands_over: bool = field(compare=False)
     snapshot: str = field(compare=False)
+
+    @property
+    def wants_latest(self) -> bool:
+        return self.release == versions.LATEST_RELEASE
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,10 @@ def shape() -> StructureShape:
         "rollStrategy": "RollStrategy",
         "onDeadline": "OnDeadline",
         "triggers": "Anything",
+        "alarms": "Alarms",
+        "bakeMinutes": "BakeMinutes",
+        "drainRetries": "DrainRetries",
+        "onRollback": "OnRollback",
     }
     taint = {"key": "taintKey", "value": "taintValue", "effect": "TaintEffect"}
     own = {
@@ -81,6 +96,10 @@ def shape() -> StructureShape:
         "OurTaint": shapes.structure(taint, required=("key", "effect")),
         "RollStrategy": {"type": "string", "enum": ["SEQUENCED", "SINGLE_ROLL"]},
         "OnDeadline": {"type": "string", "enum": ["FAIL", "CONTINUE"]},
+        "Alarms": {"type": "list", "member": {"shape": "String"}},
+        "BakeMinutes": {"type": "integer", "min": 0, "max": MOST_HOURS * 60},
+        "DrainRetries": {"type": "integer", "min": 0, "max": 10},
+        "OnRollback": {"type": "string", "enum": ["RESTORE", "KEEP"]},
         "Anything": shapes.ANYTHING,
     }
     return shapes.extend("eks", "", members, own)
@@ -100,6 +119,7 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
     template = _template(given.get("launchTemplate"), problems)
     _check_labels_and_taints(given, problems)
     _check_sections(given, problems)
+    named_alarms = _alarms(given.get("alarms", []), problems)
     if name is None or list(problems):
         raise Invalid(problems)
     snapshot, triggers = split_triggers(given.get("triggers"))
@@ -114,6 +134,10 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
         single_roll=given.get("rollStrategy") == "SINGLE_ROLL",
         allow_downgrade=given.get("allowDowngrade", False),
         triggers=triggers,
+        alarms=named_alarms,
+        bake_minutes=given.get("bakeMinutes", 0),
+        drain_retries=given.get("drainRetries", 0),
+        keeps_nodes=given.get("onRollback") == "KEEP",
         hands_over=hands_over,
         snapshot=snapshot,
     )
@@ -130,6 +154,22 @@ def _template(given: Mapping[str, str] | None, problems: Problems) -> Template |
         return None
     version = versions.read_template_version(given.get("version"), ("LaunchTemplate", "Version"), problems)
     return Template(given.get("id"), given.get("name"), version or versions.DEFAULT)
+
+
+def _alarms(given: list[str], problems: Problems) -> dict[str, str | None]:
+    """An empty entry is left out: that is what an unset list parameter gives."""
+    found: dict[str, str | None] = {}
+    for index, (place, name) in enumerate(map(alarms.split_reference, given)):
+        if len(name) > alarms.LONGEST_NAME or name.startswith("arn:"):
+            problems.add(
+                ("Alarms", index), "expected a CloudWatch alarm's name, of at most 255 characters, or its ARN."
+            )
+        elif name:
+            found[name] = found.get(name) or place
+    if len(found) > alarms.MOST_ALARMS:
+        message = f"{len(found)} are too many to watch. Put them under a composite alarm, and name that."
+        problems.add(("Alarms",), message)
+    return found
 
 
 def _check_labels_and_taints(given: Mapping[str, Any], problems: Problems) -> None:

@@ -3,17 +3,21 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 
 from cfn_rollout.runtime import aws, shapes
+from cfn_rollout.runtime.nodegroup.alarms import CloudWatch
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates
 from cfn_rollout.runtime.nodegroup.nodes import AutoScaling
-from cfn_rollout.runtime.nodegroup.update import deploys, evidence, executor, goal, plan, preflight, properties
+from cfn_rollout.runtime.nodegroup.releases import PublicParameters
+from cfn_rollout.runtime.nodegroup.update import actions, deploys, evidence, executor, goal, plan, preflight, properties
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups, Services
 from cfn_rollout.runtime.nodegroup.update.progress import LARGEST_CONTINUATION, Continuation, Progress
 from cfn_rollout.runtime.nodegroup.update.properties import Link, Properties
+from cfn_rollout.runtime.nodegroup.update.steps import Step
 from cfn_rollout.runtime.problems import Invalid, Problem
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.deadline import in_words
@@ -22,8 +26,8 @@ from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed
 
 ATTRIBUTES = (*LIVE_ATTRIBUTES, "Continuation", "Warnings")
 
-# How long EC2 may take to show a launch template version.
-_VISIBILITY = 5
+# What a Continuation gains after the request is opened: the running update, its tries and a short warning.
+_ROOM_TO_GROW = 450
 
 Outcome = Done | Proceed[Progress] | Wait[Progress]
 
@@ -63,7 +67,7 @@ class NodegroupUpdate:
     def is_watching(self, context: Context, state: Progress | None) -> bool:
         # Until a link has read anything, the previous link's word stands.
         progress = state or _handed_over(context.event.properties)
-        return progress is not None and progress.running is not None
+        return progress is not None and bool(progress.running or progress.resumes_at)
 
     def reconcile(self, request: Request[Properties | Link], state: Progress | None) -> Outcome:
         if state is None:
@@ -81,10 +85,10 @@ class NodegroupUpdate:
             request.stack.operation().is_rollback,
         )
         action = plan.out_of_time(state, spent, is_rollback=is_rollback, hands_over=request.properties.hands_over)
-        if isinstance(action, plan.Fail):
+        if isinstance(action, actions.Fail):
             raise Failed(action.reason)
         where = f"{state.standing} {in_words(spent)} spent."
-        for progress in (action.progress, action.progress.without_running_config()):
+        for progress in action.progress.ever_smaller():
             done = _answer(request, progress, where if is_rollback else f"{where} The next link takes over.")
             if len(done.attributes["Continuation"]) <= LARGEST_CONTINUATION:
                 return done
@@ -105,15 +109,26 @@ class NodegroupUpdate:
         if is_rollback:
             progress = replace(progress, asked=goal.standing(given, live))
             return Proceed(_rollback(request, progress, given, before, live))
-        wanted, problems = preflight.examine(given, before, live, lookups)
-        is_early = time.time() < min(request.deadline.began + _VISIBILITY, request.deadline.work)
+        is_snapshot_alone = given == before and given.snapshot != before.snapshot
+        has_checks = bool(given.alarms or given.bake_minutes)
+        # The stack's events are read only where they decide something.
+        is_new_try = (is_snapshot_alone or given.wants_latest or has_checks) and _is_new_try(request, given.group)
+        wanted, problems = preflight.examine(given, before, live, lookups, is_new_try=is_new_try)
+        is_early = time.time() < min(request.deadline.began + plan.VISIBILITY, request.deadline.work)
         if is_early and any(isinstance(problem, preflight.MissingVersion) for problem in problems):
             return Wait(None, "EC2 does not show the launch template version.", request.deadline.began)
-        only_reports = given == before and given.snapshot != before.snapshot and not _is_new_try(request, given.group)
-        if problems and not only_reports:
+        progress = replace(
+            progress,
+            goal=wanted,
+            asked=goal.standing(given, live, wanted.template_version),
+            only_reports=is_snapshot_alone and not is_new_try,
+            owes_bake=has_checks and _last_deploy_failed(request, given.group),
+            live=live.attributes,
+        )
+        if has_checks and not progress.only_reports:
+            problems += _checks_that_cannot_fit(request, progress, plan.steps_left(progress, wanted, live, lookups))
+        if problems and not progress.only_reports:
             raise Invalid(problems)
-        asked = goal.standing(given, live, wanted.template_version)
-        progress = replace(progress, goal=wanted, only_reports=only_reports, live=live.attributes, asked=asked)
         return executor.advance(self._services.eks, request, lookups, progress.warn(*map(str, problems)))
 
     def _take_over(self, request: Request[Properties | Link], link: Link) -> Outcome:
@@ -129,7 +144,7 @@ class NodegroupUpdate:
             deploy = history.current_deploy(request.stack.events())
             is_new_try = deploys.is_new_try(handed, deploy, event.logical_id, event.action)
         if is_new_try:
-            return Proceed(self._with_live(theirs.for_new_try(fresh.began)))
+            return Proceed(self._new_try(request, theirs))
         if is_current:
             return Proceed(self._with_live(theirs))
         # Another deploy's plan must not be carried on. All that is left to do is to wait for an idle group.
@@ -138,6 +153,16 @@ class NodegroupUpdate:
         if not handed.operation.is_rollback:
             fresh = replace(fresh, goal=theirs.goal, warnings=theirs.warnings)
         return Proceed(replace(fresh, goal=theirs.asked or fresh.goal, only_reports=True))
+
+    def _new_try(self, context: Context, theirs: Progress) -> Progress:
+        progress = theirs.for_new_try(context.deadline.began)
+        lookups = Lookups(self._services, context, progress)
+        if (live := lookups.group()) is None:
+            return progress
+        wanted, problems = preflight.with_recommended_release(progress.goal, live, lookups)
+        if problems:
+            raise Invalid(problems)
+        return replace(progress, goal=wanted, live=live.attributes)
 
     def _with_live(self, progress: Progress) -> Progress:
         live = self._services.eks.group(progress.group)
@@ -154,6 +179,23 @@ def _handed_over(raw: Mapping[str, object]) -> Progress | None:
 def _is_new_try(context: Context, group: GroupName) -> bool:
     deploy = history.current_deploy(context.stack.events())
     return deploys.chain_failed(deploy[1:], group, context.event.logical_id)
+
+
+def _last_deploy_failed(context: Context, group: GroupName) -> bool:
+    earlier = islice(history.attempts(context.stack.events()), 1, None)
+    return deploys.chain_failed(earlier, group, context.event.logical_id)
+
+
+def _checks_that_cannot_fit(request: Request[Properties | Link], progress: Progress, left: list[Step]) -> list[Problem]:
+    wanted = progress.goal
+    if request.properties.hands_over:
+        bare = replace(progress, goal=replace(wanted, config=DesiredConfig()), ahead=tuple(map(str, left)))
+        size = len(_answer(request, bare, "").attributes["Continuation"]) + _ROOM_TO_GROW
+        message = "these names are too long to hand along the chain. Put them under a composite alarm, and name that."
+        return [Problem(("Alarms",), message)] if size > LARGEST_CONTINUATION else []
+    baking, allowed = wanted.bake_seconds * sum(step.is_roll for step in left), request.deadline.work - progress.began
+    message = f"baking takes {in_words(baking)}, and this single link has {in_words(allowed)} in all. Add links."
+    return [Problem(("BakeMinutes",), message)] if baking and baking >= allowed else []
 
 
 def _rollback(
@@ -199,7 +241,8 @@ def _answer(context: Context, progress: Progress, note: str) -> Done:
 def _make() -> NodegroupUpdate:
     # Counting nodes is optional, so an endpoint that cannot be reached is not tried five times.
     auto_scaling = AutoScaling(aws.client("autoscaling", retries=False))
-    return NodegroupUpdate(Services(Eks(aws.client("eks")), LaunchTemplates(aws.client("ec2")), auto_scaling))
+    others = auto_scaling, CloudWatch(aws.client("cloudwatch")), PublicParameters(aws.client("ssm"))
+    return NodegroupUpdate(Services(Eks(aws.client("eks")), LaunchTemplates(aws.client("ec2")), *others))
 
 
 DESCRIPTOR = Descriptor(
@@ -209,8 +252,10 @@ DESCRIPTOR = Descriptor(
     attributes=ATTRIBUTES,
     operations={
         "autoscaling": AutoScaling.OPERATIONS,
+        "cloudwatch": CloudWatch.OPERATIONS,
         "ec2": ("DescribeLaunchTemplateVersions",),
         "eks": (*Eks.READS, *Eks.WRITES),
+        "ssm": PublicParameters.OPERATIONS,
     },
     native_type="AWS::EKS::Nodegroup",
 )

@@ -18,6 +18,9 @@ class Kind(StrEnum):
     VERSION = "version"
 
 
+ROLLS = (Kind.TEMPLATE, Kind.VERSION)
+
+
 @dataclass(frozen=True)
 class Step:
     kind: Kind
@@ -35,6 +38,10 @@ class Step:
             "ReleaseVersion": "release",
         }
         return "the roll to " + " and ".join(f"{words[name]} {value}" for name, value in self.moves.items())
+
+    @property
+    def is_roll(self) -> bool:
+        return self.kind in ROLLS
 
     @property
     def in_detail(self) -> str:
@@ -75,11 +82,12 @@ def _config_steps(goal: Goal, live: config.Flat) -> list[Step]:
 
 
 def _version_target(goal: Goal, live: Group) -> tuple[str, str | None] | None:
-    if keeps_minor(goal, live):
-        return None
-    if goal.minor and goal.minor != live.minor:
-        return goal.minor, goal.release
-    return (live.minor, goal.release) if goal.release and goal.release != live.release else None
+    minor, release = (live.minor, None) if keeps_minor(goal, live) else (goal.minor or live.minor, goal.release)
+    if goal.recommended_for:
+        # Judged at each step, since another update may have moved the group since the lookup.
+        is_usable = goal.recommended_for == minor and not versions.is_behind(goal.release or "", live, minor)
+        release = goal.release if is_usable else None
+    return (minor, release) if minor != live.minor or release not in (None, live.release) else None
 
 
 def _roll(kind: Kind, goal: Goal, live: Group, minor: str, release: str | None, template_version: str | None) -> Step:

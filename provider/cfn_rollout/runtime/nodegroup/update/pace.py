@@ -1,0 +1,52 @@
+"""How long to pause between polls. Pure.
+
+A roll cannot end while old nodes remain, and ends soon after the last has gone. So only its end is watched closely.
+"""
+
+import math
+from dataclasses import replace
+
+from cfn_rollout.runtime.nodegroup.update.actions import Observation, Wait
+from cfn_rollout.runtime.nodegroup.update.progress import Progress
+from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE
+
+_SELDOM = 60
+_OFTEN = 3
+# So that an alarm fails the deploy within a minute, even if one poll is lost.
+_WITH_ALARMS = 25
+# A roll that goes on for longer than this after its last old node is not about to end.
+_LONGEST_WIND_DOWN = 900
+
+
+def with_nodes(progress: Progress, seen: Observation, now: float) -> Progress:
+    running = progress.running
+    if running is None or running.drained_at:
+        return progress
+    nodes = seen.nodes()
+    if nodes is None:
+        return replace(progress, running=replace(running, old_nodes=None))
+    # A roll adds spare nodes, so only the old ones tell the total. Just after its start, none counts as old yet.
+    total = max(running.total_nodes, nodes.old)
+    drained_at = now if total and not nodes.old else 0
+    return replace(progress, running=replace(running, old_nodes=nodes.old, total_nodes=total, drained_at=drained_at))
+
+
+def wait_for_update(progress: Progress, now: float) -> Wait:
+    running = progress.running
+    assert running is not None
+    if running.drained_at and now < running.drained_at + _LONGEST_WIND_DOWN:
+        return Wait(progress, running.since, _OFTEN)
+    return Wait(progress, running.since, _seldom(progress) if running.old_nodes else USUAL_PAUSE)
+
+
+def wait_to_resume(progress: Progress, now: float) -> Wait:
+    return Wait(progress, 0, min(_seldom(progress), math.ceil(progress.resumes_at - now)))
+
+
+def wait_for(progress: Progress, subject: str, now: float) -> Wait:
+    since = (progress.waiting_since if progress.waiting_for == subject else None) or now
+    return Wait(replace(progress, waiting_for=subject, waiting_since=since), since)
+
+
+def _seldom(progress: Progress) -> int:
+    return _WITH_ALARMS if progress.is_gated else _SELDOM
