@@ -1,10 +1,12 @@
 """What is refused before the first change, and what must not be."""
 
+import base64
+import gzip
 import textwrap
 
 import pytest
 
-from support.templates import MIME, on_template, update
+from support.templates import MIME, TEMPLATE_ID, on_template, update
 
 SHELL = "#!/bin/bash\necho hunter2"
 NODE_CONFIG = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n"
@@ -86,7 +88,7 @@ def test_bad_launch_templates(aws, group, data, cause):
 
 @pytest.mark.parametrize(
     ("group", "release"),
-    [({}, "latest"), ({}, "1.32"), ({}, "ami-0123456789abcdef0"), ({}, "v20250920"), (BOTTLEROCKET, "1.34.0")],
+    [({}, "newest"), ({}, "1.32"), ({}, "ami-0123456789abcdef0"), ({}, "v20250920"), (BOTTLEROCKET, "1.34.0")],
 )
 def test_what_is_no_release_is_refused_before_the_launch_template_rolls(aws, group, release):
     aws.add_group(**group)
@@ -157,3 +159,35 @@ def test_no_check_stops_a_rollback(aws):
     aws.ok(update(Labels={"node-role.kubernetes.io/worker": "x"}))
     aws.rolled_back(update(Labels={}), fail_at_end=True)
     assert (aws.live["labels"], aws.rolls) == ({"node-role.kubernetes.io/worker": "x"}, 0)
+
+
+@pytest.mark.parametrize("asked", [{"Version": "1.33"}, {"ReleaseVersion": "1.33.0-20260101"}])
+def test_amazon_linux_2_cannot_go_to_1_33(aws, asked):
+    aws.add_group(amiType="AL2_x86_64")
+    assert "AL2023" in refusal(aws, LaunchTemplate=on_template(aws.add_template_version()), **asked)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(gzip.compress(MIME.encode()), "gzip"), (b"\xff\xfe#!/bin/sh", "not MIME multipart")]
+)
+def test_user_data_that_is_no_text_is_refused(aws, content, cause):
+    aws.add_group()
+    version = aws.launch_templates.add_version(TEMPLATE_ID, {"UserData": base64.b64encode(content).decode()}, "")
+    assert cause in refusal(aws, LaunchTemplate=on_template(version))
+
+
+def test_a_capacity_block_group_that_is_not_empty_is_warned_of(aws):
+    aws.add_group(capacityType="CAPACITY_BLOCK")
+    assert "only at size 0" in aws.rolled_back(update(Version="1.33"))
+
+
+def test_a_desired_size_that_is_not_sent_is_warned_of(aws):
+    aws.add_group()
+    aws.ok(update(ScalingConfig={"DesiredSize": 2}))
+    assert "DesiredSize is 2, but the group's size is left at 3" in aws.attributes("Roll")["Warnings"]
+
+
+def test_a_node_role_label_on_a_custom_ami_only_warns(aws):
+    aws.add_group({"ImageId": "ami-1"})
+    aws.ok(update(Labels={"node-role.kubernetes.io/worker": "true"}))
+    assert "kubelet refuses" in aws.attributes("Roll")["Warnings"]

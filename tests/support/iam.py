@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from cfn_rollout.deploy import bundle
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
-from cfn_rollout.sandbox.services.base import ServiceError, arn
+from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, ServiceError, arn
 
 MODELLED = bundle.modelled_operations()
 DENIALS = {"ec2": "UnauthorizedOperation", "cloudformation": "AccessDenied", "autoscaling": "AccessDenied"}
@@ -72,6 +72,9 @@ class Guard:
             yield action, params["StackName"]
         elif call.service == "states":
             yield action, self._by_arn(params["stateMachineArn"]).physical_id
+        elif call.service == "ssm":
+            account = "" if params["Name"].startswith("/aws/service/") else ACCOUNT
+            yield action, f"arn:aws:ssm:{REGION}:{account}:parameter/{params['Name'].lstrip('/')}"
         elif call.operation == "RegisterJobDefinition":
             name = arn("batch", f"job-definition/{params['jobDefinitionName']}")
             yield from ((action, name), ("batch:TagResource", name), ("batch:TagResource", f"{name}:0"))

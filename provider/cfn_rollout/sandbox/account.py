@@ -19,6 +19,7 @@ from cfn_rollout.sandbox.services.autoscaling import AutoScaling
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.cloudformation import CloudFormation
+from cfn_rollout.sandbox.services.cloudwatch import CloudWatch
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
 from cfn_rollout.sandbox.services.eks import Eks
 from cfn_rollout.sandbox.services.functions import Functions
@@ -41,6 +42,7 @@ class Sandbox:
         self.launch_templates = LaunchTemplates(world)
         self.eks = Eks(world, self.launch_templates)
         self.parameters = Parameters()
+        self.cloudwatch = CloudWatch(world)
         self.functions = Functions(clock)
         self.placeholders = Placeholder(clock, world)
         self.step_functions = StepFunctions(clock, self.functions, self.placeholders.definition)
@@ -49,6 +51,8 @@ class Sandbox:
             "batch": self.batch,
             "eks": self.eks,
             "autoscaling": AutoScaling(world, self.eks),
+            "cloudwatch": self.cloudwatch,
+            "ssm": self.parameters,
             "states": self.step_functions,
             "cloudformation": self.cloudformation,
         }
@@ -57,6 +61,9 @@ class Sandbox:
         self.types: dict[str, ResourceType] = {
             **dict.fromkeys(RESOURCES, self.custom),
             "AWS::Batch::JobDefinition": simple.JobDefinition(clock, world, self.batch),
+            "AWS::CloudWatch::Alarm": simple.Alarm(clock, world, self.cloudwatch, "MetricAlarm"),
+            "AWS::CloudWatch::CompositeAlarm": simple.Alarm(clock, world, self.cloudwatch, "CompositeAlarm"),
+            "AWS::CloudWatch::LogAlarm": simple.Alarm(clock, world, self.cloudwatch, "LogAlarm"),
             "AWS::EC2::LaunchTemplate": simple.LaunchTemplate(clock, world, self.launch_templates),
             "AWS::EKS::Cluster": eks.Cluster(clock, world, self.eks),
             "AWS::EKS::Nodegroup": eks.Nodegroup(clock, world, self.eks),

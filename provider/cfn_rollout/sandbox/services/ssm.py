@@ -1,33 +1,39 @@
-"""SSM parameters, kept in moto."""
+"""SSM parameters: the account's own, and those that AWS publishes."""
 
-import functools
+import re
 from typing import Any
 
-import botocore.session
-from botocore.exceptions import ClientError, ParamValidationError
+from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.sandbox.services.public_parameters import published
 
-from cfn_rollout.sandbox.services.base import REGION, ServiceError
+_NAME = re.compile(r"(/[\w.-]+){1,15}|[\w.-]+", re.ASCII)
+_RESERVED = re.compile(r"/?(aws|ssm)", re.IGNORECASE)
 
 
 class Parameters:
     def __init__(self) -> None:
-        # Which stack made each. Looking here first spares most runs moto's import.
+        # A public name here overrides what AWS publishes.
+        self.values: dict[str, str] = {}
+        # Which stack made each.
         self.owners: dict[str, str] = {}
 
-    @functools.cached_property
-    def _client(self) -> Any:
-        return botocore.session.get_session().create_client("ssm", region_name=REGION)
-
     def put(self, name: str, value: str, owner: str) -> None:
-        try:
-            self._client.put_parameter(Name=name, Value=value, Type="String", Overwrite=True)
-        except (ClientError, ParamValidationError) as error:
-            raise ServiceError("ValidationException", str(error)) from error
-        self.owners[name] = owner
+        if _RESERVED.match(name):
+            raise ServiceError("ValidationException", f'Parameter name {name} cannot start with "aws" or "ssm".')
+        if not _NAME.fullmatch(name):
+            raise ServiceError("ValidationException", f"Parameter name {name} is not a name, nor a full path.")
+        if not value:
+            raise ServiceError("ValidationException", "Value must have length greater than or equal to 1")
+        self.values[name], self.owners[name] = value, owner
 
     def get(self, name: str) -> str | None:
-        return self._client.get_parameter(Name=name)["Parameter"]["Value"] if name in self.owners else None
+        return self.values.get(name) or published(name)
 
     def delete(self, name: str) -> None:
         if self.owners.pop(name, None):
-            self._client.delete_parameter(Name=name)
+            del self.values[name]
+
+    def get_parameter(self, request: dict[str, Any]) -> dict[str, Any]:
+        if (value := self.get(request["Name"])) is None:
+            raise ServiceError("ParameterNotFound", "")
+        return {"Parameter": {"Name": request["Name"], "Type": "String", "Value": value}}

@@ -16,6 +16,7 @@ from cfn_rollout.sandbox.services.base import ServiceError
 
 Reply = tuple[int, dict[str, str], bytes]
 
+_IAM_NAMES = {"monitoring": "cloudwatch"}
 _REST_JSON = ("batch", "eks")
 _XML = ("autoscaling", "cloudformation", "ec2", "sts")
 
@@ -39,6 +40,7 @@ def read(method: str, url: str, headers: Mapping[str, Any], body: bytes) -> Call
     header = {name.lower(): value.decode() if isinstance(value, bytes) else value for name, value in headers.items()}
     scope = re.search(r"/([\w-]+)/aws4_request", header.get("authorization", ""))
     service = scope[1] if scope else "unsigned"
+    service = _IAM_NAMES.get(service, service)
     if service in _REST_JSON:
         return _read_rest(service, method, url, body)
     if "x-amz-target" in header:

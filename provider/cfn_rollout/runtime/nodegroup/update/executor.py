@@ -26,7 +26,8 @@ def advance(eks: Eks, context: Context, lookups: Lookups, progress: Progress) ->
     except SurveyUnfinished:
         return Proceed(lookups.save(progress))
     if isinstance(action, actions.Fail):
-        raise Failed(action.reason)
+        # A failed request has no attributes, and what was doubted may well be the cause.
+        raise Failed(f"{action.reason} {lookups.save(progress).warnings_text}".strip())
     progress = lookups.save(action.progress)
     if isinstance(action, actions.Wait):
         return Wait(progress, progress.standing, action.since, action.longest_pause)

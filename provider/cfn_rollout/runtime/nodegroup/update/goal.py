@@ -89,11 +89,8 @@ def forward(given: Properties, before: Properties | None, live: Group, template_
 
 def asks_for_a_patch(given: Properties, before: Properties | None) -> bool:
     """Whether a change of properties makes LATEST be looked up. A label edit must not replace nodes."""
-    if before is None:
-        return given.wants_latest
-    return given.wants_latest and not (
-        before.wants_latest and (given.minor, given.triggers) == (before.minor, before.triggers)
-    )
+    is_same = before and before.wants_latest and (given.minor, given.triggers) == (before.minor, before.triggers)
+    return given.wants_latest and not is_same
 
 
 def standing(given: Properties, live: Group, template_version: str | None = None) -> Goal:

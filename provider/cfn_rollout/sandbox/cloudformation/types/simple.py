@@ -1,4 +1,4 @@
-"""The native launch template, job definition and SSM parameter."""
+"""The native launch template, job definition, SSM parameter and alarm."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types.base import Native, as_request, changed
 from cfn_rollout.sandbox.cloudformation.values import stringified, text
+from cfn_rollout.sandbox.services import cloudwatch
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
@@ -120,3 +121,27 @@ class Parameter(Native):
         value = text(new.properties.get("Value", ""))
         self._parameters.put(name, value, stack.id)
         return Result(name, {"Value": value, "Type": "String", "Arn": arn("ssm", f"parameter/{name.lstrip('/')}")})
+
+
+class Alarm(Native):
+    create_only = ("AlarmName",)
+
+    def __init__(self, clock: Clock, world: World, service: cloudwatch.CloudWatch, kind: str) -> None:
+        super().__init__(clock, world)
+        self._alarms, self._kind = service.alarms, kind
+
+    def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        name = self._name(stack, new, "AlarmName")
+        if name in self._alarms:
+            raise ResourceFailed(f"{name} already exists", changed_nothing=True)
+        yield self._clock.sleep(2)
+        self._alarms[name] = cloudwatch.Alarm(self._kind, "INSUFFICIENT_DATA", "Unchecked: Initial alarm creation")
+        return Result(name, {"Arn": cloudwatch.alarm_arn(name)})
+
+    def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        yield self._clock.sleep(2)
+        return Result(old.physical_id, old.attributes)
+
+    def delete(self, stack: Stack, old: Deployed) -> Process[None]:
+        yield self._clock.sleep(1)
+        self._alarms.pop(old.physical_id, None)

@@ -1,0 +1,51 @@
+"""CloudWatch alarms. They measure nothing: each is in the state that it was given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page
+
+_KINDS = ("MetricAlarm", "CompositeAlarm", "LogAlarm")
+THRESHOLD_CROSSED = "Threshold Crossed: 1 out of the last 1 datapoints was greater than the threshold."
+
+
+@dataclass
+class Alarm:
+    kind: str = "MetricAlarm"
+    state: str = "OK"
+    reason: str = "The threshold is not crossed."
+
+
+class CloudWatch:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.alarms: dict[str, Alarm] = {}
+        # While this holds, every alarm fires, whatever its own state.
+        self.all_fire: Callable[[], bool] = lambda: False
+
+    def fire(self, name: str, reason: str = THRESHOLD_CROSSED) -> None:
+        self.alarms[name] = Alarm(self.alarms[name].kind, "ALARM", reason)
+
+    def clear(self, name: str) -> None:
+        self.alarms[name] = Alarm(self.alarms[name].kind)
+
+    def describe_alarms(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Only metric alarms, unless others are asked for. An unknown name is left out of the reply."""
+        asked, kinds = request.get("AlarmNames"), request.get("AlarmTypes") or ["MetricAlarm"]
+        if len(asked or ()) > 100:
+            raise ServiceError("ValidationError", "AlarmNames must have length less than or equal to 100")
+        names = [name for name, each in self.alarms.items() if each.kind in kinds and (not asked or name in asked)]
+        listed, more = page(names, str, request.get("MaxRecords", 50), request.get("NextToken"))
+        reply = {
+            f"{kind}s": [self._described(name) for name in listed if self.alarms[name].kind == kind] for kind in _KINDS
+        }
+        return {**reply, **({"NextToken": more["nextToken"]} if more else {})}
+
+    def _described(self, name: str) -> dict[str, str]:
+        alarm = Alarm(state="ALARM", reason=THRESHOLD_CROSSED) if self.all_fire() else self.alarms[name]
+        return {"AlarmName": name, "AlarmArn": alarm_arn(name), "StateValue": alarm.state, "StateReason": alarm.reason}
+
+
+def alarm_arn(name: str) -> str:
+    return arn("cloudwatch", f"alarm:{name}")
