@@ -49,7 +49,7 @@ class Journal:
     def _track_ids(self, touch: Touch) -> None:
         if touch.before and touch.is_replacement and not touch.is_unfinished:
             self._replaced[_key(touch.before)] = touch.before
-        if touch.before is None or touch.is_replacement or self._made.pop(_key(touch.before), None):
+        if touch.before is None or touch.is_replacement or self._made.pop(_key(touch.before), None) is not None:
             self._made[_key(touch.after)] = touch.after
 
     def _joined(self, earlier: Touch, later: Touch) -> Touch:

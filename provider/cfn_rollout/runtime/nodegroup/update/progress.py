@@ -87,7 +87,9 @@ class Progress(Surveying):
     def for_new_try(self, began: float) -> "Progress":
         """The same goal, to be planned anew from the live group."""
         warnings = tuple(each for each in self.warnings if not each.startswith(NOT_AWAITED))
-        kept = Progress(self.group, began, self.goal, warnings=warnings, asked=self.asked, owes_bake=self.goal.has_checks)
+        kept = Progress(
+            self.group, began, self.goal, warnings=warnings, asked=self.asked, owes_bake=self.goal.has_checks
+        )
         return replace(kept, only_reports=self.only_reports, reported=self.reported)
 
     def ever_smaller(self) -> "list[Progress]":
