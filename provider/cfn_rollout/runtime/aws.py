@@ -2,6 +2,8 @@
 
 import functools
 import os
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import botocore.exceptions
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import ClientError
+from botocore.utils import parse_timestamp
 
 from cfn_rollout.runtime import watchdog
 
@@ -26,7 +29,18 @@ def _session() -> botocore.session.Session:
     session = botocore.session.get_session()
     session.get_component("data_loader").search_paths.insert(0, str(BUNDLED_MODELS))
     session.register("before-send", watchdog.refuse_when_late)
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
     return session
+
+
+def _timestamp(value: str | float) -> datetime:
+    """botocore's own parser guesses the format, which is over half the cost of reading a page of stack events."""
+    with suppress(ValueError, OverflowError, OSError):
+        if not isinstance(value, str):
+            return datetime.fromtimestamp(value, UTC)
+        if "T" in value:
+            return datetime.fromisoformat(value)
+    return parse_timestamp(value)  # type: ignore[arg-type]
 
 
 def service_model(service: str) -> dict[str, Any]:

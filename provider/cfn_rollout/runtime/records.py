@@ -6,36 +6,43 @@ import hashlib
 import json
 import types
 import typing
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_hints = functools.cache(typing.get_type_hints)
+_PLAIN = frozenset({str, int, float, bool, dict, types.NoneType})
 
 
 def dump(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        return {name: dump(item) for name, item in vars(value).items()}
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, tuple):
         return [dump(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return {name: dump(item) for name, item in vars(value).items()}
     return value
 
 
 def load(kind: type[T], data: Any) -> T:
     """A field that `data` lacks takes its default, so adding a field with a default keeps a format's version."""
-    return typing.cast(T, _load(kind, data))
+    return typing.cast(T, None if data is None else _loader(kind)(data))  # type: ignore[arg-type]
 
 
-def _load(kind: Any, data: Any) -> Any:
-    if data is None:
-        return None
+@functools.cache
+def _loader(kind: Any) -> Callable[[Any], Any]:
+    """Type hints are slow to inspect, so that is done once for each type."""
     if isinstance(kind, types.UnionType):
-        return _load(typing.get_args(kind)[0], data)
+        return _loader(typing.get_args(kind)[0])
     if typing.get_origin(kind) is tuple:
-        return tuple(_load(typing.get_args(kind)[0], item) for item in data)
+        load_item = _loader(typing.get_args(kind)[0])
+        return lambda data: tuple(None if item is None else load_item(item) for item in data)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return kind(**{name: _load(hint, data[name]) for name, hint in _hints(kind).items() if name in data})
-    return data
+        fields = [(name, _loader(hint)) for name, hint in typing.get_type_hints(kind).items()]
+        return lambda data: kind(
+            **{name: None if data[name] is None else convert(data[name]) for name, convert in fields if name in data}
+        )
+    return lambda data: data
 
 
 def compact(value: object) -> str:

@@ -57,6 +57,9 @@ class _Helper(CfnResource):
 
         return handle
 
+    def _log_setup(self, event: Any, context: Any) -> None:
+        """The constructor has just set the same levels."""
+
     def _set_timeout(self) -> None:
         """The driver's watchdog stands in: it stops the work before anything is answered."""
 

@@ -1,10 +1,10 @@
 """The Auto Scaling groups behind managed node groups, to read only."""
 
+import functools
 from typing import Any
 
 from cfn_rollout.sandbox.services.base import World, page, scrambled
 from cfn_rollout.sandbox.services.eks import Eks
-from cfn_rollout.sandbox.services.eks_nodes import Node
 
 
 class AutoScaling:
@@ -14,8 +14,8 @@ class AutoScaling:
     def describe_auto_scaling_groups(self, request: dict[str, Any]) -> dict[str, Any]:
         """An unknown name is left out of the reply."""
         asked = {value for key, value in request.items() if key.startswith("AutoScalingGroupNames.member.")}
-        references = {self._eks.group(each).auto_scaling_group: each for each in self._eks.group_names}
-        names = [name for name in references if name in asked or not asked]
+        references = self._eks.by_auto_scaling_group
+        names = [name for name in asked or references if name in references]
         listed, more = page(names, scrambled, int(request.get("MaxRecords", 50)), request.get("NextToken"))
         return {
             "AutoScalingGroups": [self._described(name, references[name]) for name in listed],
@@ -25,7 +25,10 @@ class AutoScaling:
     def _described(self, name: str, reference: str) -> dict[str, Any]:
         fleet, sizes = self._eks.fleet(reference), self._eks.group(reference).values["scalingConfig"]
         instances = sorted(fleet.instances(self._world.now()), key=lambda node: node.instance_id)
-        size, template = sum(node.state != "Terminating" for node in instances), _template(name, fleet.launches)
+        size, template = (
+            sum(node.state != "Terminating" for node in instances),
+            _template(name, fleet.launches.own_version),
+        )
         mixed = {"MixedInstancesPolicy": {"LaunchTemplate": {"LaunchTemplateSpecification": template}}}
         return {
             "AutoScalingGroupName": name,
@@ -34,15 +37,20 @@ class AutoScaling:
             "MaxSize": max(sizes["maxSize"], size),
             "DesiredCapacity": size,
             "Instances": [
-                {"InstanceId": node.instance_id, "LifecycleState": node.state, "LaunchTemplate": _template(name, node)}
+                {
+                    "InstanceId": node.instance_id,
+                    "LifecycleState": node.state,
+                    "LaunchTemplate": _template(name, node.own_version),
+                }
                 for node in instances
             ],
         }
 
 
-def _template(group_name: str, node: Node) -> dict[str, str]:
+@functools.lru_cache(1024)
+def _template(group_name: str, version: int) -> dict[str, str]:
     return {
         "LaunchTemplateId": f"lt-0{scrambled(group_name)[:16]}",
         "LaunchTemplateName": f"eks-{group_name[-36:]}",
-        "Version": str(node.own_version),
+        "Version": str(version),
     }

@@ -16,6 +16,8 @@ class CloudFormation:
         self._world, self._stacks = world, stacks
         # So many of the next DescribeStacks replies miss the stack's latest change of status.
         self.stale_replies = 0
+        # By stack id, oldest first. An event never changes, and every request reads the latest hundred.
+        self._described_events: dict[str, list[dict[str, Any]]] = {}
 
     def describe_stacks(self, request: dict[str, Any]) -> dict[str, Any]:
         reference, is_stale = request["StackName"], self.stale_replies > 0
@@ -40,7 +42,9 @@ class CloudFormation:
     def describe_stack_events(self, request: dict[str, Any]) -> dict[str, Any]:
         stack = self._find(request["StackName"])
         end = int(request.get("NextToken", len(stack.events)))
-        events = [_describe_event(stack, index) for index in reversed(range(max(end - _PAGE, 0), end))]
+        described = self._described_events.setdefault(stack.id, [])
+        described += [_describe_event(stack, index) for index in range(len(described), end)]
+        events = described[max(end - _PAGE, 0) : end][::-1]
         return {"StackEvents": events, "NextToken": end - _PAGE if end > _PAGE else None}
 
     def describe_stack_resource(self, request: dict[str, Any]) -> dict[str, Any]:

@@ -65,6 +65,8 @@ class Eks:
         self._world, self._templates = world, templates
         self.clusters: dict[str, Cluster] = {}
         self._groups: dict[str, Nodegroup] = {}
+        # The cluster/name of each, by the name of its Auto Scaling group.
+        self.by_auto_scaling_group: dict[str, str] = {}
         # Deleted ones too.
         self.every_group_made: dict[str, None] = {}
         self.updates: list[Update] = []
@@ -154,11 +156,12 @@ class Eks:
         names_no_type = bool(template) and not values.get("instanceTypes") and "InstanceType" not in data
         self.every_group_made[reference] = None
         self._groups[reference] = Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type)
+        self.by_auto_scaling_group[self._groups[reference].auto_scaling_group] = reference
         return self.describe_nodegroup(request)
 
     def delete_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
         described = self.describe_nodegroup(request)
-        del self._groups[_reference(request)]
+        del self.by_auto_scaling_group[self._groups.pop(_reference(request)).auto_scaling_group]
         return described
 
     def describe_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:

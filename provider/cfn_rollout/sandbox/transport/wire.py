@@ -16,6 +16,9 @@ from cfn_rollout.sandbox.services.base import ServiceError
 
 Reply = tuple[int, dict[str, str], bytes]
 
+# Enough for the latest reply about each group of a stack that is full of them.
+REMEMBERED_REPLIES = 200
+
 _IAM_NAMES = {"monitoring": "cloudwatch"}
 _REST_JSON = ("batch", "eks")
 _XML = ("autoscaling", "cloudformation", "ec2", "sts")
@@ -81,7 +84,7 @@ def _routes(service: str) -> list[tuple[str, re.Pattern[str], str, dict[str, tup
 
 def write(call: Call, result: dict[str, Any]) -> Reply:
     if call.service in _XML:
-        return 200, {}, _xml({f"{call.operation}Response": {f"{call.operation}Result": result}}).encode()
+        return 200, {}, _xml_reply(call.operation, json.dumps(result))
     return 200, {"Content-Type": "application/json"}, json.dumps(result).encode()
 
 
@@ -94,9 +97,14 @@ def write_error(call: Call, error: ServiceError) -> Reply:
     return error.status, {}, _xml(document).encode()
 
 
+@functools.lru_cache(REMEMBERED_REPLIES)
+def _xml_reply(operation: str, result_json: str) -> bytes:
+    return _xml({f"{operation}Response": {f"{operation}Result": json.loads(result_json)}}).encode()
+
+
 def _xml(value: object) -> str:
     if isinstance(value, dict):
-        return "".join(f"<{key}>{_xml(item)}</{key}>" for key, item in value.items() if item is not None)
+        return "".join([f"<{key}>{_xml(item)}</{key}>" for key, item in value.items() if item is not None])
     if isinstance(value, list):
-        return "".join(_xml({"member": item}) for item in value)
+        return "".join([f"<member>{_xml(item)}</member>" for item in value if item is not None])
     return escape(str(value))
