@@ -13,13 +13,18 @@ EXISTING = "Nodegroups: [{ClusterName: prod, NodegroupName: web, Version: '1.32'
 
 def test_the_demo_fits_a_screen_and_shows_both_failures(run):
     result = run("demo")
-    assert (result.exit_code, result.output.count("FAILS with"), result.output.count("works with")) == (0, 2, 2)
-    assert len(result.output.splitlines()) <= 30
+    assert result.exit_code == 0
+    assert result.output.count("FAILS with") == 2
+    assert result.output.count("works with") == 3
+    assert len(result.output.splitlines()) <= 32
+    assert "Alarm shop-errors is firing. Only prod/canary was touched." in result.output
+    assert "prod/canary bakes for 30 min, then prod/web and prod/workers get" in result.output
     assert "3 h 10 min" in result.output
 
 
 def test_the_demo_fails_when_a_story_ends_otherwise(run, monkeypatch):
     monkeypatch.setattr(demo, "_SLOW_ROLL", 1)
+    monkeypatch.setattr(demo, "_canary", lambda *_: ([], True))
     monkeypatch.setattr(demo, "NEW_NODES", {"ImageId": "ami-0aaaaaaaaaaaaaaaa", "Tier": "green"})
     assert run("demo").exit_code == 1
 
@@ -93,6 +98,11 @@ def test_a_failed_rollback_is_continued_once(run, options, tries):
         (["--fail-roll", "1:5", "--fail-roll", "1:6"], "two different times"),
         (["--nodes", "web=-1"], "is not N or GROUP=N"),
         (["--nodes", "wbe=3"], "no node group wbe"),
+        (["--cancel", "1:600"], "was over after"),
+        (["--alarm-after-roll", 1], "has 0 rolls"),
+        (["--ssm", "/typo=1"], "nothing read /typo"),
+        (["--ssm", "/name="], "needs a value"),
+        (["--ssm", "2:/name=1"], "only 1 templates"),
     ],
 )
 def test_a_bad_value_is_named(run, options, cause):

@@ -59,7 +59,7 @@ def demo() -> None:
     type=click.Path(path_type=Path),
     metavar="FILE",
     help="Node groups that already exist: the output of `aws eks describe-nodegroup`, "
-    "or YAML with Nodegroups, Clusters and LaunchTemplates.",
+    "or YAML with Nodegroups, Clusters, LaunchTemplates and Alarms.",
 )
 @click.option(
     "--nodes",
@@ -72,6 +72,15 @@ def demo() -> None:
     multiple=True,
     metavar="N[:MINUTES]",
     help="Make the Nth roll fail on a blocked drain, MINUTES in (default 25).",
+)
+@click.option(
+    "--alarm-after-roll", type=_COUNT, metavar="N", help="Make every alarm fire from the end of the Nth roll on."
+)
+@click.option(
+    "--ssm",
+    multiple=True,
+    metavar="[N:]NAME=VALUE",
+    help="An SSM parameter, yours or one that LATEST reads; with N, from the Nth template on.",
 )
 @click.option(
     "--rollback", multiple=True, type=_COUNT, metavar="N", help="Make the Nth template's deploy fail at its end."
@@ -94,6 +103,8 @@ def rehearse(
     existing: Path | None,
     nodes: Sequence[str],
     fail_roll: Sequence[str],
+    alarm_after_roll: int | None,
+    ssm: Sequence[str],
     rollback: Sequence[int],
     disable_rollback: Sequence[int],
     cancel: Sequence[str],
@@ -113,9 +124,12 @@ def rehearse(
         ("--rollback", rollback),
         ("--disable-rollback", disable_rollback),
         ("--cancel", list(cancels)),
+        ("--ssm", [first for first, _, _ in _numbered("--ssm", ssm)]),
     ):
         if any(number > len(templates) for number in numbers):
             raise click.BadParameter(f"only {len(templates)} templates were given.", param_hint=option)
+    if empty := [name for _, name, value in _numbered("--ssm", ssm) if not value]:
+        raise click.BadParameter(f"{empty[0]} needs a value: SSM holds no empty one.", param_hint="--ssm")
     from cfn_rollout.cli import report
     from cfn_rollout.sandbox.rehearsal import run, sources
 
@@ -135,12 +149,22 @@ def rehearse(
                         is_made_to_fail=number in rollback,
                         disables_rollback=number in disable_rollback,
                         cancel_after=cancels.get(number),
+                        ssm=_from_nth("--ssm", ssm, number),
                     )
                 )
         if unused:
             raise BadInput(f"No template has the parameter {', '.join(sorted(unused))}.")
         result = run.rehearse(
-            run.Script(deploys, _described(existing), node_count, failing_rolls, delete, node_counts, continue_rollback)
+            run.Script(
+                deploys,
+                _described(existing),
+                node_count,
+                failing_rolls,
+                delete,
+                node_counts,
+                continue_rollback,
+                alarm_after_roll,
+            )
         )
     if as_json:
         click.echo(json.dumps(result, indent=2))
@@ -177,11 +201,16 @@ def _node_counts(given: Sequence[str]) -> dict[str, int]:
 
 
 def _from_nth(option: str, given: Sequence[str], number: int) -> dict[str, str]:
+    return {key: value for first, key, value in _numbered(option, given) if first <= number}
+
+
+def _numbered(option: str, given: Sequence[str]) -> list[tuple[int, str, str]]:
+    """Each [N:]KEY=VALUE, in the order of N."""
     numbered = []
     for key, value in key_values(option, given):
         first, _, rest = key.partition(":")
         numbered.append((int(first), rest, value) if first.isdecimal() and rest else (1, key, value))
-    return {key: value for first, key, value in sorted(numbered, key=lambda each: each[0]) if first <= number}
+    return sorted(numbered, key=lambda each: each[0])
 
 
 def _described(path: Path | None) -> Mapping[str, Any]:

@@ -23,9 +23,13 @@ def show(report: Mapping[str, Any]) -> None:
         display.table(row for _, row in sorted(moments, key=lambda moment: moment[0]))
         verdict = f"{deploy['status']} after {in_words(deploy['seconds'])}"
         display.line(f"  {deploy['refusal'] or verdict}", "green" if deploy["status"] in SUCCESSES else "red")
+        for warning in deploy["warnings"]:
+            display.line(f"  Warning from {warning['logical_id']}: {warning['text']}", "yellow")
         display.line()
     sections: dict[str, list[Row]] = {
-        "Rolls, in simulated time": list(_timeline(report["rolls"])),
+        f"Rolls{' and bakes' * bool(report['bakes'])}, in simulated time": list(
+            _timeline(report["rolls"], report["bakes"])
+        ),
         "End state": list(_end_state(report)),
         "Placeholders (not modelled; they deploy at once and do nothing)": [
             ([each], "") for each in report["placeholders"]
@@ -58,13 +62,16 @@ def _change(change: Mapping[str, Any]) -> tuple[float, Row]:
     return change["at"], ([_clock(change["at"]), "> Batch" if change["service"] == "batch" else "> EKS", what], "cyan")
 
 
-def _timeline(rolls: list[dict[str, Any]]) -> Iterator[Row]:
-    for roll in rolls:
-        first, span = rolls[0]["started"], max(each["ended"] for each in rolls) - rolls[0]["started"]
-        start, end = (round((roll[key] - first) / span * _BAR) for key in ("started", "ended"))
-        bar = ("." * start + "#" * max(end - start, 1)).ljust(_BAR, ".")
-        times = f"{_clock(roll['started'])} to {_clock(roll['ended'])}"
-        yield [roll["nodegroup"], bar, times, roll["error"] or "succeeded"], "red" if roll["error"] else ""
+def _timeline(rolls: list[dict[str, Any]], bakes: list[dict[str, Any]]) -> Iterator[Row]:
+    spans = [(roll, "#", roll["error"] or "succeeded", bool(roll["error"])) for roll in rolls]
+    spans += [(bake, "~", "baked" if bake["passed"] else "bake stopped", not bake["passed"]) for bake in bakes]
+    first = min((each["started"] for each in (*rolls, *bakes)), default=0)
+    length = max((each["ended"] for each in (*rolls, *bakes)), default=0) - first or 1
+    for span, mark, outcome, failed in sorted(spans, key=lambda each: each[0]["started"]):
+        start, end = (round((span[key] - first) / length * _BAR) for key in ("started", "ended"))
+        bar = ("." * start + mark * max(end - start, 1)).ljust(_BAR, ".")
+        times = f"{_clock(span['started'])} to {_clock(span['ended'])}"
+        yield [span["nodegroup"], bar, times, outcome], "red" if failed else ""
 
 
 def _end_state(report: Mapping[str, Any]) -> Iterator[Row]:

@@ -41,7 +41,7 @@ class Sandbox:
         self.batch = Batch(world)
         self.launch_templates = LaunchTemplates(world)
         self.eks = Eks(world, self.launch_templates)
-        self.parameters = Parameters()
+        self.parameters = Parameters(world)
         self.cloudwatch = CloudWatch(world)
         self.functions = Functions(clock)
         self.placeholders = Placeholder(clock, world)

@@ -1,4 +1,4 @@
-"""Two deploys that go wrong with the native types, and right with ours."""
+"""Two deploys that go wrong with the native types, and right with ours. Then a fleet's patch."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,12 +6,16 @@ from pathlib import Path
 
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.rehearsal.bakes import Bakes
 from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.sandbox.services.eks import Cluster
 from cfn_rollout.templates.reading import read_template
 
 STORIES = Path(__file__).parent / "stories"
 NEW_NODES = {"ClusterVersion": "1.33", "ImageId": "ami-0bbbbbbbbbbbbbbbb", "Tier": "green"}
 _SLOW_ROLL = 3 * 3600
+# Into the canary's bake.
+_ALARM_AFTER = 600
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class StoryResult:
 
 
 def stories() -> Iterator[str | StoryResult]:
-    """Each story's title, then its two tellings."""
+    """Each story's title, then its tellings."""
     yield "A. A job's image goes from 0.0.0 to 0.0.1. A workflow that holds revision 1 has yet to submit its job."
     yield _tell(_job, "job-native", "AWS::Batch::JobDefinition", failure="is not in ACTIVE status")
     yield _tell(_job, "job-rollout", "Custom::JobDefinitionRevision")
@@ -33,6 +37,8 @@ def stories() -> Iterator[str | StoryResult]:
     yield _tell(
         _nodes, "nodes-rollout", "AWS::EKS::Nodegroup, Custom::NodegroupBaseline and four Custom::NodegroupUpdate links"
     )
+    yield "C. AWS publishes a new AMI. A canary gets it first, and two more groups only if no alarm fires."
+    yield _tell(_canary, "canary", "ReleaseVersion: LATEST, Alarms and BakeMinutes")
 
 
 def _tell(
@@ -76,6 +82,31 @@ def _nodes(box: Sandbox, path: Path) -> tuple[list[str], bool]:
     ami, tier = group["releaseVersion"], group["labels"]["tier"]
     lines.append(f"{stack.status}: {rolls} roll{'s' * (rolls != 1)}, nodes on {ami} with tier={tier}.")
     return lines, (stack.status, rolls, ami, tier) == ("UPDATE_COMPLETE", 1, NEW_NODES["ImageId"], NEW_NODES["Tier"])
+
+
+def _canary(box: Sandbox, path: Path) -> tuple[list[str], bool]:
+    template, bakes = read_template(path), Bakes(box)
+    box.eks.clusters["prod"] = Cluster("1.33")
+    box.deploy(template)
+    box.world.newer_releases += 1
+    box.cloudwatch.all_fire = lambda: bool(box.eks.rolls) and box.clock.now() >= box.eks.rolls[0].ends + _ALARM_AFTER
+    stack = box.deploy(template, parameters={"Patch": "2027-01"})
+    reason = next((event.reason for event in stack.events if event.status == "UPDATE_FAILED"), "Nothing failed")
+    touched = sorted({roll.group for roll in box.eks.rolls})
+    lines = [f"{stack.status}: {reason.partition(':')[0]}. Only {', '.join(touched)} was touched."]
+    was_stopped = stack.status == "UPDATE_ROLLBACK_COMPLETE" and touched == ["prod/canary"]
+
+    box.cloudwatch.all_fire, earlier = lambda: False, len(box.eks.rolls)
+    status = box.deploy(template, parameters={"Patch": "2027-01"}).status
+    rolled = [roll.group for roll in box.eks.rolls[earlier:]]
+    baked = sum(bake["ended"] - bake["started"] for bake in bakes.report() if bake["passed"])
+    releases = {box.eks.group(name).values["releaseVersion"] for name in box.eks.group_names}
+    lines.append(
+        f"{status} once it is quiet: {', '.join(rolled[:1])} bakes for {in_words(baked)}, "
+        f"then {' and '.join(rolled[1:])} get {', '.join(sorted(releases))}."
+    )
+    was_promoted = status == "UPDATE_COMPLETE" and rolled[:1] == touched and set(rolled) == set(box.eks.group_names)
+    return lines, was_stopped and was_promoted and baked > 0 and len(releases) == 1
 
 
 def _gist(reason: str) -> str:

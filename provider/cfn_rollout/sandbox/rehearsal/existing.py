@@ -13,6 +13,8 @@ from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed
 from cfn_rollout.sandbox.cloudformation.types.eks import DEFAULT_VERSION
 from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
 from cfn_rollout.sandbox.cloudformation.values import stringified
+from cfn_rollout.sandbox.rehearsal import alarms
+from cfn_rollout.sandbox.rehearsal.releases import Publisher
 from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.eks import Cluster
@@ -30,15 +32,16 @@ def parse(description: Any) -> dict[str, list[dict[str, Any]]]:
         "OurTemplate": shapes.structure(
             {"name": "String", "id": "String", "versions": "Anythings"}, ("name", "versions")
         ),
+        "OurAlarm": shapes.structure({"name": "String", "state": "OurState", "reason": "String"}, required=("name",)),
+        "OurState": {"type": "string", "enum": list(alarms.STATES)},
         "Anything": shapes.ANYTHING,
         **{
             f"{name}s": {"type": "list", "member": {"shape": name}}
-            for name in ("OurCluster", "OurTemplate", "Anything", "Nodegroup")
+            for name in ("OurCluster", "OurTemplate", "OurAlarm", "Anything", "Nodegroup")
         },
     }
-    shape = shapes.extend(
-        "eks", "", {"clusters": "OurClusters", "launchTemplates": "OurTemplates", "nodegroups": "Nodegroups"}, own
-    )
+    sections = {"clusters": "OurClusters", "launchTemplates": "OurTemplates", "nodegroups": "Nodegroups"}
+    shape = shapes.extend("eks", "", {**sections, "alarms": "OurAlarms"}, own)
     problems = Problems()
     parsed: dict[str, list[dict[str, Any]]] = shapes.convert(_with_text_keys(description), shape, (), problems) or {}
     for section, name in (("clusters", "Clusters"), ("nodegroups", "Nodegroups")):
@@ -62,6 +65,7 @@ class Surroundings:
 
     def __init__(self, box: Sandbox, described: Mapping[str, list[dict[str, Any]]]) -> None:
         self._box = box
+        self.alarms, self.publisher = alarms.Alarms(box, described.get("alarms", [])), Publisher(box)
         self._groups = {
             f"{each['clusterName']}/{each['nodegroupName']}": each for each in described.get("nodegroups", [])
         }
@@ -78,7 +82,10 @@ class Surroundings:
 
     def prepare(self, resource: Deployed) -> None:
         given = stringified(resource.properties)
-        if resource.type == "AWS::EKS::Nodegroup" and isinstance(cluster := given.get("ClusterName"), str):
+        self.alarms.note_existing()
+        if resource.type.startswith("AWS::CloudWatch::") and isinstance(alarm := given.get("AlarmName"), str):
+            self.alarms.give_way_to_template(alarm)
+        elif resource.type == "AWS::EKS::Nodegroup" and isinstance(cluster := given.get("ClusterName"), str):
             self._assume_cluster(cluster, versions.read_minor(str(given.get("Version")), (), Problems()))
             template = given.get("LaunchTemplate")
             if isinstance(template, dict):
@@ -104,7 +111,10 @@ class Surroundings:
             self._box.assume(f"No stack or description has the node group {update.group}. Describe it with --existing.")
             return
         live = self._box.eks.group(str(update.group)).values
-        for place in update.places.values():
+        self.alarms.assume(update.alarms)
+        if update.wants_latest:
+            self.publisher.offer_patch(str(update.group))
+        for place in list(update.places.values()) or [place for place in update.alarms.values() if place][:1]:
             if place != (own := group.place_of(live["nodegroupArn"])):
                 self._box.assume(f"The stack is taken to be deployed in {place}, where {update.group} is.")
                 live["nodegroupArn"] = live["nodegroupArn"].replace(own, place)
@@ -130,9 +140,11 @@ class Surroundings:
         live = self._box.eks.group(f"{request['clusterName']}/{request['nodegroupName']}").values
         live["version"] = described.get("version", live["version"])
         if live["amiType"] != "CUSTOM":
-            live["releaseVersion"] = described.get("releaseVersion") or eks_rules.newest_release(
+            live["releaseVersion"] = described.get("releaseVersion") or self.publisher.release_before_deploy(
                 live["version"], live["amiType"]
             )
+        if "releaseVersion" not in described:
+            self.publisher.add_older_group(f"{request['clusterName']}/{request['nodegroupName']}")
 
     def _assume_cluster(self, name: str, minor: str | None) -> None:
         clusters = self._box.eks.clusters

@@ -1,16 +1,20 @@
 """Deploys templates in turn, and reports what happened as plain data. Times are seconds from the start."""
 
+import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from cfn_rollout.runtime.job_definition import ownership
+from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.clock import START
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, StackEvent
 from cfn_rollout.sandbox.cloudformation.template import Template
+from cfn_rollout.sandbox.cloudformation.types.custom import Exchange
 from cfn_rollout.sandbox.cloudformation.values import TemplateError
+from cfn_rollout.sandbox.rehearsal.bakes import Bakes
 from cfn_rollout.sandbox.rehearsal.existing import Surroundings
 from cfn_rollout.sandbox.rehearsal.sources import Source
 from cfn_rollout.sandbox.services.batch import Revision
@@ -29,6 +33,8 @@ class Deploy:
     is_made_to_fail: bool = False
     disables_rollback: bool = False
     cancel_after: float | None = None
+    # SSM parameters that get these values just before it.
+    ssm: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Script:
     # By cluster/name, or by the bare name.
     node_counts: Mapping[str, int] = field(default_factory=dict)
     continues_rollback: bool = False
+    alarm_after_roll: int | None = None
 
 
 def rehearse(script: Script) -> dict[str, Any]:
@@ -62,26 +69,30 @@ def rehearse(script: Script) -> dict[str, Any]:
             surroundings.prepare(resource)
 
         box.prepare = prepare
-        deploys = [
-            _run(box, deploy.source.stack, deploy, continues_rollback=script.continues_rollback)
-            for deploy in script.deploys
-        ]
+        if script.alarm_after_roll:
+            surroundings.alarms.fire_after_roll(script.alarm_after_roll)
+        bakes, deploys = Bakes(box), []
+        for deploy in script.deploys:
+            box.parameters.values.update(deploy.ssm)
+            surroundings.publisher.begin_deploy()
+            deploys.append(_run(box, deploy.source.stack, deploy, continues_rollback=script.continues_rollback))
         if script.deletes_at_end:
             names = dict.fromkeys(stack.name for stack in reversed(box.stacks))
             deploys += [_run(box, name, None) for name in names]
         box.settle()
-        known = {name for each in box.eks.every_group_made for name in (each, each.partition("/")[2])}
-        if unknown := sorted(script.node_counts.keys() - known):
-            hint = f"It has {', '.join(box.eks.every_group_made) or 'none'}."
-            message = f"--nodes: the rehearsal has no node group {', '.join(unknown)}. {hint}"
-            if all(deploy["status"] in SUCCESSES for deploy in deploys):
-                raise Unreadable(message)
-            # A failed deploy may be why, and its report says more.
+        succeeded = all(deploy["status"] in SUCCESSES for deploy in deploys)
+        idle = list(_options_without_effect(script, box, surroundings, deploys))
+        if idle and succeeded:
+            raise Unreadable(" ".join(idle))
+        # A failed deploy may be why, and its report says more. --fail-roll has always been allowed to miss.
+        missed = [f"--fail-roll {n}: {_roll_count(box)}" for n in script.failing_rolls if n > len(box.eks.rolls)]
+        for message in (*idle, *missed):
             box.assume(message)
         return {
-            "succeeded": all(deploy["status"] in SUCCESSES for deploy in deploys),
+            "succeeded": succeeded,
             "deploys": deploys,
             "rolls": [_roll(update) for update in box.eks.rolls],
+            "bakes": list(bakes.report()),
             "job_definitions": [_revision(each) for listed in box.batch.revisions.values() for each in listed],
             "nodegroups": {name: _group(box.eks, name) for name in box.eks.group_names},
             "outputs": {stack.name: stack.outputs for stack in box.stacks if stack.outputs and not stack.deleted},
@@ -92,9 +103,33 @@ def rehearse(script: Script) -> dict[str, Any]:
         }
 
 
+def _options_without_effect(
+    script: Script, box: Sandbox, surroundings: Surroundings, reports: Sequence[Mapping[str, Any]]
+) -> Iterator[str]:
+    groups = box.eks.every_group_made
+    known = {name for each in groups for name in (each, each.partition("/")[2])}
+    if unknown := sorted(script.node_counts.keys() - known):
+        yield f"--nodes: the rehearsal has no node group {', '.join(unknown)}. It has {', '.join(groups) or 'none'}."
+    if unread := sorted({name for deploy in script.deploys for name in deploy.ssm} - box.parameters.asked):
+        read = ", ".join(sorted(box.parameters.asked)) or "none"
+        yield f"--ssm: nothing read {', '.join(unread)}. The rehearsal read {read}."
+    if (number := script.alarm_after_roll) and not surroundings.alarms.was_seen_firing:
+        cause = _roll_count(box) if number > len(box.eks.rolls) else "no link read an alarm after that roll."
+        yield f"--alarm-after-roll {number}: {cause}"
+    for deploy, report in zip(script.deploys, reports, strict=False):
+        if deploy.cancel_after is not None and report["status"] in SUCCESSES:
+            yield f"--cancel: the deploy of {report['template']} was over after {in_words(report['seconds'])}."
+
+
+def _roll_count(box: Sandbox) -> str:
+    count = len(box.eks.rolls)
+    return f"the rehearsal has {count} roll{'s' * (count != 1)}."
+
+
 def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: bool = False) -> dict[str, Any]:
     """Without `deploy`, deletes the stack."""
     began, first_change, refusal = box.clock.now(), len(box.world.changes), None
+    first_exchange = len(box.custom.exchanges)
     try:
         if deploy is None:
             box.delete(name)
@@ -122,9 +157,20 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
         "seconds": round(box.clock.now() - began),
         "events": [_event(event) for event in events],
         "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
+        "warnings": _warnings(box.custom.exchanges[first_exchange:]),
     }
     box.wait(_BETWEEN_DEPLOYS)
     return report
+
+
+def _warnings(exchanges: Sequence[Exchange]) -> list[dict[str, str]]:
+    """Links hand their warnings on, so each text is listed once for its group, under the first that gave it."""
+    found: dict[tuple[str, str], str] = {}
+    for exchange in exchanges:
+        answer = json.loads(exchange.answers[0][1]) if exchange.answers else {}
+        if text := (answer.get("Data") or {}).get("Warnings"):
+            found.setdefault((answer["PhysicalResourceId"], text), answer["LogicalResourceId"])
+    return [{"logical_id": logical_id, "text": text} for (_, text), logical_id in found.items()]
 
 
 def _event(event: StackEvent) -> dict[str, Any]:

@@ -41,6 +41,8 @@ class World:
     now: Callable[[], float]
     readings: Readings = field(default_factory=Readings)
     changes: list[Change] = field(default_factory=list)
+    # How many releases AWS has published since the start.
+    newer_releases: int = 0
     _serial: "itertools.count[int]" = field(default_factory=itertools.count)
 
     def record(self, service: str, action: str, subject: str, detail: str = "") -> None:

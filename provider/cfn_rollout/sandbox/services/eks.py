@@ -150,7 +150,7 @@ class Eks:
                 f"Nodegroup Kubernetes version should be equal to Cluster kubernetes version {cluster.version}"
             )
         rules.check_config(values)
-        values.update(rules.versions(values, values["version"], request, template, data))
+        values.update(rules.versions(values, values["version"], request, template, data, self._world.newer_releases))
         uuid = self._world.new_id()
         values["nodegroupArn"] = arn("eks", f"nodegroup/{reference}/{uuid}")
         names_no_type = bool(template) and not values.get("instanceTypes") and "InstanceType" not in data
@@ -204,7 +204,7 @@ class Eks:
         rules.check_minor(minor, live["version"], cluster.version, readings, is_upgrading=bool(cluster.next_version))
         if request.get("releaseVersion") in self.withdrawn_releases:
             raise rules.invalid_release(request["releaseVersion"], minor)
-        values = rules.versions(live, minor, request, template, data)
+        values = rules.versions(live, minor, request, template, data, self._world.newer_releases)
         rules.check_roll(live, values, readings)
         is_custom = live["amiType"] == "CUSTOM"
         params = {} if is_custom else {"Version": values["version"], "ReleaseVersion": values["releaseVersion"]}

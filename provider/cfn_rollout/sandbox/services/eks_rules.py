@@ -5,6 +5,7 @@ import email
 import json
 import re
 import tomllib
+from datetime import date, timedelta
 from typing import Any
 
 from cfn_rollout.sandbox.readings import Readings
@@ -29,10 +30,11 @@ def numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"[0-9]+", version)]
 
 
-def newest_release(minor: str, ami_type: str) -> str:
+def newest_release(minor: str, ami_type: str, newer_releases: int = 0) -> str:
     if ami_type.startswith("BOTTLEROCKET"):
-        return "1.52.0-5c1e7a90"
-    return f"{minor}-2026.12.01" if ami_type.startswith("WINDOWS") else f"{minor}.9-20261201"
+        return f"1.52.{newer_releases}-5c1e7a90"
+    day = date(2026, 12, 1) + timedelta(weeks=newer_releases)
+    return f"{minor}-{day:%Y.%m.%d}" if ami_type.startswith("WINDOWS") else f"{minor}.9-{day:%Y%m%d}"
 
 
 def invalid_release(release: str, minor: str) -> ServiceError:
@@ -69,7 +71,12 @@ def check_roll(live: dict[str, Any], target: dict[str, Any], readings: Readings)
 
 
 def versions(
-    live: dict[str, Any], minor: str, request: dict[str, Any], template: dict[str, str] | None, data: dict[str, Any]
+    live: dict[str, Any],
+    minor: str,
+    request: dict[str, Any],
+    template: dict[str, str] | None,
+    data: dict[str, Any],
+    newer_releases: int,
 ) -> dict[str, Any]:
     """The version fields that a create or a roll leads to."""
     family = live["amiType"]
@@ -77,7 +84,7 @@ def versions(
         check_launch_template(data, live)
     if family == "CUSTOM" and request.keys() & {"version", "releaseVersion"}:
         raise invalid("You cannot specify the field kubernetesVersion when using custom AMIs.")
-    release = data.get("ImageId") or request.get("releaseVersion") or newest_release(minor, family)
+    release = data.get("ImageId") or request.get("releaseVersion") or newest_release(minor, family, newer_releases)
     if family != "CUSTOM":
         check_release(release, minor, family)
     return {"version": minor, "releaseVersion": release, **({"launchTemplate": template} if template else {})}

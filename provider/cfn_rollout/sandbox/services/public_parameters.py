@@ -16,12 +16,12 @@ _FAMILIES = {
 }
 
 
-def published(name: str) -> str | None:
+def published(name: str, newer_releases: int = 0) -> str | None:
     for family, pattern in _FAMILIES.items():
         if match := re.fullmatch(PUBLIC + pattern, name):
             if family == "AL2" and numbers(match["minor"]) > numbers(LAST_AL2_MINOR):
                 return None
-            release = newest_release(match["minor"], family)
+            release = newest_release(match["minor"], family, newer_releases)
             return (
                 json.dumps({"image_id": "ami-0aaaaaaaaaaaaaaaa", "release_version": release})
                 if family == "WINDOWS"

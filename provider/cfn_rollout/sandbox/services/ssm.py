@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.sandbox.services.base import ServiceError, World
 from cfn_rollout.sandbox.services.public_parameters import published
 
 _NAME = re.compile(r"(/[\w.-]+){1,15}|[\w.-]+", re.ASCII)
@@ -11,7 +11,10 @@ _RESERVED = re.compile(r"/?(aws|ssm)", re.IGNORECASE)
 
 
 class Parameters:
-    def __init__(self) -> None:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        # Every name that was asked for.
+        self.asked: set[str] = set()
         # A public name here overrides what AWS publishes.
         self.values: dict[str, str] = {}
         # Which stack made each.
@@ -27,7 +30,8 @@ class Parameters:
         self.values[name], self.owners[name] = value, owner
 
     def get(self, name: str) -> str | None:
-        return self.values.get(name) or published(name)
+        self.asked.add(name)
+        return self.values.get(name) or published(name, self._world.newer_releases)
 
     def delete(self, name: str) -> None:
         if self.owners.pop(name, None):
