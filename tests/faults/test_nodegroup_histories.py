@@ -4,6 +4,7 @@ The fixed histories at the end show that those checks can fail: they do, on the 
 """
 
 import itertools
+from dataclasses import replace
 
 import pytest
 from hypothesis import strategies as st
@@ -18,6 +19,18 @@ ROLES = ("web", "batch", "edge")
 GROUP = st.integers(0, len(ROLES) - 1)
 LINKS, GUARDS = st.sampled_from([2, 1, 3, 5]), st.sampled_from([0, 2])
 SPECS = st.builds(Spec, is_native=st.booleans(), links=LINKS, guards=GUARDS)
+RETRIES = st.integers(0, 2)
+FLEET_SPECS = st.builds(
+    Spec,
+    is_native=st.booleans(),
+    links=st.sampled_from([3, 1, 2, 5]),
+    guards=GUARDS,
+    latest=st.sampled_from([True, True, False]),
+    has_alarm=st.sampled_from([True, True, False]),
+    bake_minutes=st.sampled_from([1, 1, 0]),
+    drain_retries=RETRIES,
+    keeps_nodes=st.booleans(),
+)
 # NEW stands for a value that no deploy has had.
 NEW = object()
 EDIT = st.one_of(
@@ -25,6 +38,12 @@ EDIT = st.one_of(
     st.fixed_dictionaries({"key": st.sampled_from(KEYS)}, optional={"minor": st.just("1.33"), "patch": st.just(NEW)}),
     st.sampled_from([{"minor": "1.33"}, {"patch": NEW}, {"tier": "green"}, {"tier": "blue"}, {"triggers": NEW}]),
     st.fixed_dictionaries({}, optional={"links": LINKS, "guards": GUARDS}),
+)
+FLEET_EDIT = st.one_of(
+    st.fixed_dictionaries({"triggers": st.just(NEW)}, optional={"key": st.sampled_from("bc"), "patch": st.none()}),
+    st.sampled_from([{}, {"tier": "green"}, {"tier": "blue"}]),
+    st.fixed_dictionaries({}, optional={"keeps_nodes": st.booleans(), "drain_retries": RETRIES}),
+    EDIT,
 )
 EDITS = st.lists(EDIT, min_size=len(ROLES), max_size=len(ROLES))
 FAILING_ROLL = {"failing_roll": st.integers(1, 3), "roll_fails_early": st.booleans()}
@@ -35,6 +54,8 @@ FAILURE = st.one_of(
     st.sampled_from([Trouble(fail_at_end=True), Trouble(typo_in=ROLES[0])]),
 )
 TROUBLE = st.just(Trouble()) | FAILURE | st.builds(Trouble, cancel_after=st.sampled_from([3, 9, 15, 25, 40, 330]))
+BLOCKED_DRAINS = st.builds(Trouble, **FAILING_ROLL, failures_in_a_row=st.integers(1, 3))
+ALARMS = st.builds(Trouble, alarm_after=st.sampled_from([50, 0, 15, 130, 300, 440]))
 
 
 def is_complete(history):
@@ -124,8 +145,44 @@ class NodegroupHistory(History):
         self.operator.deploy(trouble)
 
 
+class FleetHistory(NodegroupHistory):
+    """The first group is a canary, and the second takes its release."""
+
+    @initialize(
+        readings=READINGS,
+        groups=st.lists(st.tuples(FLEET_SPECS, st.sampled_from([QUICK, QUICK, SLOW])), min_size=2, max_size=2),
+        deliveries=DELIVERIES,
+    )
+    def start(self, readings, groups, deliveries):
+        canary, (dependant, seconds) = groups
+        dependant = replace(dependant, is_native=False, canary=ROLES[0])
+        super().start(readings, [canary, (dependant, seconds)], deliveries)
+
+    @rule(
+        is_published=st.sampled_from([True, True, False]),
+        edits=st.tuples(FLEET_EDIT, st.just({}) | FLEET_EDIT),
+        troubles=st.lists(ALARMS | BLOCKED_DRAINS | TROUBLE, min_size=1, max_size=2),
+        disable_rollback=st.booleans(),
+        repeats_edits=st.booleans(),
+    )
+    def patch(self, is_published, edits, troubles, disable_rollback, repeats_edits):
+        """After a rollback, the next deploy sends either the failed template or the old one."""
+        if is_published:
+            self.operator.publish(next(self.numbers))
+        self.edit(edits)
+        specs = self.operator.specs
+        for trouble in troubles:
+            self.operator.specs = specs if repeats_edits else self.operator.specs
+            can_stay_failed = bool(self.operator.good) and not trouble.cancel_after
+            self.operator.deploy(trouble, disable_rollback=disable_rollback and can_stay_failed)
+
+
 def test_the_guarantees_hold(request):
-    NodegroupHistory.run(request, examples=10, steps=6)
+    NodegroupHistory.run(request, examples=6, steps=6)
+
+
+def test_the_guarantees_hold_for_a_fleet(request):
+    FleetHistory.run(request, examples=5, steps=4)
 
 
 def retry_after_a_failure_in_the_second_link(aws):

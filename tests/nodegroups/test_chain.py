@@ -1,6 +1,7 @@
 """Rolls that outlast one resource. Most tests shorten each link to two minutes, of which it waits 90 seconds."""
 
 import hashlib
+import re
 
 import pytest
 
@@ -26,10 +27,8 @@ def test_a_hundred_nodes_roll_for_over_eight_hours(aws):
     aws.ok(update(9, LaunchTemplate=on_template(2)))
     assert (aws.rolls, aws.attributes("Roll9")["LaunchTemplateVersion"]) == (1, "2")
     assert 8.5 < (aws.clock.now() - began) / 3600 < 8.6
-    assert (
-        f"roll to launch template version 2, is running as update {aws.eks.rolls[0].id}. 2 h 57 min spent."
-        in aws.answers("Roll3")[0]["Reason"]
-    )
+    running = f"roll to launch template version 2, is running as update {aws.eks.rolls[0].id}."
+    assert f"{running} 33 of 100 nodes are replaced. 2 h 57 min spent." in aws.answers("Roll3")[0]["Reason"]
 
 
 def test_two_rolls_span_the_links(aws):
@@ -82,7 +81,8 @@ def test_labels_are_handed_on_past_a_busy_group_or_refused_unchanged(aws, count)
 def test_running_out_of_time_says_what_runs_and_how_to_allow_more(aws):
     aws.eks.roll_seconds = lambda _: 1000
     reason = aws.rolled_back(short(2, 2, Version="1.33"))
-    assert f"is running as update {aws.eks.rolls[0].id}. Still to start: the roll to Kubernetes 1.33" in reason
+    running = f"is running as update {aws.eks.rolls[0].id}."
+    assert re.search(rf"{running} \d of 3 nodes are replaced. Still to start: the roll to Kubernetes 1.33", reason)
     assert "add links" in reason
     aws.settle()
     assert aws.rolls == 1

@@ -2,8 +2,10 @@
 
 import pytest
 
+from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from support.nodegroup_model.operator import Operator
 from support.nodegroup_model.spec import Spec, Trouble
+from support.templates import RELEASE, links, on_template, stack
 
 
 def test_a_link_added_after_a_roll_by_hand_says_what_the_group_lacks(aws):
@@ -28,3 +30,68 @@ def test_links_that_catch_up_with_a_rollback_say_what_the_group_lacks(aws):
     operator.deploy()
     assert "lacks the roll to launch template version 1" in aws.attributes("webRoll2")["Warnings"]
     assert operator.live("web")["key"] == "hotfix"
+
+
+def canary_and_dependant(aws, **canary):
+    web = Spec(latest=True, has_alarm=True, bake_minutes=1, **canary)
+    operator = Operator(aws, web=web, batch=Spec(canary="web", links=2))
+    operator.deploy()
+    operator.publish(20300202)
+    operator.edit("web", triggers="February")
+    return operator
+
+
+@pytest.mark.parametrize("readings", [{}, {"rollback_resolves_anew": False}], ids=str)
+@pytest.mark.parametrize("keeps_nodes", [False, True])
+@pytest.mark.parametrize("guards", [0, 2])
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_old_template_does_not_promote_a_release_that_an_alarm_rejected(aws, count, guards, keeps_nodes):
+    operator = canary_and_dependant(aws, links=count, guards=guards, keeps_nodes=keeps_nodes)
+    assert operator.deploy(Trouble(alarm_after=60)) == "UPDATE_ROLLBACK_COMPLETE"
+    operator.edit("batch", tier="green")
+    operator.deploy(Trouble(alarm_after=0))
+    assert operator.live("batch")["release"] == "1.32.9-20300100"
+
+
+def test_nor_does_it_after_a_retry_that_made_no_roll(aws):
+    operator = canary_and_dependant(aws, guards=2, keeps_nodes=True)
+    failed = operator.specs
+    operator.deploy(Trouble(alarm_after=60))
+    operator.specs = failed
+    assert operator.deploy(Trouble(alarm_after=0)) == "UPDATE_ROLLBACK_COMPLETE"
+    assert aws.attributes("webRoll")["ReleaseVersion"] == "1.32.9-20300100"
+
+
+def test_a_rollback_that_knows_no_proven_release_reports_none(aws):
+    operator = Operator(aws, web=Spec(has_alarm=True, bake_minutes=1), batch=Spec(canary="web"))
+    operator.deploy()
+    operator.edit("web", latest=True)
+    assert operator.deploy(Trouble(alarm_after=60)) == "UPDATE_ROLLBACK_COMPLETE"
+    assert "attribute is empty until a deploy succeeds" in aws.attributes("webRoll")["Warnings"]
+    assert operator.deploy() == "UPDATE_COMPLETE"
+    assert operator.live("batch")["release"] == RELEASE
+
+
+def test_a_bake_that_a_sibling_cut_short_is_still_owed(aws):
+    def fleet(tier, other_group):
+        checks = {"Alarms": ["errors"], "BakeMinutes": 5, "ServiceTimeout": 300, "Labels": {"tier": tier}}
+        chain = links(3, LaunchTemplate=on_template(1 if tier == "first" else 2), **checks)
+        chain["Roll2"]["DependsOn"] = ["Other"]
+        return stack(**chain, **links(1, "Other", NodegroupName=other_group))
+
+    aws.add_group()
+    aws.add_group(None, nodegroupName="other")
+    aws.add_template_version()
+    aws.cloudwatch.alarms["errors"] = Alarm()
+    aws.ok(fleet("first", "prod/other"))
+    aws.deploy(fleet("second", "prod/typo"), disable_rollback=True)
+    aws.cloudwatch.fire("errors")
+    assert "Alarm errors is firing" in aws.rolled_back(fleet("third", "prod/other"))
+
+
+def test_an_owed_bake_that_cannot_fit_is_refused_at_once(aws):
+    operator = Operator(aws, web=Spec(bake_minutes=10))
+    aws.ok(stack(**operator.specs["web"].resources("web", operator.specs)))
+    for edit in ({"key": "b"}, {"key": "a", "tier": "green"}):
+        operator.edit("web", **edit)
+        assert "baking takes 10 min" in aws.rolled_back(stack(**operator.specs["web"].resources("web", operator.specs)))

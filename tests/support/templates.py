@@ -10,6 +10,8 @@ GROUP = "prod/web"
 TEMPLATE_ID = "lt-0123456789abcdef0"
 NODE_ROLE = "arn:aws:iam::123456789012:role/nodes"
 RELEASE = "1.32.3-20260101"
+# The public parameter of a minor, for the default AMI type.
+RECOMMENDED = "/aws/service/eks/optimized-ami/{}/amazon-linux-2023/x86_64/standard/recommended/release_version"
 LATEST = {"Fn::GetAtt": ["Template", "LatestVersionNumber"]}
 MIME = """\
 MIME-Version: 1.0

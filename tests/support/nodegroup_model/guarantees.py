@@ -1,6 +1,6 @@
 """The guarantees of docs/architecture.md, by their numbers, as checks on a record. Account.check holds the first."""
 
-from support.nodegroup_model.spec import LEAST_WAIT
+from support.nodegroup_model.spec import ALARM, LEAST_WAIT, RETRY_PAUSE
 
 # What Warnings has to mention, if the group lacks a value.
 _WORDS = {"key": "launch template", "minor": "Kubernetes", "release": "release", "tier": "Labels.tier"}
@@ -20,13 +20,19 @@ def no_roll_is_needless(operation):
     for reference in {each.update.group for each in rolls}:
         backward = [each for each in operation.rolls_of(reference) if each.update.started >= operation.rollback_began]
         assert len(backward) <= 1, "guarantee 4: a rollback made more than one roll"
-        reached = [each.after for each in operation.rolls_of(reference)]
+        # A try that may be retried does not count, so one try too many shows here.
+        counted = [each for each in operation.rolls_of(reference) if _is_final(operation, each)]
+        reached = [each.after for each in counted]
         assert all(reached.count(each) == 1 for each in reached), "guarantees 4 and 5: a roll was made twice"
+
+
+def _is_final(operation, change):
+    return not change.update.error or operation.failed_for_good(change)
 
 
 def failed_rolls_are_reported_once(operation):
     assert not any(each.update.request.get("force") for each in operation.changes), "guarantee 5: forced"
-    for failed in (each.update for each in operation.changes if each.update.error):
+    for failed in (each.update for each in operation.changes if operation.failed_for_good(each)):
         assert not operation.succeeded, "guarantee 5: a roll failed, and the deploy did not"
         reports = [each for each in operation.reasons if failed.id in each and failed.error in each]
         assert len(reports) <= 1, "guarantee 5: reported twice"
@@ -38,12 +44,20 @@ def failed_rolls_are_reported_once(operation):
 def fails_only_for_a_cause(operation):
     if operation.succeeded or not operation.trouble.is_sure_to_pass:
         return
-    has_failed_roll = any(each.update.error for each in operation.changes)
+    has_failed_roll = any(map(operation.failed_for_good, operation.changes))
     lacks_time = any(
-        len(operation.rolls_of(spec.reference(role))) * (operation.roll_seconds[role] + 60) > spec.links * LEAST_WAIT
-        for role, spec in operation.specs.items()
+        _seconds_needed(operation, role) > spec.links * LEAST_WAIT for role, spec in operation.specs.items()
     )
-    assert has_failed_roll or lacks_time, f"a sound deploy failed: {operation.reasons}"
+    is_alarmed = any(ALARM in each.reason and each.at >= operation.alarm_fired for each in operation.failures)
+    assert has_failed_roll or lacks_time or is_alarmed, f"a sound deploy failed: {operation.reasons}"
+
+
+def _seconds_needed(operation, role):
+    spec = operation.specs[role]
+    rolls, bake = operation.rolls_of(spec.reference(role)), spec.bake_minutes * 60
+    pauses = sum(RETRY_PAUSE for each in rolls if not _is_final(operation, each))
+    # One more bake may be owed from a deploy that failed.
+    return len(rolls) * (operation.roll_seconds[role] + 60 + bake) + pauses + bake
 
 
 def success_means_it_is_so(deploy, role, live, warnings):
@@ -94,7 +108,8 @@ def rollback_undoes_only_its_deploy(deploy, role, live, warnings):
         assert warnings, "guarantee 8: the rollback did not wait for its roll, and did not say so"
         return
     assert not any("minor" in each.fields for each in backward), "guarantee 6: the minor went back unasked"
-    for name in moved - {"minor"}:
+    may_keep_nodes = any(each.specs[role].keeps_nodes for each in deploy.operations)
+    for name in moved & {"tier"} if may_keep_nodes else moved - {"minor"}:
         if name == "release" and ("minor" in moved or "release" in warnings):
             continue
         targets = _targets(deploy, role, name) or [live[name]]

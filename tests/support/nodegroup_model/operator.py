@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 
-from support.nodegroup_model import guarantees
+from cfn_rollout.sandbox.services.cloudwatch import Alarm
+from support.nodegroup_model import fleet, guarantees
 from support.nodegroup_model.record import Change, Deploy, Operation, observe
-from support.nodegroup_model.spec import KEYS, QUICK, Trouble
-from support.templates import NODE_ROLE, RELEASE, stack
+from support.nodegroup_model.spec import ALARM, KEYS, QUICK, Trouble
+from support.templates import NODE_ROLE, RECOMMENDED, RELEASE, stack
 
 NO_TROUBLE = Trouble()
 
@@ -19,6 +20,9 @@ class Operator:
         self.specs, self.good = specs, {}
         self._roll_seconds = dict.fromkeys(specs, QUICK) | (roll_seconds or {})
         self._deploy, self._changes = None, []
+        self._promotions = fleet.Promotions()
+        aws.cloudwatch.alarms[ALARM] = Alarm()
+        self.publish(20300100)
         self._watch_eks()
         for role, spec in specs.items():
             if not spec.is_native:
@@ -35,18 +39,27 @@ class Operator:
     def edit(self, role, **changes):
         self.specs = {**self.specs, role: replace(self.specs[role], **changes)}
 
+    def publish(self, date):
+        """AWS recommends a new release for each minor."""
+        self._published = {minor: f"{minor}.9-{date}" for minor in ("1.32", "1.33")}
+        self.aws.parameters.values |= {RECOMMENDED.format(minor): each for minor, each in self._published.items()}
+
     def deploy(self, trouble=NO_TROUBLE, *, disable_rollback=False):
         """Continues a rollback that fails. Returns the last status."""
         self._deploy = self._deploy or Deploy(self.good, {role: self.live(role) for role in self.good})
         resources = {}
         for role, spec in self.specs.items():
-            resources |= spec.resources(role, has_typo=trouble.typo_in == role)
+            resources |= spec.resources(role, self.specs, has_typo=trouble.typo_in == role)
         options = {"fail_at_end": trouble.fail_at_end, "cancel_after": trouble.cancel_after}
         operation = self._run(
             trouble, lambda: self.aws.deploy(stack(**resources), disable_rollback=disable_rollback, **options)
         )
         guarantees.bad_input_changes_nothing(self._deploy)
         guarantees.fails_only_for_a_cause(operation)
+        fleet.latest_patches_only_when_asked(self._deploy)
+        fleet.alarms_stop_rolls(operation)
+        fleet.each_roll_is_baked(operation)
+        self._promotions.check(operation)
         return self._conclude(operation)
 
     def roll_back(self, trouble=NO_TROUBLE):
@@ -57,7 +70,8 @@ class Operator:
         assert self.aws.delete().status == "DELETE_COMPLETE"
         outside = [spec.reference(role) for role, spec in self.specs.items() if not spec.is_native]
         assert self.aws.eks.group_names == outside
-        self.good, self._deploy = {}, None
+        # A new stack has no events that could tell of the old one's failures.
+        self.good, self._deploy, self._promotions = {}, None, fleet.Promotions()
 
     def roll_by_hand(self, role, **changes):
         """To a new key, minor or release."""
@@ -81,18 +95,23 @@ class Operator:
         aws, eks = self.aws, self.aws.eks
         began, self._changes = aws.clock.now(), []
         if trouble.failing_roll:
-            number = aws.rolls + trouble.failing_roll
-            eks.failing_rolls = {number: "PodEvictionFailure"}
-            eks.fail_roll_after = {number: 5 if trouble.roll_fails_early else math.inf}
+            numbers = [aws.rolls + trouble.failing_roll + each for each in range(trouble.failures_in_a_row)]
+            eks.failing_rolls = dict.fromkeys(numbers, "PodEvictionFailure")
+            eks.fail_roll_after = dict.fromkeys(numbers, 5 if trouble.roll_fails_early else math.inf)
+        if trouble.alarm_after is not None:
+            aws.cloudwatch.all_fire = lambda: aws.clock.now() >= began + trouble.alarm_after
         status = call().status
         self._rest()
-        eks.failing_rolls = {}
+        eks.failing_rolls, aws.cloudwatch.all_fire = {}, lambda: False
         events = [each for each in aws.stack().events if each.at >= began]
-        operation = Operation(self.specs, trouble, self._roll_seconds, status, events, self._changes)
+        operation = Operation(
+            self.specs, trouble, self._roll_seconds, status, events, self._changes, began, self._published
+        )
         self._changes = []
         self._deploy.operations.append(operation)
         guarantees.no_roll_is_needless(operation)
         guarantees.failed_rolls_are_reported_once(operation)
+        fleet.keep_starts_no_roll(self._deploy)
         assert [each.reason for each in operation.failures if each.status == "DELETE_FAILED"] == []
         return operation
 
@@ -109,6 +128,8 @@ class Operator:
         check = guarantees.success_means_it_is_so if operation.succeeded else guarantees.rollback_undoes_only_its_deploy
         for role, spec in self.good.items():
             check(deploy, role, self.live(role), self._warnings(role, spec, operation))
+            if operation.succeeded:
+                fleet.latest_is_reached(deploy, role, self.live(role))
         self.specs = self.good or self.specs
         return operation.status
 

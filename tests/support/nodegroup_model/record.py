@@ -29,6 +29,13 @@ class Operation:
     status: str
     events: list
     changes: list[Change]
+    began: float
+    # The recommended release of each minor.
+    published: dict[str, str]
+
+    @property
+    def alarm_fired(self):
+        return float("inf") if self.trouble.alarm_after is None else self.began + self.trouble.alarm_after
 
     @property
     def succeeded(self):
@@ -52,6 +59,16 @@ class Operation:
 
     def rolls_of(self, reference):
         return [each for each in self.changes_of(reference) if each.update.is_roll]
+
+    def forward_rolls(self, role):
+        rolls = self.rolls_of(self.specs[role].reference(role))
+        return [each for each in rolls if each.update.started < self.rollback_began]
+
+    def failed_for_good(self, change):
+        """Whether an update failed with no retry left to it."""
+        role = change.update.group.split("/")[1].partition("-")[0]
+        tries = [each.update for each in self.forward_rolls(role) if each.after == change.after]
+        return bool(change.update.error) and change.update not in tries[: self.specs[role].drain_retries]
 
     def link_events(self, role):
         return [each for each in self.events if each.logical_id.startswith(f"{role}Roll") and _is_link(each)]

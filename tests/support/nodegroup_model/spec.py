@@ -11,6 +11,9 @@ QUICK, SLOW = 20, 400
 LEAST_WAIT = 220
 # The launch template of a group from outside the stack has one version for each, in this order.
 KEYS = ("a", "b", "c", "hotfix")
+# The longest that a retry may wait, after a blocked drain.
+RETRY_PAUSE = 240
+ALARM = "errors"
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,28 @@ class Spec:
     # A new number gives a native group a new name; the second gives it a new logical id too.
     replacement: int = 0
     renaming: int = 0
+    # ReleaseVersion is LATEST, unless `patch` pins it.
+    latest: bool = False
+    # The role whose last link gives this group its release, and so its minor. Not for a native group.
+    canary: str | None = None
+    has_alarm: bool = False
+    bake_minutes: int = 0
+    drain_retries: int = 0
+    keeps_nodes: bool = False
+
+    @property
+    def wants_latest(self):
+        return self.latest and not (self.patch or self.canary)
+
+    @property
+    def has_checks(self):
+        return bool(self.has_alarm or self.bake_minutes)
 
     @property
     def asked(self):
         release = self.patch and f"{self.minor}.9-{self.patch}"
-        return {"key": self.key, "minor": self.minor, "release": release, "tier": self.tier}
+        minor, release = (None, None) if self.canary else (self.minor, release)
+        return {"key": self.key, "minor": minor, "release": release, "tier": self.tier}
 
     def name(self, role):
         return f"{role}-{self.replacement}-{self.renaming}"
@@ -44,8 +64,8 @@ class Spec:
     def last_link(self, role):
         return f"{role}Roll{self.links if self.links > 1 else ''}"
 
-    def resources(self, role, *, has_typo=False):
-        """Each logical id begins with the role."""
+    def resources(self, role, specs, *, has_typo=False):
+        """Each logical id begins with the role. `specs` are the whole stack's."""
         group = f"Nodes{self.renaming}"
         labels = {"tier": self.tier}
         if self.is_native:
@@ -58,11 +78,20 @@ class Spec:
                 self.links,
                 NodegroupName=self.reference(role),
                 LaunchTemplate={"Name": role, "Version": KEYS.index(self.key) + 1},
-                Version=self.minor,
+                Version=self.asked["minor"],
                 Labels=labels,
                 ServiceTimeout=TIMEOUT,
             )
-        optional = {"ReleaseVersion": self.asked["release"], "Triggers": self.triggers, "Typo": has_typo and "1"}
+        promoted = self.canary and {"Fn::GetAtt": [specs[self.canary].last_link(self.canary), "ReleaseVersion"]}
+        optional = {
+            "ReleaseVersion": promoted or ("LATEST" if self.wants_latest else self.asked["release"]),
+            "Triggers": self.triggers,
+            "Alarms": self.has_alarm and [ALARM],
+            "BakeMinutes": self.bake_minutes,
+            "DrainRetries": self.drain_retries,
+            "OnRollback": self.keeps_nodes and "KEEP",
+            "Typo": has_typo and "1",
+        }
         template["Resources"]["Roll"]["Properties"] |= {name: value for name, value in optional.items() if value}
         resources = (templates.guarded(template, self.guards, group=group) if self.guards else template)["Resources"]
         return {role + name: _prefixed(body, role, resources) for name, body in resources.items()}
@@ -78,6 +107,10 @@ class Trouble:
     failing_roll: int | None = None
     # Otherwise the roll fails at its very end, which is late in the chain if the roll is slow.
     roll_fails_early: bool = False
+    # How many rolls in a row end in a blocked drain.
+    failures_in_a_row: int = 1
+    # Seconds into the operation. The alarm then fires until the stack is at rest.
+    alarm_after: float | None = None
 
     @property
     def is_sure_to_pass(self):

@@ -3,6 +3,7 @@
 `deploy` is always the attempts since the stack's last completed state, newest first.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -19,15 +20,28 @@ from cfn_rollout.runtime.protocol.history import CLOCK_SLACK, Attempt
 def chain_failed(earlier: Iterable[Attempt], group: GroupName, logical_id: str) -> bool:
     """Whether the newest of these attempts that called a link of the group failed in one, or was rolled back."""
     for attempt in earlier:
-        statuses = [
-            event.status
-            for event in attempt.events
-            if (event.physical_id == group.physical_id or event.logical_id == logical_id)
-            and not event.status.startswith("DELETE")
-        ]
-        if statuses:
+        if statuses := _chain_statuses(attempt, group, logical_id):
             return any("FAILED" in status for status in statuses) or bool(history.rollback_began(attempt.events))
     return False
+
+
+def failing_since(earlier: Iterable[Attempt], group: GroupName, logical_id: str) -> float | None:
+    """When the chain's present run of failed attempts began. None if the last one to call a link succeeded.
+
+    A failure elsewhere in the stack counts, since it stops the chain too, perhaps in the middle of a bake.
+    """
+    since = None
+    for attempt in earlier:
+        if _chain_statuses(attempt, group, logical_id):
+            if not any(not each.logical_id and re.search("FAILED|ROLLBACK", each.status) for each in attempt.events):
+                break
+            since = attempt.began
+    return since
+
+
+def _chain_statuses(attempt: Attempt, group: GroupName, logical_id: str) -> list[str]:
+    own = (each for each in attempt.events if each.physical_id == group.physical_id or each.logical_id == logical_id)
+    return [each.status for each in own if not each.status.startswith("DELETE")]
 
 
 def is_new_try(handed: Continuation, deploy: Sequence[Attempt], logical_id: str, action: str) -> bool:

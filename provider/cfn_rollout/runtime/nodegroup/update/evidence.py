@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 
+from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig, section_of
 from cfn_rollout.runtime.nodegroup.update.goal import ANY, FailedDeploy, Goal
@@ -33,6 +34,25 @@ def narrowed(goal: Goal, live: Group, history: UpdateHistory | None) -> Goal:
         minor=goal.minor if moves_version else None,
         release=goal.release if moves_version else None,
     )
+
+
+def proven_release(goal: Goal, pinned: str | None, live: Group, history: UpdateHistory | None) -> str | None:
+    """The release that a rollback reports if it may leave the group on one that has not passed its checks.
+
+    The next deploy may hand the attribute to a dependant without calling this chain. Empty if no release is known.
+    """
+    since = goal.undone and goal.undone.unproven_since
+    if not since or history is None or live.has_custom_ami:
+        return None
+    rolls = [(roll.created, roll.params.get("ReleaseVersion", "")) for roll in history.rolls if not roll.failed]
+    unproven = {release for created, release in rolls if created >= since}
+    if not unproven:
+        return None
+    release = goal.release or live.release
+    # An earlier rollback's roll has brought back a lower one.
+    if release not in unproven or any(versions.is_below(release, other) for other in unproven):
+        return release
+    return pinned or next((release for created, release in reversed(rolls) if created < since), "")
 
 
 def _equal_to_asked(failed: FailedDeploy, live: Group) -> set[str]:

@@ -1,7 +1,7 @@
 """From properties to what a request wants of the group. Pure. The goal is fixed once, and a chain carries it along."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
@@ -25,6 +25,8 @@ class FailedDeploy:
     began: float | None = None
     # Each attempt's values, by the name of an update's param. ANY stands for an alias, or LATEST.
     asked: dict[str, list[str]] = field(default_factory=dict)
+    # Set if it had alarms or a bake: no release that was rolled since then has passed them.
+    unproven_since: float | None = None
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,14 @@ def asks_for_a_patch(given: Properties, before: Properties | None) -> bool:
     return given.wants_latest and not is_same
 
 
+def may_change_release(given: Properties, before: Properties) -> bool:
+    return (given.minor, given.release) != (before.minor, before.release) or asks_for_a_patch(given, before)
+
+
 def standing(given: Properties, live: Group, template_version: str | None = None) -> Goal:
     """What the properties go on asking once their deploy is over. `template_version` is what an alias meant."""
     named = _asked(given, live).get("LaunchTemplateVersion")
-    return replace(forward(given, given, live, template_version if named == ANY else named), alarms=(), bake_seconds=0)
+    return forward(given, given, live, template_version if named == ANY else named)
 
 
 def backward(

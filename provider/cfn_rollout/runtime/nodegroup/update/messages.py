@@ -22,6 +22,10 @@ ROLLBACK_OUT_OF_TIME = (
     "The rollback ran out of time before its last step could start. {where} "
     "Wait until the group is idle, then run continue-update-rollback. Guards give a rollback more time."
 )
+NO_PROVEN_RELEASE = (
+    "The ReleaseVersion attribute is empty until a deploy succeeds: the group's release has not passed its alarms "
+    "and bake, and the one before it is not known."
+)
 _MOST_ALARMS_QUOTED = 3
 
 

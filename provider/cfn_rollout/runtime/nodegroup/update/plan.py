@@ -59,6 +59,7 @@ def next_action(progress: Progress, seen: Observation, now: float) -> Action:
     goal = evidence.narrowed(progress.goal, live, history)
     if progress.goal.undone and history is None:
         progress = progress.warn(evidence.UNREADABLE)
+    progress = _with_proven_release(progress, live, history)
     left = steps_left(progress, goal, live, seen)
     ahead = _to_start(progress, left)
     progress = replace(progress, ahead=tuple(map(str, ahead)))
@@ -116,6 +117,15 @@ def out_of_time(progress: Progress, spent: float, *, is_rollback: bool, hands_ov
             return Fail(messages.ROLLBACK_OUT_OF_TIME.format(where=where))
         return Finish(progress.warn(f"{NOT_AWAITED} {progress.standing}"))
     return Finish(progress) if hands_over else Fail(messages.OUT_OF_TIME.format(where=where))
+
+
+def _with_proven_release(progress: Progress, live: Group, history: UpdateHistory | None) -> Progress:
+    pinned = progress.asked.release if progress.asked else None
+    release = evidence.proven_release(progress.goal, pinned, live, history)
+    if release is None:
+        return progress
+    progress = replace(progress, reported={**progress.reported, "ReleaseVersion": release})
+    return progress if release else progress.warn(messages.NO_PROVEN_RELEASE)
 
 
 def _alarmed(progress: Progress, seen: Observation, now: float) -> Fail | Wait | None:

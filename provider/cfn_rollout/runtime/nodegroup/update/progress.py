@@ -61,7 +61,7 @@ class Progress(Surveying):
     live: dict[str, str] = field(default_factory=dict)
     # Start nothing, and warn of what the group lacks.
     only_reports: bool = False
-    # In a rollback to a snapshot, the attributes to give in place of the live ones.
+    # In a rollback, the attributes to give in place of the live ones: a snapshot, or the last proven release.
     reported: dict[str, str] = field(default_factory=dict)
     # False once the nodes could not be counted. That is not tried again in the same request.
     can_count_nodes: bool = True
@@ -102,7 +102,8 @@ class Progress(Surveying):
     @property
     def updates_since(self) -> float:
         """From when on the group's updates matter: a rollback looks back to the start of its deploy."""
-        return min(self.began, (self.goal.undone and self.goal.undone.began) or self.began)
+        undone = self.goal.undone
+        return min(self.began, (undone and (undone.unproven_since or undone.began)) or self.began)
 
     @property
     def standing(self) -> str:

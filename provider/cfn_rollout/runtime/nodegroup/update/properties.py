@@ -52,6 +52,10 @@ class Properties:
     snapshot: str = field(compare=False)
 
     @property
+    def has_checks(self) -> bool:
+        return bool(self.alarms or self.bake_minutes)
+
+    @property
     def wants_latest(self) -> bool:
         return self.release == versions.LATEST_RELEASE
 

@@ -110,7 +110,7 @@ class NodegroupUpdate:
             progress = replace(progress, asked=goal.standing(given, live))
             return Proceed(_rollback(request, progress, given, before, live))
         is_snapshot_alone = given == before and given.snapshot != before.snapshot
-        has_checks = bool(given.alarms or given.bake_minutes)
+        has_checks = given.has_checks
         # The stack's events are read only where they decide something.
         is_new_try = (is_snapshot_alone or given.wants_latest or has_checks) and _is_new_try(request, given.group)
         wanted, problems = preflight.examine(given, before, live, lookups, is_new_try=is_new_try)
@@ -122,7 +122,7 @@ class NodegroupUpdate:
             goal=wanted,
             asked=goal.standing(given, live, wanted.template_version),
             only_reports=is_snapshot_alone and not is_new_try,
-            owes_bake=has_checks and _last_deploy_failed(request, given.group),
+            owes_bake=has_checks and _failing_since(request, given.group) is not None,
             live=live.attributes,
         )
         if has_checks and not progress.only_reports:
@@ -152,7 +152,10 @@ class NodegroupUpdate:
             return Proceed(fresh)
         if not handed.operation.is_rollback:
             fresh = replace(fresh, goal=theirs.goal, warnings=theirs.warnings)
-        return Proceed(replace(fresh, goal=theirs.asked or fresh.goal, only_reports=True))
+        # This link's attributes may promote what a failed deploy left on the nodes, and the first may not be called.
+        asked = theirs.asked or fresh.goal
+        owes_bake = asked.has_checks and _failing_since(request, theirs.group) is not None
+        return Proceed(replace(fresh, goal=asked, only_reports=True, owes_bake=owes_bake))
 
     def _new_try(self, context: Context, theirs: Progress) -> Progress:
         progress = theirs.for_new_try(context.deadline.began)
@@ -181,9 +184,9 @@ def _is_new_try(context: Context, group: GroupName) -> bool:
     return deploys.chain_failed(deploy[1:], group, context.event.logical_id)
 
 
-def _last_deploy_failed(context: Context, group: GroupName) -> bool:
+def _failing_since(context: Context, group: GroupName) -> float | None:
     earlier = islice(history.attempts(context.stack.events()), 1, None)
-    return deploys.chain_failed(earlier, group, context.event.logical_id)
+    return deploys.failing_since(earlier, group, context.event.logical_id)
 
 
 def _checks_that_cannot_fit(request: Request[Properties | Link], progress: Progress, left: list[Step]) -> list[Problem]:
@@ -193,7 +196,8 @@ def _checks_that_cannot_fit(request: Request[Properties | Link], progress: Progr
         size = len(_answer(request, bare, "").attributes["Continuation"]) + _ROOM_TO_GROW
         message = "these names are too long to hand along the chain. Put them under a composite alarm, and name that."
         return [Problem(("Alarms",), message)] if size > LARGEST_CONTINUATION else []
-    baking, allowed = wanted.bake_seconds * sum(step.is_roll for step in left), request.deadline.work - progress.began
+    bakes = max(sum(step.is_roll for step in left), progress.owes_bake)
+    baking, allowed = wanted.bake_seconds * bakes, request.deadline.work - progress.began
     message = f"baking takes {in_words(baking)}, and this single link has {in_words(allowed)} in all. Add links."
     return [Problem(("BakeMinutes",), message)] if baking and baking >= allowed else []
 
@@ -211,6 +215,10 @@ def _rollback(
         return progress
     snapshot = deploys.snapshot_values(failed, deploy, logical_id)
     wanted = goal.backward(restored, failed, live, deploy[-1].began if deploy else None, snapshot)
+    if wanted.undone and any(each.has_checks for each in failed):
+        may_patch = not snapshot and any(goal.may_change_release(each, restored) for each in failed)
+        since = _failing_since(context, live.name) or (wanted.undone.began if may_patch else None)
+        wanted = replace(wanted, undone=replace(wanted.undone, unproven_since=since))
     return replace(progress, goal=wanted, reported=snapshot).warn(None if deploy else evidence.UNREADABLE)
 
 
@@ -231,7 +239,8 @@ def _answer(context: Context, progress: Progress, note: str) -> Done:
         continuation = replace(continuation, progress=replace(progress, asked=asked))
     attributes = {
         **dict.fromkeys(LIVE_ATTRIBUTES, ""),
-        **(progress.reported or progress.live),
+        **progress.live,
+        **progress.reported,
         "Continuation": continuation.encode(),
         "Warnings": progress.warnings_text,
     }
