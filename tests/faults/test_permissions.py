@@ -5,17 +5,18 @@ from unittest import mock
 import pytest
 
 from cfn_rollout.deploy.permissions import IMPLICIT_ACTIONS
+from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout_cdk import JobDefinitionRevision, NodegroupUpdate
 from support import iam
 from support.account import Account
 from support.cdk import ecs_job, l2_group, synth
-from support.templates import NODE_ROLE, job, job_resource, own_group, stack
+from support.templates import NODE_ROLE, job, job_resource, own_group, stack, update
 
 
 def as_template(image, key, version, tags):
     container = {"Image": image, "JobRoleArn": NODE_ROLE}
     resources = own_group(key, version=version)["Resources"]
-    resources["Roll"]["Properties"]["Labels"] = {"key": key}
+    resources["Roll"]["Properties"] |= {"Labels": {"key": key}, "ReleaseVersion": "LATEST", "Alarms": ["errors"]}
     return stack(**resources, Job=job_resource(ContainerProperties=container, Tags=tags))
 
 
@@ -33,6 +34,7 @@ def as_app(image, key, version, tags):
 @pytest.mark.parametrize("form", [as_template, as_app])
 def test_no_granted_action_is_unused(aws, form):
     aws.eks.clusters["prod"].version = "1.32"
+    aws.cloudwatch.alarms["errors"] = Alarm()
     aws.ok(form("a", "a", "1.32", {"old": "1"}))
     aws.eks.clusters["prod"].version = "1.33"
     aws.ok(form("a", "b", "1.33", {}))
@@ -44,6 +46,13 @@ def test_no_granted_action_is_unused(aws, form):
     assert {action for action in granted - called if not action.startswith(("logs:", "lambda:"))} == set(
         IMPLICIT_ACTIONS
     )
+
+
+def test_a_template_without_the_fleets_properties_needs_none_of_their_rights(aws):
+    aws.add_group(None)
+    aws.ok(update(Version="1.33", DrainRetries=1, BakeMinutes=1, OnRollback="KEEP"))
+    assert aws.rolls == 1
+    assert {call.service for call in aws.network.calls} & {"cloudwatch", "ssm"} == set()
 
 
 def test_the_check_fails_on_a_missing_permission():

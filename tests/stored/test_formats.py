@@ -66,9 +66,12 @@ def test_physical_ids(stored):
     assert GroupName("prod", "web").physical_id == stored["update_physical_id"]
 
 
+def unpacked(continuation):
+    return json.loads(zlib.decompress(base64.urlsafe_b64decode(continuation.partition(".")[2])))
+
+
 def test_continuation(stored):
-    original = json.loads(zlib.decompress(base64.urlsafe_b64decode(stored["continuation"].partition(".")[2])))
-    assert holds(records.dump(Continuation.decode(stored["continuation"])), original)
+    assert holds(records.dump(Continuation.decode(stored["continuation"])), unpacked(stored["continuation"]))
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("snapshots/*.txt")), ids=lambda path: path.stem)
@@ -96,6 +99,15 @@ def test_waiter_payloads(raw):
     assert payload.breakdown is None
     assert holds(records.dump(payload.memory), raw["Memory"])
     assert holds(records.dump(state), raw["Memory"]["state"])
+
+
+def handed_over():
+    return [text for raw in payloads() if (text := raw["Request"]["ResourceProperties"].get("Continues"))]
+
+
+@pytest.mark.parametrize("text", handed_over(), ids=lambda text: text[-8:])
+def test_continuations_in_payloads(text):
+    assert holds(records.dump(Continuation.decode(text)), unpacked(text))
 
 
 def classes_in_type(hint):
