@@ -11,9 +11,10 @@ from botocore.exceptions import ReadTimeoutError
 
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout.sandbox.services.functions import Crash
 from support.account import THROTTLE, Account
-from support.templates import job, own_group
+from support.templates import RECOMMENDED, job, own_group, update
 
 FAULTS = ("throttle", "500", "lost reply", "crash", "duplicate")
 # More than the SDK's own retries, so that ours are needed.
@@ -61,6 +62,25 @@ def nodegroup_story(aws):
         )
 
 
+def fleet_story(aws):
+    """A patch that needs its one retry and is baked, and then one that the alarm stops."""
+    aws.add_group(None)
+    aws.cloudwatch.alarms["errors"] = Alarm()
+    aws.eks.roll_seconds, aws.eks.failing_rolls = (lambda _: 2), {1: "PodEvictionFailure"}
+    aws.cloudwatch.all_fire = lambda: aws.rolls > 2
+    checks = {"Alarms": ["errors"], "BakeMinutes": 1, "DrainRetries": 1, "OnRollback": "KEEP"}
+    for release in ("1.32.9-20300101", "1.32.9-20300202"):
+        aws.parameters.values[RECOMMENDED.format("1.32")] = release
+        status = aws.deploy(update(ReleaseVersion="LATEST", Triggers=release, **checks)).status
+        is_baked = aws.clock.now() >= aws.eks.rolls[1].ends + 60
+        yield (
+            status,
+            [roll.params["ReleaseVersion"] for roll in aws.eks.rolls],
+            is_baked,
+            aws.attributes("Roll")["ReleaseVersion"],
+        )
+
+
 class Injector:
     def __init__(self, aws, index, fault):
         self._aws, self._index, self._fault = aws, index, fault
@@ -101,7 +121,7 @@ clean = functools.cache(run)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("story", [job_story, nodegroup_story])
+@pytest.mark.parametrize("story", [job_story, nodegroup_story, fleet_story])
 def test_a_fault_at_any_call_changes_no_end_state(story, fault, request):
     expected, operations = clean(story)
     is_long, draw = request.config.getoption("long"), random.Random(1)
