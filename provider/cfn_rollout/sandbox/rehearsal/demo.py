@@ -87,6 +87,8 @@ def _nodes(box: Sandbox, path: Path) -> tuple[list[str], bool]:
 def _canary(box: Sandbox, path: Path) -> tuple[list[str], bool]:
     template, bakes = read_template(path), Bakes(box)
     box.eks.clusters["prod"] = Cluster("1.33")
+    # The end of a roll is polled closely, and five long ones would slow the demo down.
+    box.eks.wind_down_seconds = lambda _: 60
     box.deploy(template)
     box.world.newer_releases += 1
     box.cloudwatch.all_fire = lambda: bool(box.eks.rolls) and box.clock.now() >= box.eks.rolls[0].ends + _ALARM_AFTER
