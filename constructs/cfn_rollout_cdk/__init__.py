@@ -8,10 +8,11 @@ if find_spec("aws_cdk") is None:
 from cfn_rollout_cdk.chain import RollStrategy
 from cfn_rollout_cdk.compute_environment import attach_launch_template
 from cfn_rollout_cdk.existing_nodegroup import ExistingNodegroupUpdate
-from cfn_rollout_cdk.job_definition import JobDefinitionRevision, OnRollback
+from cfn_rollout_cdk.job_definition import JobDefinitionRevision
 from cfn_rollout_cdk.logical_ids import pin_logical_id
 from cfn_rollout_cdk.nodegroup import NodegroupUpdate
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
+from cfn_rollout_cdk.rollback import OnRollback
 from cfn_rollout_cdk.user_data import multipart_user_data
 
 __all__ = [

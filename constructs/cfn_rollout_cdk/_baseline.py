@@ -1,8 +1,6 @@
 """The baseline of a declared group, and the rewiring that makes the group read from it."""
 
-import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, cast
 
 import aws_cdk as cdk
@@ -11,10 +9,12 @@ from constructs import Construct, IConstruct
 
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.handler import NODEGROUP_BASELINE
+from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.expressions import function, reference
+from cfn_rollout.templates.expressions import function, literal, reference
 from cfn_rollout_cdk import _policy
 from cfn_rollout_cdk._synth import Resolve, late, properties_of, validate
+from cfn_rollout_cdk._template_checks import finished_template
 from cfn_rollout_cdk.provider import IRolloutProvider
 
 _ID = "RolloutBaseline"
@@ -39,7 +39,7 @@ class Baseline(Construct):
             properties={
                 "NodegroupLogicalId": group.logical_id,
                 "Version": late(lambda resolve: self._held(resolve, "version")),
-                "ReleaseVersion": late(lambda resolve: self._held(resolve, "releaseVersion")),
+                "ReleaseVersion": late(self._held_release),
                 "LaunchTemplateVersion": late(lambda resolve: self._template(resolve).get("version")),
                 "ResetOn": late(self._reset_on),
             },
@@ -59,6 +59,9 @@ class Baseline(Construct):
     def current(self, resolve: Resolve) -> Mapping[str, Any]:
         """The group's properties as the app means them, in camelCase."""
         return {**self._as_declared(resolve), **resolve(self._overrides)}
+
+    def unresolved_release(self) -> object:
+        return {**(self._declared or properties_of(self.group)), **self._overrides}.get("releaseVersion")
 
     def precede(self, guards: Sequence[cdk.CfnResource]) -> None:
         """The guards come after the baseline, and read the group with its policy."""
@@ -88,6 +91,11 @@ class Baseline(Construct):
         """Only a field that the native group has: adding one would make it resend a stale launch template."""
         return self.current(resolve)[name] if name in self._as_declared(resolve) else None
 
+    def _held_release(self, resolve: Resolve) -> object:
+        """The native group cannot take LATEST. It keeps its own release, since the field cannot be dropped."""
+        release = self._held(resolve, "releaseVersion")
+        return self._as_declared(resolve)["releaseVersion"] if _is_latest(release) else release
+
     def _template(self, resolve: Resolve) -> Mapping[str, Any]:
         return cast(Mapping[str, Any], self._as_declared(resolve).get("launchTemplate", {}))
 
@@ -101,8 +109,15 @@ class Baseline(Construct):
         return cdk.Token.as_string(self._resource.get_att(name))
 
     def _errors(self) -> list[str]:
-        name, _ = function(self._template(self.group.stack.resolve))
+        resolve = self.group.stack.resolve
+        if _is_latest(self._as_declared(resolve).get("releaseVersion")):
+            return ["The group's own release_version is LATEST, which it cannot take. Give that to NodegroupUpdate."]
+        name, _ = function(self._template(resolve))
         return [f"The group's launch_template is one {name}. Put that inside its id and its version."] if name else []
+
+
+def _is_latest(release: object) -> bool:
+    return versions.read_release(literal(release)) == versions.LATEST_RELEASE
 
 
 @jsii.implements(cdk.IPolicyValidationPlugin)
@@ -126,8 +141,7 @@ class _NoRawOverrides:
 
     def validate(self, context: cdk.IPolicyValidationContext) -> cdk.PolicyValidationPluginReport:
         stack = self._group.stack
-        path = Path(cast(cdk.Stage, cdk.Stage.of(stack)).outdir, stack.template_file)
-        resources = json.loads(path.read_bytes())["Resources"]
+        resources = finished_template(stack).template["Resources"]
         group_id, baseline_id = stack.resolve([self._group.logical_id, self._baseline.logical_id])
         group, baseline = (resources[logical_id]["Properties"] for logical_id in (group_id, baseline_id))
         fields = native_group.version_fields(group)

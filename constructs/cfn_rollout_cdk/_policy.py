@@ -21,10 +21,12 @@ _WILDCARD_REASONS = {
     "batch:RegisterJobDefinition": "The wildcard stands for the revision numbers of one name.",
     "batch:DeregisterJobDefinition": "Limited by tag to this stack's revisions, whose name may have changed since.",
     "cloudformation:DescribeStackEvents": "Read-only. The status of a nested stack's root is needed too.",
+    "cloudwatch:DescribeAlarms": "Read-only. CloudWatch shows composite alarms only to a grant on all alarms.",
     "ec2:CreateNetworkInterface": "Lambda requires these on all resources for a function in a VPC.",
     "ec2:CreateTags": "EKS checks that the caller could launch from the template. The provider launches nothing.",
     "eks:DescribeNodegroup": "Read-only. A group's ARN ends in a random id, and its baseline is deployed before it.",
     "eks:UpdateNodegroupVersion": "A group's ARN ends in a random id.",
+    "ssm:GetParameter": "Read-only, and only AWS's public parameters, whose names hold the minor and the AMI type.",
 }
 
 

@@ -5,21 +5,28 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-from aws_cdk import CfnResource, Duration, Token
+from aws_cdk import CfnResource, Duration, Stack, Token, Validations
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
+from cfn_rollout.templates import bake
+from cfn_rollout.templates.expressions import literal
 from cfn_rollout_cdk import _policy
 from cfn_rollout_cdk._baseline import Baseline
 from cfn_rollout_cdk._guards import Guards
+from cfn_rollout_cdk._synth import Resolve, is_known
+from cfn_rollout_cdk._template_checks import RollChecks
 from cfn_rollout_cdk.provider import IRolloutProvider
 
 _DEFAULT_TIMEOUT = 4 * 3600
 _SHORTEST_LINK = 60
 # As long as the native resource waits.
 _MOST_HOURS = 36
+# The tokens of chains' release_version attributes. Each gives a group's live release, so never LATEST.
+_LIVE_RELEASES: set[str] = set()
 
 
 class RollStrategy(Enum):
@@ -47,6 +54,9 @@ class Chain(Construct):
     ) -> None:
         """`baseline` is that of a group which the stack declares."""
         timeouts = self._link_timeouts(timeout)
+        minutes = properties.get("BakeMinutes")
+        if is_known(minutes) and (cause := bake.overrun(properties["BakeMinutes"], timeouts)):
+            raise ValueError(f"{self.node.path}: {cause} Raise timeout, or shorten bake.")
         group = baseline.group if baseline else None
         guards = Guards(self, len(timeouts), properties, group)
         first_link = {**properties, "Triggers": guards.link_triggers()}
@@ -73,6 +83,8 @@ class Chain(Construct):
             Token.as_string(links[-1].get_att(name))
             for name in ("Version", "ReleaseVersion", "LaunchTemplateVersion", "Warnings")
         )
+        _LIVE_RELEASES.add(self.release_version)
+        Validations.of(self).add_plugins(RollChecks(self, links[0]))
 
     def _link_timeouts(self, timeout: Duration | None) -> list[int]:
         if timeout is not None and timeout.is_unresolved():
@@ -85,6 +97,18 @@ class Chain(Construct):
             raise ValueError(f"{self.node.path}: timeout is {given}. Give one from 1 minute to {_MOST_HOURS} hours.")
         whole, rest = divmod(seconds, LONGEST_TIMEOUT)
         return [LONGEST_TIMEOUT] * whole + ([max(rest, _SHORTEST_LINK)] if rest else [])
+
+    def _fleet_statements(self, resolve: Resolve, release: object, *, has_alarms: bool) -> list[permissions.Statement]:
+        """`release` is unresolved."""
+        stack = Stack.of(self)
+        return [
+            *(permissions.for_watching_alarms() if has_alarms else []),
+            *(
+                permissions.for_recommended_releases(stack.partition, stack.region)
+                if _may_be_latest(release, resolve)
+                else []
+            ),
+        ]
 
     def _statements(
         self, cluster: str, group: str, *, config: bool, has_template: bool, node_role: object
@@ -99,3 +123,11 @@ class Chain(Construct):
             *(permissions.for_launch_templates() if has_template else []),
             *(permissions.for_passing_roles(node_role, to_eks=True) if has_template and node_role else []),
         ]
+
+
+def _may_be_latest(release: object, resolve: Resolve) -> bool:
+    if release is None or (isinstance(release, str) and release in _LIVE_RELEASES):
+        return False
+    resolved = resolve(release)
+    text = "" if resolved is None else literal(resolved)
+    return text is None or versions.read_release(text) == versions.LATEST_RELEASE

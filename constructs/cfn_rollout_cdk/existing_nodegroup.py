@@ -9,9 +9,11 @@ from constructs import Construct
 
 from cfn_rollout.runtime.nodegroup import group
 from cfn_rollout.runtime.nodegroup.update import properties
+from cfn_rollout_cdk import _fleet
 from cfn_rollout_cdk._synth import is_known, refuse_invalid
 from cfn_rollout_cdk.chain import Chain, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
+from cfn_rollout_cdk.rollback import OnRollback
 
 if TYPE_CHECKING:
     from aws_cdk import aws_eks, aws_eks_v2
@@ -53,9 +55,14 @@ class ExistingNodegroupUpdate(Chain):
         roll_strategy: RollStrategy | None = None,
         allow_downgrade: bool | IResolvable | None = None,
         triggers: object = None,
+        alarms: Sequence[_fleet.Alarm] | None = None,
+        bake: Duration | None = None,
+        drain_retries: int | float | None = None,
+        on_rollback: OnRollback | str | None = None,
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
+        fleet = _fleet.link_properties(self, alarms, bake, drain_retries, on_rollback)
         within, name = group.split_reference(nodegroup_name) if is_known(nodegroup_name) else (None, None)
         cluster = within or (
             group.cluster_name(cluster_name) if cluster_name and is_known(cluster_name) else cluster_name
@@ -91,7 +98,10 @@ class ExistingNodegroupUpdate(Chain):
             node_role=node_role and node_role.role_arn,
         )
         self._add_links(
-            {**values, "Triggers": triggers}, timeout, provider or RolloutProvider.of(self), lambda _: statements
+            {**values, "Triggers": triggers, **fleet},
+            timeout,
+            provider or RolloutProvider.of(self),
+            lambda resolve: statements + self._fleet_statements(resolve, release_version, has_alarms="Alarms" in fleet),
         )
 
 

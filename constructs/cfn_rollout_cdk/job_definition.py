@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from enum import Enum
 from typing import Any
 
 from aws_cdk import Annotations, Aws, CfnDeletionPolicy, Duration, Fn, Names, Stack, Token
@@ -17,17 +16,11 @@ from cfn_rollout.runtime.job_definition.retention import DAY
 from cfn_rollout_cdk import _policy
 from cfn_rollout_cdk._synth import Resolve, is_known, l1_of, late, properties_of, require_same_stack
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
+from cfn_rollout_cdk.rollback import OnRollback
 
 # CloudFormation refuses a change of type, so the converted resource needs a logical id of its own.
 _ID_SUFFIX = "Revision"
 _MARK = "CfnRolloutRevision"
-
-
-class OnRollback(Enum):
-    """What becomes of a revision whose deploy is rolled back."""
-
-    KEEP = "KEEP"
-    DEREGISTER = "DEREGISTER"
 
 
 class JobDefinitionRevision(Construct):
@@ -62,6 +55,8 @@ class JobDefinitionRevision(Construct):
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
+        if on_rollback is OnRollback.RESTORE:
+            raise ValueError(f"{self.node.path}: on_rollback is RESTORE, which is for nodes. Give KEEP or DEREGISTER.")
         resource: batch.CfnJobDefinition = l1_of(job_definition, "AWS::Batch::JobDefinition", "job_definition")
         require_same_stack(self, resource, "job_definition")
         self._check(resource, keep_last, job_definition_name)

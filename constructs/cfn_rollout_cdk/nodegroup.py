@@ -1,6 +1,6 @@
 """NodegroupUpdate: takes over the rolls of a group that the app declares."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.templates import native_group
+from cfn_rollout_cdk import _fleet
 from cfn_rollout_cdk._baseline import Baseline
 from cfn_rollout_cdk._synth import (
     Resolve,
@@ -24,6 +25,7 @@ from cfn_rollout_cdk._synth import (
 )
 from cfn_rollout_cdk.chain import Chain, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
+from cfn_rollout_cdk.rollback import OnRollback
 
 if TYPE_CHECKING:
     from aws_cdk import aws_eks, aws_eks_v2
@@ -41,9 +43,14 @@ class NodegroupUpdate(Chain):
     :param nodegroup: A Nodegroup of aws_eks or aws_eks_v2, or a CfnNodegroup, in this stack.
     :param version: The Kubernetes minor. Default: the group's, or left alone.
     :param release_version: Overrides the group's. None unpins it, so that a new minor gets its newest release.
+        LATEST patches to the recommended release, again whenever version or triggers changes.
     :param force: Ignore pod disruption budgets. Off by default, whatever the group's force_update says.
     :param timeout: For all rolls of a deploy together, up to 36 hours. Default: 4 hours.
     :param triggers: Any value. A change makes the next deploy look at the live group again.
+    :param alarms: CloudWatch alarms, their names or their ARNs. One that fires refuses a roll, or fails it.
+    :param bake: Wait this long after each roll, within timeout. Rounded up to whole minutes.
+    :param drain_retries: Up to 10 more tries of a roll whose drain was blocked.
+    :param on_rollback: RESTORE, the default, or KEEP to leave the nodes as they are.
     :param provider: Default: the stack's.
     """
 
@@ -60,9 +67,14 @@ class NodegroupUpdate(Chain):
         roll_strategy: RollStrategy | None = None,
         allow_downgrade: bool | IResolvable | None = None,
         triggers: object = None,
+        alarms: Sequence[_fleet.Alarm] | None = None,
+        bake: Duration | None = None,
+        drain_retries: int | float | None = None,
+        on_rollback: OnRollback | str | None = None,
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
+        fleet = _fleet.link_properties(self, alarms, bake, drain_retries, on_rollback)
         group = l1_of(nodegroup, native_group.TYPE, "nodegroup")
         require_same_stack(self, group, "nodegroup")
         if is_known(version):
@@ -78,13 +90,14 @@ class NodegroupUpdate(Chain):
 
         def statements(resolve: Resolve) -> list[permissions.Statement]:
             declared = wanted(resolve)
+            release = None if release_version is None else baseline.unresolved_release()
             return self._statements(
                 cluster,
                 group.ref,
                 config=False,
                 has_template="launchTemplate" in declared,
                 node_role=declared["nodeRole"],
-            )
+            ) + self._fleet_statements(resolve, release, has_alarms="Alarms" in fleet)
 
         first_link = {
             "ClusterName": cluster,
@@ -96,6 +109,7 @@ class NodegroupUpdate(Chain):
             "RollStrategy": roll_strategy and roll_strategy.value,
             "AllowDowngrade": allow_downgrade,
             "Triggers": triggers,
+            **fleet,
         }
         self._add_links(first_link, timeout, provider, statements, baseline)
         validate(self, lambda: _release_errors(wanted(group.stack.resolve)))

@@ -79,7 +79,8 @@ class RolloutProvider(IRolloutProvider):
 
     :param log_retention: Default: three months.
     :param role: The function's role, in place of a new one. Policies are attached to it, unless it is immutable.
-    :param vpc: From there the function must reach S3, CloudFormation, Step Functions, Batch, EKS and EC2.
+    :param vpc: From there the function must reach S3, CloudFormation, Step Functions, Batch, EKS and EC2;
+        also CloudWatch for alarms, and SSM for LATEST.
     :param permissions_boundary: For the roles that this construct makes.
     """
 

@@ -88,7 +88,6 @@ def _specifications(model: Model) -> Iterator[tuple[Resource, Path, Mapping[str,
 def _uses(model: Model) -> Iterator[tuple[Resource, Resource, Reader]]:
     yield from ((template, user, Reader.BATCH) for user, _, _, template in _specifications(model) if template)
     for group in model.of_type(native_group.TYPE):
-        specification = plain_map(group.get("LaunchTemplate"))
-        template = model.launch_template(specification.get("Id"), specification.get("Name"))
+        template = model.launch_template_of(group)
         if template and "ImageId" not in _data(template):
             yield template, group, Reader.of_ami_type(literal(group.get("AmiType") or "AL2023") or "")

@@ -6,7 +6,7 @@ from functools import partial
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
-from cfn_rollout.lint import guards, launch_templates, own_types
+from cfn_rollout.lint import fleet, guards, launch_templates, nodes, own_types
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
 
@@ -38,3 +38,11 @@ Edits = rule("E9109", "Launch template edits reach Batch", launch_templates.edit
 DoubtfulEdits = rule("W9109", "Batch can take a launch template edit", launch_templates.edits_that_may_not_arrive)
 GuardPlacement = rule("E9110", "A guard comes before its group", guards.placement)
 GuardSnapshots = rule("W9110", "Guards are reached, and hand their snapshot on", guards.snapshots)
+Latest = rule("E9119", "LATEST is set only on an update", fleet.misplaced_latest)
+Bakes = rule("E9120", "A bake fits its chain's time", fleet.long_bakes)
+CircularAlarms = rule("E9121", "An alarm does not depend on its chain", fleet.circular_alarms)
+LateAlarms = rule("W9121", "An alarm is made before its chain", fleet.late_alarms)
+Versions = rule("E9122", "The AMI type can run the version", nodes.impossible_versions)
+Labels = rule("E9123", "kubelet takes the labels", partial(nodes.refused_labels, certain=True))
+DoubtfulLabels = rule("W9123", "kubelet takes the labels on any AMI", partial(nodes.refused_labels, certain=False))
+CapacityBlocks = rule("W9124", "A Capacity Block group rolls at size 0", nodes.running_capacity_blocks)

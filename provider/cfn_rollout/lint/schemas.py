@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from botocore.model import Shape, StructureShape
+from botocore.model import ListShape, Shape, StructureShape
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 from cfn_rollout.lint import names
@@ -54,8 +54,11 @@ def _from_shape(shape: Shape) -> dict[str, Any]:
         return (
             {} if shape.is_document_type else {"type": "object", "additionalProperties": False, "properties": members}
         )
+    if isinstance(shape, ListShape):
+        return {"type": "array", "items": _from_shape(shape.member)}
     limits = {
         "enumCaseInsensitive": [each.lower() for each in shape.metadata.get("enum", [])] or None,
         "minimum": shape.metadata.get("min"),
+        "maximum": shape.metadata.get("max"),
     }
     return {"type": shape.type_name, **{keyword: value for keyword, value in limits.items() if value is not None}}

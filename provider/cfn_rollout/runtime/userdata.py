@@ -5,6 +5,7 @@ import email
 import email.errors
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -118,11 +119,70 @@ def _check_mime(text: str) -> Fault | None:
 
 def _check_toml(text: str) -> Fault | None:
     try:
-        tomllib.loads(text)
+        settings = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         place = re.search(r" \(at .*\)$", str(error))
         return Fault(f"is not TOML{place[0] if place else ''}", "Bottlerocket takes only settings, in TOML.")
+    except RecursionError:
+        return Fault("nests too deeply to be checked", "Flatten it.", certain=False)
+    for form, fix in (*_doubtful_spellings(text), *_mixed_arrays(settings)):
+        return Fault(f"is TOML with {form}, which EKS may reject", fix, certain=False)
     return None
+
+
+def _doubtful_spellings(toml: str) -> Iterator[tuple[str, str]]:
+    """Parsing loses these, so the text is scanned. It must be valid TOML."""
+    position, depth, in_value = 0, 0, False
+    while position < len(toml):
+        character, end = toml[position], position + 1
+        if character == "#":
+            newline = toml.find("\n", position)
+            end = len(toml) if newline < 0 else newline
+        elif character in "\"'":
+            end, has_escaped_quote = _scan_string(toml, position)
+            # Left of any equals sign, only a header has brackets.
+            if depth and not in_value:
+                yield (
+                    "a quoted key in a table header",
+                    "Move the quoted part out of the header, into the keys below it.",
+                )
+            if has_escaped_quote:
+                yield "an escaped quote", "Put that string in single quotes, where a double quote needs no escape."
+        elif character in "[{]}":
+            depth += 1 if character in "[{" else -1
+        elif character in "=\n" and not depth:
+            in_value = character == "="
+        position = end
+
+
+def _scan_string(toml: str, start: int) -> tuple[int, bool]:
+    """Where the string at `start` ends, and whether it has an escaped quote."""
+    quote = toml[start]
+    delimiter = quote * 3 if toml.startswith(quote * 3, start) else quote
+    position, has_escaped_quote = start + len(delimiter), False
+    while not toml.startswith(delimiter, position):
+        if quote == '"' and toml[position] == "\\":
+            position += 1
+            has_escaped_quote |= toml[position] == quote
+        position += 1
+    position += len(delimiter)
+    # A multi-line string may end in quotes of its own.
+    while delimiter != quote and toml.startswith(quote, position):
+        position += 1
+    return position, has_escaped_quote
+
+
+def _mixed_arrays(settings: object) -> Iterator[tuple[str, str]]:
+    pending = [settings]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            pending += value.values()
+        elif isinstance(value, list):
+            if len(set(map(type, value))) > 1:
+                yield "an array of mixed types", "Give all its items one type. Integers and floats count as two."
+                return
+            pending += value
 
 
 def _check_powershell(text: str) -> Fault | None:

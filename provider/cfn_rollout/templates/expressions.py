@@ -73,6 +73,11 @@ def literal(value: object) -> str | None:
     return None if GAP in text else text
 
 
+def whole_number(value: object) -> int | None:
+    text = (literal(value) or "").strip()
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else None
+
+
 def sketch(value: object) -> str:
     """The text that an expression gives, with a GAP for each part that is not known."""
     name, argument = function(value)
@@ -123,16 +128,21 @@ def _variable(name: str, variables: Mapping[str, Any]) -> object:
 def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | None:
     """What is wrong with a launch template's UserData, whatever fills its gaps."""
     name, argument = function(value)
-    text = sketch(argument) if name == "Fn::Base64" else userdata.decode(value) if isinstance(value, str) else None
+    encoded = literal(value)
+    text = sketch(argument) if name == "Fn::Base64" else userdata.decode(encoded) if encoded else None
     if text is None:
-        is_plain = isinstance(value, str) and re.match(r"\s*(#|MIME-Version:|Content-Type:)", value)
-        return userdata.Fault("is not base64", "Put it inside Fn::Base64.") if is_plain else None
+        if re.match(r"\s*(#|MIME-Version:|Content-Type:)", sketch(value)):
+            return userdata.Fault("is not base64", "Put it inside Fn::Base64.")
+        return userdata.check_encoded(encoded, reader) if encoded else None
     if len(text.replace(GAP, "").encode(errors="replace")) > LARGEST_USER_DATA:
         return userdata.Fault("is over EC2's limit of 16 KB", "Fetch the bulk of it from S3.")
     fault = userdata.check(text, reader)
     if fault is None or GAP not in text or text.lstrip().startswith("#!"):
         return fault
-    if reader in (userdata.Reader.BOTTLEROCKET, userdata.Reader.WINDOWS) or _STRUCTURE.search(text):
+    if reader is userdata.Reader.BOTTLEROCKET:
+        # A gap may complete broken TOML, but it takes no doubtful form away.
+        return None if fault.certain else fault
+    if reader is userdata.Reader.WINDOWS or _STRUCTURE.search(text):
         return None
     # A gap further down can hold parts or the end, but it cannot mend the first header.
     return fault if text[0].isspace() or "multipart/" not in text.lower() else None

@@ -89,6 +89,10 @@ class Model:
         found = self.resources.get(reference(value)[0] or "")
         return found if found and found.type == of_type else None
 
+    def launch_template_of(self, group: Resource) -> Resource | None:
+        specification = plain_map(group.get("LaunchTemplate"))
+        return self.launch_template(specification.get("Id"), specification.get("Name"))
+
     def launch_template(self, template_id: object, name: object) -> Resource | None:
         if template_id is not None or name is None:
             return self.target(template_id, LAUNCH_TEMPLATE)

@@ -1,0 +1,87 @@
+"""Runs `check`'s rules for a roll at synth. Only the finished template shows raw overrides and every dependency."""
+
+import functools
+import json
+from pathlib import Path
+from typing import cast
+
+import aws_cdk as cdk
+import jsii
+from constructs import Construct
+
+from cfn_rollout.lint import fleet, launch_templates, nodes
+from cfn_rollout.lint.own_types import group_of
+from cfn_rollout.templates.model import Finding, Model
+
+
+def finished_template(stack: cdk.Stack) -> Model:
+    return _model(Path(cast(cdk.Stage, cdk.Stage.of(stack)).outdir, stack.template_file).read_bytes())
+
+
+@functools.lru_cache(maxsize=1)
+def _model(content: bytes) -> Model:
+    return Model(json.loads(content))
+
+
+@functools.lru_cache(maxsize=1)
+def _findings(model: Model) -> dict[str, list[Finding]]:
+    """By severity. All chains of a stack share one search."""
+    return {
+        "error": [
+            *fleet.misplaced_latest(model),
+            *fleet.circular_alarms(model),
+            *nodes.impossible_versions(model),
+            *launch_templates.user_data(model, certain=True),
+        ],
+        "warning": [
+            *fleet.late_alarms(model),
+            *nodes.running_capacity_blocks(model),
+            # A deployed group may have such a label, and must stay deployable.
+            *nodes.refused_labels(model, certain=True),
+            *nodes.refused_labels(model, certain=False),
+            *launch_templates.user_data(model, certain=False),
+        ],
+    }
+
+
+@jsii.implements(cdk.IPolicyValidationPlugin)
+class RollChecks:
+    """Reports what concerns one chain, its group and that group's launch template."""
+
+    def __init__(self, chain: Construct, first_link: cdk.CfnResource) -> None:
+        self._chain, self._link = chain, first_link
+
+    @property
+    def name(self) -> str:
+        return "cfn-rollout"
+
+    @property
+    def version(self) -> None:
+        return None
+
+    @property
+    def rule_ids(self) -> list[str]:
+        return ["Roll"]
+
+    def validate(self, context: cdk.IPolicyValidationContext) -> cdk.PolicyValidationPluginReport:
+        stack = self._link.stack
+        model = finished_template(stack)
+        link = model.resources.get(stack.resolve(self._link.logical_id))
+        group = group_of(model, link) if link else None
+        own = {each.id for each in (link, group, group and model.launch_template_of(group)) if each}
+        found = [(level, *each) for level, all_ in _findings(model).items() for each in all_ if each[0][1] in own]
+        violations = [
+            cdk.PolicyViolation(
+                rule_name="Roll",
+                severity=severity,
+                description=message,
+                violating_resources=[
+                    cdk.PolicyViolatingResource(
+                        construct_path=self._chain.node.path, locations=[".".join(map(str, path[1:]))]
+                    )
+                ],
+            )
+            for severity, path, message in found
+        ]
+        is_sound = all(severity != "error" for severity, *_ in found)
+        return cdk.PolicyValidationPluginReport(success=is_sound, violations=violations)

@@ -1,0 +1,12 @@
+"""What a rollback does. One enum serves the job definition and the node group constructs."""
+
+from enum import Enum
+
+
+class OnRollback(Enum):
+    #: Leave the failed deploy's revision, or its nodes, as they are.
+    KEEP = "KEEP"
+    #: For a job definition: deregister the failed deploy's revision.
+    DEREGISTER = "DEREGISTER"
+    #: For a node group: roll the nodes back.
+    RESTORE = "RESTORE"

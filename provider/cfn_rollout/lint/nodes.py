@@ -1,0 +1,82 @@
+"""What the handler checks before the first change, as far as a template shows it. Free of cfn-lint: CDK uses it too."""
+
+from collections.abc import Iterator
+
+from cfn_rollout.lint.own_types import group_of
+from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.update import labels
+from cfn_rollout.runtime.problems import Problems
+from cfn_rollout.templates import native_group
+from cfn_rollout.templates.expressions import literal, plain_map, whole_number
+from cfn_rollout.templates.model import Finding, Model, Resource
+
+_DEFAULT_FAMILY = "AL2023"
+# Of a group without a ScalingConfig.
+_DEFAULT_SIZE = 2
+
+
+def impossible_versions(model: Model) -> Iterator[Finding]:
+    for each, group in _with_groups(model):
+        ami_type = _eks_ami_type(model, group)
+        if ami_type is None:
+            continue
+        release = versions.read_release(literal(each.get("ReleaseVersion")))
+        if release and release != versions.LATEST_RELEASE and not versions.may_be_release(release, ami_type):
+            other = "" if each is group else ", or as LATEST"
+            message = f"{release[:40]!r} on {each.id} is not a release. Write it in full, with its date or hash{other}."
+            yield each.at("ReleaseVersion"), message
+        given = versions.read_minor(literal(each.get("Version")), (), Problems())
+        minor = given or versions.minor_of_release(release, ami_type)
+        if minor and (ended := versions.ami_type_ended(ami_type, minor)):
+            yield each.at("Version" if given else "ReleaseVersion"), f"{each.id}: {ended}"
+
+
+def refused_labels(model: Model, *, certain: bool) -> Iterator[Finding]:
+    """A custom AMI may keep a label from kubelet, so the fault is certain only on one of EKS's."""
+    for each, group in _with_groups(model):
+        if (_eks_ami_type(model, group) is not None) is not certain:
+            continue
+        for key in plain_map(each.get("Labels")):
+            # E9101 reports the prefixes that EKS itself refuses.
+            if labels.keeps_nodes_from_joining(str(key)) and not labels.refusal(str(key), "any"):
+                unless = "" if certain else ", unless a custom AMI leaves it off kubelet's command line"
+                message = (
+                    f"kubelet refuses the label {key} of {each.id}, so new nodes would not join{unless}. "
+                    "Use the prefix node.kubernetes.io/ or your own."
+                )
+                yield each.at("Labels", key), message
+
+
+def running_capacity_blocks(model: Model) -> Iterator[Finding]:
+    for update, group in _with_groups(model):
+        if group is None or update is group or literal(group.get("CapacityType")) != "CAPACITY_BLOCK":
+            continue
+        sizes = update.get("ScalingConfig") or group.get("ScalingConfig") or {"DesiredSize": _DEFAULT_SIZE}
+        size = max(whole_number(plain_map(sizes).get(name)) or 0 for name in ("DesiredSize", "MinSize"))
+        if size and any(map(update.get, native_group.ROLLING)):
+            message = (
+                f"EKS rolls a Capacity Block group only at size 0, and {group.id} has size {size}. "
+                f"Scale it to 0 before a deploy in which {update.id} rolls it."
+            )
+            yield group.at("ScalingConfig"), message
+
+
+def _with_groups(model: Model) -> Iterator[tuple[Resource, Resource | None]]:
+    """Each native group and each update, with the native group that it is about."""
+    yield from ((group, group) for group in model.of_type(native_group.TYPE))
+    yield from ((update, group_of(model, update)) for update in model.of_type(NODEGROUP_UPDATE))
+
+
+def _eks_ami_type(model: Model, group: Resource | None) -> str | None:
+    """None if the AMI is a custom one, or may be."""
+    if group is None:
+        return None
+    template = model.launch_template_of(group)
+    data = plain_map(template.get("LaunchTemplateData")) if template else {}
+    if "ImageId" in data:
+        return None
+    if group.get("AmiType") is None:
+        return _DEFAULT_FAMILY if data or group.get("LaunchTemplate") is None else None
+    ami_type = literal(group.get("AmiType"))
+    return None if ami_type == "CUSTOM" else ami_type
