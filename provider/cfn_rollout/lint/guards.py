@@ -61,7 +61,7 @@ def snapshots(model: Model) -> Iterator[Finding]:
             yield ("Resources", last.id), message
     for last in guards:
         if link := served[last.id]:
-            chain = {last.id, *model.prerequisites(last.id)} - unlinked
+            chain = _snapshot_sources(model, last) - unlinked
             for first in firsts:
                 if first.id in chain and _is_same_group(model, first, last):
                     yield from _missed_triggers(model, first, link)
@@ -85,6 +85,14 @@ def _missed_triggers(model: Model, first: Resource, link: Resource) -> Iterator[
 
 def _guards_before(model: Model, guard: Resource) -> list[Resource]:
     return triggers.guards_in(model, guard.get("Triggers"))
+
+
+def _snapshot_sources(model: Model, last: Resource) -> set[str]:
+    """Not every guard that `last` depends on: those of a canary come before it too."""
+    found = [last]
+    for guard in found:
+        found += [each for each in _guards_before(model, guard) if each not in found]
+    return {guard.id for guard in found}
 
 
 def _first_link(model: Model, guard: Resource) -> Resource | None:
