@@ -1,5 +1,6 @@
 """A small HTTP server on 127.0.0.1, for answers and for serving Batch and EKS to other processes."""
 
+import socket
 import socketserver
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -29,8 +30,18 @@ def serving(respond: Responder) -> Iterator[str]:
 
     # Not HTTPServer, which looks up the machine's name.
     with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        port, is_over = server.server_address[1], threading.Event()
+
+        def serve() -> None:
+            # Not serve_forever, which either wakes all the time or is slow to stop.
+            while not is_over.is_set():
+                server.handle_request()
+
+        thread = threading.Thread(target=serve, daemon=True)
+        thread.start()
         try:
-            yield f"http://127.0.0.1:{server.server_address[1]}"
+            yield f"http://127.0.0.1:{port}"
         finally:
-            server.shutdown()
+            is_over.set()
+            socket.create_connection(("127.0.0.1", port)).close()
+            thread.join()

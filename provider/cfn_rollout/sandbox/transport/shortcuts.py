@@ -1,9 +1,10 @@
-"""Work of botocore's that the sandbox can spare it, with no change to what a caller gets.
+"""Work that the sandbox can spare the handler's libraries, with no change to what a caller gets.
 
 Validation, serialisation, retries and the first parsing of each reply remain botocore's own.
 """
 
 import functools
+import logging
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from botocore.parsers import QueryParser
 
 from cfn_rollout.sandbox.transport.wire import REMEMBERED_REPLIES
 
-_sign = SigV4Auth.add_auth
+_sign, _set_level = SigV4Auth.add_auth, logging.Logger.setLevel
 
 
 @contextmanager
@@ -33,8 +34,18 @@ def taken() -> Iterator[None]:
         parsers[shape] = parser
         return pickle.loads(pickled(response["body"], shape))
 
-    with mock.patch.object(SigV4Auth, "add_auth", _name_scope), mock.patch.object(QueryParser, "_do_parse", parse_once):
+    with (
+        mock.patch.object(SigV4Auth, "add_auth", _name_scope),
+        mock.patch.object(QueryParser, "_do_parse", parse_once),
+        mock.patch.object(logging.Logger, "setLevel", _change_level),
+    ):
         yield
+
+
+def _change_level(logger: logging.Logger, level: int | str) -> None:
+    """crhelper sets five levels in each invocation, and each visits every logger of cfn-lint, moto and the rest."""
+    if level != logging.getLevelName(logger.level):
+        _set_level(logger, level)
 
 
 def _name_scope(signer: Any, request: Any) -> None:
