@@ -1,13 +1,36 @@
 import os
 import platform
 
-from benchmarks import simulated, timed
+import click
 
-print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores; seed {simulated.SEED}.\n")
-results = []
-for measures in (simulated.waits, simulated.counts, simulated.long_histories, timed.cold_start, timed.commands):
-    for each in measures():
-        results.append(each.is_met)
-        print(f"{'met   ' if each.is_met else 'MISSED'}  {each.name}: {each.ours}")
-        print(f"        baseline: {each.baseline}\n        target:   {each.target}", flush=True)
-print(f"\n{sum(results)} of {len(results)} targets met.")
+from benchmarks import rehearsals, simulated, timed
+
+BENCHMARKS = {
+    each.__name__: each
+    for each in (
+        simulated.waits,
+        simulated.long_roll,
+        simulated.counts,
+        simulated.long_histories,
+        rehearsals.rehearsals,
+        timed.cold_start,
+        timed.commands,
+    )
+}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+def main(names):
+    """Run the named benchmarks, or all."""
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores; seed {simulated.SEED}.\n")
+    results = []
+    for name in names or BENCHMARKS:
+        for each in BENCHMARKS[name]():
+            results.append(each.is_met)
+            print(f"{'met   ' if each.is_met else 'MISSED'}  {each.name}: {each.ours}")
+            print(f"        baseline: {each.baseline}\n        target:   {each.target}", flush=True)
+    print(f"\n{sum(results)} of {len(results)} targets met.")
+
+
+main()

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import contextmanager
+from dataclasses import dataclass
 from statistics import mean
 
 from benchmarks import Measure, baselines
@@ -16,49 +17,90 @@ SAMPLES = 100
 PROVIDERS = (baselines.ours, baselines.stock_crhelper, baselines.fixed_poll)
 
 
+@dataclass(frozen=True)
+class Cost:
+    # From the first request to the last answer, less the time that EKS took.
+    wait: float
+    invocations: float
+
+
 @contextmanager
-def _sandbox(provider, seconds):
-    """With one group, whose every update takes `seconds`."""
+def _sandbox(provider, seconds, wind_down=60):
+    """With one group, whose every update takes `seconds`. A roll's last old node goes `wind_down` before its end."""
     with Sandbox() as box:
         box.eks.clusters["prod"] = Cluster("1.33")
         box.eks.create_nodegroup({**baselines.NAMES, "version": "1.32"})
         box.eks.roll_seconds = box.eks.config_seconds = lambda *_: seconds
+        box.eks.wind_down_seconds = lambda _: wind_down
+        # At 5 minutes a node.
+        box.eks.node_count = max(round((seconds - wind_down) / 300), 1)
         provider(box)
         yield box
 
 
-def _added_wait(provider, seconds, properties):
-    """From the request to the answer, less the time that EKS took."""
-    with _sandbox(provider, seconds) as box:
-        assert (box.deploy(update(**properties)).status, len(box.eks.updates)) == ("CREATE_COMPLETE", 1)
-        (exchange,) = box.custom.exchanges
-        return exchange.answers[0][0] - exchange.sent - seconds
+def _cost(provider, template, seconds, wind_down):
+    with _sandbox(provider, seconds, wind_down) as box:
+        assert box.deploy(template).status == "CREATE_COMPLETE"
+        assert len(box.eks.updates) == 1
+        first, last = box.custom.exchanges[0], box.custom.exchanges[-1]
+        return Cost(last.answers[0][0] - first.sent - seconds, box.functions.invocations)
 
 
-def _mean_waits(shortest, longest, **properties):
+def _draws(shortest, longest, count=SAMPLES):
+    """Durations, each with a wind-down: how long EKS takes after the last old node is not known."""
     draw = random.Random(SEED)
-    durations = [draw.uniform(shortest, longest) for _ in range(SAMPLES)]
-    return mean(durations), *(
-        mean(_added_wait(provider, each, properties) for each in durations) for provider in PROVIDERS
-    )
+    return [(draw.uniform(shortest, longest), draw.uniform(60, 600)) for _ in range(count)]
+
+
+def _mean_cost(provider, template, draws):
+    costs = [_cost(provider, template, *each) for each in draws]
+    return Cost(mean(each.wait for each in costs), mean(each.invocations for each in costs))
 
 
 def waits():
-    duration, ours, stock, fixed = _mean_waits(20 * 60, 40 * 60, Version="1.33")
+    draws = _draws(20 * 60, 40 * 60)
+    ours, stock, fixed = (_mean_cost(provider, update(Version="1.33"), draws) for provider in PROVIDERS)
+    share = ours.wait / mean(seconds for seconds, _ in draws)
     yield Measure(
         "Wait added to a roll of 20 to 40 min",
-        f"{ours:.1f} s ({ours / duration:.2%})",
-        f"crhelper {stock:.1f} s; 5 s poll {fixed:.1f} s",
-        "at most 0.5%, and a tenth of crhelper's",
-        ours / duration <= 0.005 and ours <= stock / 10,
+        f"{ours.wait:.1f} s ({share:.2%})",
+        f"crhelper {stock.wait:.1f} s; 5 s poll {fixed.wait:.1f} s",
+        "below the 5 s poll's; at most 0.5%, and a tenth of crhelper's",
+        ours.wait < fixed.wait and share <= 0.005 and ours.wait <= stock.wait / 10,
     )
-    _, ours, stock, fixed = _mean_waits(2, 20, Labels={"a": "b"})
+    yield Measure(
+        "Invocations for such a roll",
+        f"{ours.invocations:.0f} ({ours.invocations / fixed.invocations:.2f} times)",
+        f"crhelper {stock.invocations:.0f}; 5 s poll {fixed.invocations:.0f}",
+        "at most half the 5 s poll's",
+        ours.invocations <= fixed.invocations / 2,
+    )
+    draws = _draws(2, 20)
+    ours, stock, fixed = (_mean_cost(provider, update(Labels={"a": "b"}), draws) for provider in PROVIDERS)
     yield Measure(
         "Wait added to a config change of 2 to 20 s",
-        f"{ours:.1f} s",
-        f"crhelper {stock:.1f} s; 5 s poll {fixed:.1f} s",
+        f"{ours.wait:.1f} s",
+        f"crhelper {stock.wait:.1f} s; 5 s poll {fixed.wait:.1f} s",
         "under 2 s, and below the 5 s poll's",
-        ours < min(2, fixed),
+        ours.wait < min(2, fixed.wait),
+    )
+
+
+def long_roll():
+    draws = _draws(8 * 3600, 8 * 3600, count=10)
+    ours = _mean_cost(baselines.ours, update(9, Version="1.33"), draws).invocations
+    with _sandbox(baselines.fixed_poll, *draws[0]) as box:
+        # It has no links, so CloudFormation gives up after an hour. Its poller is left to see the roll out.
+        box.deploy(update(Version="1.33"), disable_rollback=True)
+        box.settle()
+        assert len(box.eks.rolls) == 1
+        fixed = box.functions.invocations
+    yield Measure(
+        "Invocations for an 8-hour roll",
+        f"{ours:.0f} ({ours / fixed:.3f} times)",
+        f"5 s poll {fixed}",
+        "at most an eighth",
+        ours <= fixed / 8,
     )
 
 

@@ -49,7 +49,8 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 
 def cold_start():
     deploying = Stack(arn("cloudformation", "stack/app/uuid"), "app", time.time())
-    services = {"batch": Batch(World(time.time)), "cloudformation": CloudFormation([deploying])}
+    world = World(time.time)
+    services = {"batch": Batch(world), "cloudformation": CloudFormation(world, [deploying])}
 
     def respond(*request):
         call = wire.read(*request)
