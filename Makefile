@@ -10,10 +10,10 @@ test: .venv/.dev
 	$(BIN)/pytest -q -n auto
 
 test-long: .venv/.dev
-	$(BIN)/pytest -q -n auto tests/faults --long
+	$(BIN)/pytest -q -n auto tests/faults tests/protocol --long
 
 bench: .venv/.dev
-	PYTHONPATH=tests $(BIN)/python -m benchmarks
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
 
 integ: .venv/.dev .integ/.installed
 	$(BIN)/python -m integ

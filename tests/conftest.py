@@ -18,6 +18,16 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="Inject every fault, and try many more histories.")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: runs only with --long, since a case beside it covers much the same")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("long"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
 @pytest.fixture
 def readings():
     """Parametrise this to run a test under another reading of what AWS leaves undocumented."""

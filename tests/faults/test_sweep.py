@@ -1,9 +1,10 @@
 """A fault at every AWS call of each main story. Each must end as the clean run does.
 
-Without --long, every write gets each fault and every read gets one, drawn from a seed.
+Without --long, each operation gets each fault once, at calls drawn from a seed, and no write goes without a fault.
 """
 
 import functools
+import itertools
 import random
 
 import pytest
@@ -120,14 +121,25 @@ def run(story, index=None, fault=None, **readings):
 clean = functools.cache(run)
 
 
+def sample(operations):
+    """Pairs of a call's index and a fault."""
+    draw, pairs = random.Random(1), set()
+    for operation in dict.fromkeys(operations):
+        calls = [index for index, each in enumerate(operations) if each == operation]
+        draw.shuffle(calls)
+        count = len(FAULTS) if operation.startswith(("Describe", "List", "Get")) else max(len(calls), len(FAULTS))
+        pairs.update(itertools.islice(zip(itertools.cycle(calls), itertools.cycle(FAULTS)), count))
+    return pairs
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("story", [job_story, nodegroup_story, fleet_story])
 def test_a_fault_at_any_call_changes_no_end_state(story, fault, request):
     expected, operations = clean(story)
-    is_long, draw = request.config.getoption("long"), random.Random(1)
+    is_long, sampled = request.config.getoption("long"), sample(operations)
     assert [state[0] for state in expected].count("UPDATE_ROLLBACK_COMPLETE") == 1
     for index, operation in enumerate(operations):
-        if draw.choice(FAULTS) == fault or is_long or not operation.startswith(("Describe", "List")):
+        if is_long or (index, fault) in sampled:
             # Without replayed tokens, only our own care keeps a roll from being made twice.
             states, seen = run(story, index, fault, tokens_replay=False)
             assert (states, len(seen) > index) == (expected, True), f"{fault} at call {index}, {operation}"

@@ -71,7 +71,7 @@ def clean_run():
 
 
 @pytest.mark.parametrize("readings", [{}, {"rollback_moves_last_updated": True}], ids=str)
-@pytest.mark.parametrize("replies", [1, 3])
+@pytest.mark.parametrize("replies", [pytest.param(1, marks=pytest.mark.long), 3])
 def test_stale_replies_to_every_request_change_nothing(clean_run, aws, replies):
     def deliver(_event):
         aws.cloudformation.stale_replies = replies
@@ -173,7 +173,9 @@ def test_a_right_to_launch_that_never_arrives_is_reported_as_a_denial(aws, group
     [(DOWN, 25), (THROTTLE, 25), (ReadTimeoutError(endpoint_url="sandbox"), 25), (DENIED, 8), (Crash(), 8)],
     ids=["down", "throttled", "no reply", "denied", "crash"],
 )
-@pytest.mark.parametrize("lasts", [120, 1800], ids=["the roll ends meanwhile", "the roll outlasts it"])
+@pytest.mark.parametrize(
+    "lasts", [pytest.param(120, marks=pytest.mark.long), 1800], ids=["the roll ends meanwhile", "the roll outlasts it"]
+)
 def test_no_passing_error_ends_the_watch_over_a_healthy_roll(aws, group, error, minutes, lasts):
     aws.eks.roll_seconds = lambda _: lasts
     refused = outage(aws, lambda _: aws.rolls, error, minutes * 60)
