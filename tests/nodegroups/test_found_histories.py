@@ -95,3 +95,11 @@ def test_an_owed_bake_that_cannot_fit_is_refused_at_once(aws):
     for edit in ({"key": "b"}, {"key": "a", "tier": "green"}):
         operator.edit("web", **edit)
         assert "baking takes 10 min" in aws.rolled_back(stack(**operator.specs["web"].resources("web", operator.specs)))
+
+
+def test_a_duplicate_delivery_does_not_cut_a_bake_short(aws):
+    aws.add_group()
+    aws.add_template_version()
+    aws.functions.deliveries = lambda _: [0.05, 120]
+    aws.ok(stack(**links(1, LaunchTemplate=on_template(2), BakeMinutes=5)))
+    assert aws.clock.now() >= aws.eks.rolls[0].ends + 300

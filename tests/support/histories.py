@@ -1,6 +1,6 @@
 """What the random histories of each resource share."""
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 
@@ -36,5 +36,9 @@ class History(RuleBasedStateMachine):
         """The same few histories each time, or with --long many new ones."""
         is_long = request.config.getoption("long")
         effort = {"max_examples": 600} if is_long else {"max_examples": examples, "derandomize": True}
-        chosen = settings(**effort, stateful_step_count=steps, deadline=None, suppress_health_check=list(HealthCheck))
+        # Shrinking takes minutes, so it is left to the long run.
+        phases = list(Phase) if is_long else [Phase.generate]
+        chosen = settings(
+            **effort, phases=phases, stateful_step_count=steps, deadline=None, suppress_health_check=list(HealthCheck)
+        )
         run_state_machine_as_test(cls, settings=chosen)

@@ -49,7 +49,10 @@ def fails_only_for_a_cause(operation):
         _seconds_needed(operation, role) > spec.links * LEAST_WAIT for role, spec in operation.specs.items()
     )
     is_alarmed = any(ALARM in each.reason and each.at >= operation.alarm_fired for each in operation.failures)
-    assert has_failed_roll or lacks_time or is_alarmed, f"a sound deploy failed: {operation.reasons}"
+    # A dependant can get ahead of its canary, and EKS may refuse to take it back.
+    dependants = tuple(role for role, spec in operation.specs.items() if spec.canary)
+    is_ahead = any(each.startswith(dependants) and "older than the node group's" in each for each in operation.reasons)
+    assert has_failed_roll or lacks_time or is_alarmed or is_ahead, f"a sound deploy failed: {operation.reasons}"
 
 
 def _seconds_needed(operation, role):

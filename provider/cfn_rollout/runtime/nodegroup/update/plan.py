@@ -82,6 +82,9 @@ def next_action(progress: Progress, seen: Observation, now: float) -> Action:
 
     # 8. With nothing to start, say what the group lacks.
     if not ahead:
+        # This may be a duplicate delivery, which must not answer while the waiter bakes the roll that it made.
+        if goal.has_checks and not seen.holds_lock:
+            return Wait(replace(progress, waiting_for=""))
         return _finish(progress, goal, left, live, seen, now)
 
     # 9. EKS may just have refused the next step.
