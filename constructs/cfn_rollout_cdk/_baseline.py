@@ -9,9 +9,10 @@ from constructs import Construct, IConstruct
 
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.handler import NODEGROUP_BASELINE
+from cfn_rollout.runtime.intrinsics import function, reference
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.expressions import function, literal, reference
+from cfn_rollout.templates.expressions import literal
 from cfn_rollout_cdk import _policy
 from cfn_rollout_cdk._synth import Resolve, late, properties_of, validate
 from cfn_rollout_cdk._template_checks import finished_template

@@ -10,7 +10,7 @@ from constructs import Construct, IConstruct
 
 from cfn_rollout.runtime.handler import NODEGROUP_GUARD
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
-from cfn_rollout_cdk import _guard_layout as layout
+from cfn_rollout.runtime.transform import guards as layout
 from cfn_rollout_cdk._synth import Resolve, capitalised, is_known, late, properties_of
 
 _LIMIT_ID = "CfnRolloutResourceLimit"
@@ -59,11 +59,7 @@ class Guards:
         for guard in dropped:
             self._scope.node.try_remove_child(guard.node.id)
         self._precede_group()
-        message = (
-            f"The stack has room for {count} of this group's {self._hours} guards, within the limit of "
-            f"{layout.MOST_RESOURCES} resources. Each gives a rollback an hour to wait for a running roll, so a "
-            "rollback may now fail for lack of time. Split the stack, or shorten a timeout."
-        )
+        message = layout.too_few(count, self._hours)
         Annotations.of(self._chain).add_warning_v2("cfn-rollout:fewerGuards", message)
 
     def watched(self, resolve: Resolve) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
-from cfn_rollout.templates.expressions import function
+from cfn_rollout.runtime.intrinsics import function
 from cfn_rollout_cdk._synth import Resolve, late
 
 Statements = Callable[[Resolve], list[permissions.Statement]]

@@ -7,8 +7,9 @@ from aws_cdk import aws_batch as batch
 from aws_cdk import aws_ec2 as ec2
 
 from cfn_rollout.lint.launch_templates import obstacles_to_edits
+from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.userdata import Reader
-from cfn_rollout.templates.expressions import plain_map, user_data_fault
+from cfn_rollout.templates.expressions import user_data_fault
 from cfn_rollout_cdk._synth import capitalised, is_known, l1_of, late, properties_of, validate
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cfn_rollout.templates.expressions import walk
+from cfn_rollout.runtime.intrinsics import walk
 from support.linting import edited, findings
 from support.templates import LATEST, MIME, guarded, job, own_group, resource, stack, update
 

@@ -7,8 +7,8 @@ import yaml
 
 from cfn_rollout.deploy import bundle, permissions, waiter
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
+from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT as DEFAULT_EXPORT
 
-DEFAULT_EXPORT = "cfn-rollout-ServiceToken"
 DESCRIPTION = "cfn-rollout: provider of Custom::JobDefinitionRevision and the Custom::Nodegroup types"
 RUNTIME = "python3.14"
 TIMEOUT = 300

@@ -7,8 +7,9 @@ from cfn_rollout.lint import names
 from cfn_rollout.lint.difference import Difference, same
 from cfn_rollout.lint.own_types import group_of
 from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
+from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.expressions import literal, plain_map, targets
+from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 _NATIVE_JOB = "AWS::Batch::JobDefinition"

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.runtime.intrinsics import function, plain_map, reference, targets
 from cfn_rollout.templates import triggers
-from cfn_rollout.templates.expressions import function, literal, plain_map, reference, sketch, targets
+from cfn_rollout.templates.expressions import literal, sketch
 from cfn_rollout.templates.model import LAUNCH_TEMPLATE, Model, Resource
 
 

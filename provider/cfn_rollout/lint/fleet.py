@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from cfn_rollout.runtime.handler import NODEGROUP_BASELINE, NODEGROUP_UPDATE
+from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import alarms, versions
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.templates import bake, native_group
-from cfn_rollout.templates.expressions import literal, plain_map, targets, whole_number
+from cfn_rollout.templates.expressions import literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 _ALARM_TYPES = ("AWS::CloudWatch::Alarm", "AWS::CloudWatch::CompositeAlarm", "AWS::CloudWatch::LogAlarm")

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from cfn_rollout.lint.own_types import group_of, wrong_logical_ids
 from cfn_rollout.runtime.handler import NODEGROUP_GUARD, NODEGROUP_UPDATE
+from cfn_rollout.runtime.intrinsics import targets
 from cfn_rollout.runtime.nodegroup.group import cluster_name, split_reference
 from cfn_rollout.templates import native_group, triggers
-from cfn_rollout.templates.expressions import literal, targets
+from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 _NAMING = ("NodegroupLogicalId", "NodegroupName", "ClusterName")

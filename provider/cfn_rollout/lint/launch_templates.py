@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cfn_rollout.runtime.intrinsics import plain_map, reference
 from cfn_rollout.runtime.problems import Path
 from cfn_rollout.runtime.userdata import Reader
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.expressions import literal, plain_map, reference, sketch, user_data_fault
+from cfn_rollout.templates.expressions import literal, sketch, user_data_fault
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 _ENVIRONMENT = "AWS::Batch::ComputeEnvironment"

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from cfn_rollout.lint.own_types import group_of
 from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.update import labels
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.expressions import literal, plain_map, whole_number
+from cfn_rollout.templates.expressions import literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 _DEFAULT_FAMILY = "AL2023"

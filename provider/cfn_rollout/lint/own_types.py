@@ -5,12 +5,13 @@ from typing import Any
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.handler import NODEGROUP_BASELINE, NODEGROUP_UPDATE, RESOURCES, descriptor, misspelt_type
+from cfn_rollout.runtime.intrinsics import function, plain_map, reference, references, targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.problems import Invalid, Problems, did_you_mean
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.expressions import function, literal, plain_map, reference, references, targets
+from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 

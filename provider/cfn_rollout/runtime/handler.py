@@ -10,11 +10,10 @@ from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.helper import serve
 from cfn_rollout.runtime.protocol.invocation import LambdaContext, Registry
 from cfn_rollout.runtime.protocol.resource import Resource
-
-JOB_DEFINITION_REVISION = "Custom::JobDefinitionRevision"
-NODEGROUP_UPDATE = "Custom::NodegroupUpdate"
-NODEGROUP_BASELINE = "Custom::NodegroupBaseline"
-NODEGROUP_GUARD = "Custom::NodegroupGuard"
+from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION as JOB_DEFINITION_REVISION
+from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE as NODEGROUP_BASELINE
+from cfn_rollout.runtime.resource_types import NODEGROUP_GUARD as NODEGROUP_GUARD
+from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE as NODEGROUP_UPDATE
 
 # Each has a module `resource` with a DESCRIPTOR.
 _PACKAGES = {
@@ -45,4 +44,8 @@ def misspelt_type(resource_type: str) -> str | None:
 
 
 def handler(event: Mapping[str, Any], context: LambdaContext) -> Mapping[str, Any]:
+    if "fragment" in event:
+        from cfn_rollout.runtime.transform import macro
+
+        return macro.serve(event, context.invoked_function_arn)
     return serve(event, context, RESOURCES)

@@ -1,70 +1,18 @@
 """What can be known of a template's expressions without deploying it. Pure, and free of cfn-lint: CDK uses it too."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime import userdata
-from cfn_rollout.runtime.problems import Path
+from cfn_rollout.runtime.intrinsics import VARIABLE, function, reference
 
 # Stands for a part of a text that only a deploy can fill in.
 GAP = "\ue000"
 LARGEST_USER_DATA = 16 * 1024
 
-_VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:.*?\}\}")
 _STRUCTURE = re.compile(rf"\A\s*{GAP}|^\s*(--|Content-Type:|boundary).*{GAP}", re.IGNORECASE | re.MULTILINE)
-
-
-def function(value: object) -> tuple[str, Any] | tuple[None, None]:
-    """An intrinsic function's name and argument."""
-    if isinstance(value, Mapping) and len(value) == 1:
-        ((name, argument),) = value.items()
-        if name == "Ref" or str(name).startswith("Fn::"):
-            return str(name), argument
-    return None, None
-
-
-def reference(value: object) -> tuple[str, str] | tuple[None, None]:
-    """The logical id and the attribute ("" for a Ref) that a value is, however that is spelt."""
-    name, argument = function(value)
-    if name == "Fn::Sub" and isinstance(argument, str) and (whole := _VARIABLE.fullmatch(argument)):
-        name, argument = "Fn::GetAtt", whole[1].strip()
-    if name == "Fn::GetAtt" and isinstance(argument, list) and all(isinstance(part, str) for part in argument):
-        argument = ".".join(argument)
-    if name in ("Ref", "Fn::GetAtt") and isinstance(argument, str):
-        logical_id, _, attribute = argument.partition(".")
-        return logical_id, attribute
-    return None, None
-
-
-def plain_map(value: object) -> Mapping[str, Any]:
-    """The value if it is a map written out, or else an empty one."""
-    return value if isinstance(value, Mapping) and function(value)[0] is None else {}
-
-
-def walk(value: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    yield path, value
-    if isinstance(value, Mapping | list):
-        for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from walk(child, (*path, key))
-
-
-def references(value: object, path: Path = ()) -> Iterator[tuple[Path, str, str]]:
-    """The place, the name and the attribute of each Ref, GetAtt and Sub variable in a value."""
-    for place, node in walk(value, path):
-        name, argument = function(node)
-        if name == "Fn::Sub":
-            pattern, own = argument if isinstance(argument, list) and len(argument) == 2 else (argument, {})
-            for variable in map(str.strip, _VARIABLE.findall(pattern) if isinstance(pattern, str) else []):
-                if not variable.startswith("!") and variable not in plain_map(own):
-                    yield place, variable.partition(".")[0], variable.partition(".")[2]
-        elif (found := reference(node))[0] is not None:
-            yield place, *found
-
-
-def targets(value: object) -> set[tuple[str, str]]:
-    return {(name, attribute) for _, name, attribute in references(value)}
 
 
 def literal(value: object) -> str | None:
@@ -97,7 +45,7 @@ def _substituted(pattern: str, variables: Mapping[str, Any]) -> str:
     def filled(match: re.Match[str]) -> str:
         return sketch(_variable(match[1], variables))
 
-    return sketch(_VARIABLE.sub(filled, pattern))
+    return sketch(VARIABLE.sub(filled, pattern))
 
 
 def symbolic(value: object) -> str:
@@ -115,7 +63,7 @@ def symbolic(value: object) -> str:
         case "Fn::Sub", str(pattern):
             return symbolic({name: [pattern, {}]})
         case "Fn::Sub", [str(pattern), Mapping() as variables]:
-            return _VARIABLE.sub(lambda found: symbolic(_variable(found[1], variables)), pattern)
+            return VARIABLE.sub(lambda found: symbolic(_variable(found[1], variables)), pattern)
     if isinstance(value, Mapping | list):
         return " ".join(map(symbolic, value.values() if isinstance(value, Mapping) else value))
     return value if isinstance(value, str) else literal(value) or ""

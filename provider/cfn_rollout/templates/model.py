@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.intrinsics import function, plain_map, reference, targets
 from cfn_rollout.runtime.problems import Path
-from cfn_rollout.templates.expressions import function, literal, plain_map, reference, targets
+from cfn_rollout.templates.expressions import literal
 
 LAUNCH_TEMPLATE = "AWS::EC2::LaunchTemplate"
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cfn_rollout.runtime.intrinsics import plain_map, targets, walk
 from cfn_rollout.runtime.nodegroup.baseline import held_values
-from cfn_rollout.templates.expressions import plain_map, sketch, symbolic, targets, walk
+from cfn_rollout.templates.expressions import sketch, symbolic
 
 TYPE = "AWS::EKS::Nodegroup"
 CREATE_ONLY = held_values.CREATE_ONLY

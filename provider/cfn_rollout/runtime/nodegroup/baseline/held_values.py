@@ -141,7 +141,8 @@ def latest_problems(values: Mapping[str, str]) -> list[Problem]:
 def field_problems(given: Properties, held: HeldValues) -> list[Problem]:
     advice = (
         "The native resource would resend its stale launch template and roll the nodes back. "
-        "Leave the baseline and the native resource as they were, and make the change on NodegroupUpdate."
+        "Leave the baseline and the native resource as they were, and make the change on NodegroupUpdate, "
+        "or with the transform in Metadata.CfnRollout."
     )
     return [
         Problem((name,), f"cannot be {'added' if value else 'dropped'} without a reset. {advice}")

@@ -1,11 +1,10 @@
-"""How many guards a chain gets, and what their Triggers hold. Pure, and free of CDK: values are a template's."""
+"""How many guards a chain gets, and what their Triggers hold. Pure. The Python constructs use it too."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from cfn_rollout.templates.expressions import function, targets, walk
+from cfn_rollout.runtime.intrinsics import NO_VALUE, function, targets, walk
 
 MOST_RESOURCES = 500
-_NO_VALUE = {"Ref": "AWS::NoValue"}
 # CloudFormation does not resolve these for a custom resource.
 _SECRETS = ("{{resolve:secretsmanager:", "{{resolve:ssm-secure:")
 
@@ -16,6 +15,14 @@ def share(wanted: Sequence[int], room: int) -> list[int]:
     while sum(counts) > max(room, 0):
         counts[max(range(len(counts)), key=lambda chain: (counts[chain], chain))] -= 1
     return counts
+
+
+def too_few(count: int, wanted: int) -> str:
+    return (
+        f"The stack has room for {count} of this group's {wanted} guards, within the limit of {MOST_RESOURCES} "
+        "resources. Each gives a rollback an hour to wait for a running roll, so a rollback may now fail for lack "
+        "of time. Split the stack, or shorten a timeout."
+    )
 
 
 def link_triggers(snapshot: object, own: object) -> dict[str, object]:
@@ -48,7 +55,7 @@ def usable_part(value: object, follows_group: Callable[[str], bool]) -> object:
         case "Fn::Join", [_, parts]:
             return part(parts)
         case "Fn::If", [condition, *branches]:
-            return {"Fn::If": [condition, *(_NO_VALUE if kept is None else kept for kept in map(part, branches))]}
+            return {"Fn::If": [condition, *(NO_VALUE if kept is None else kept for kept in map(part, branches))]}
         case None, _ if isinstance(value, Mapping):
             return {key: kept for key, inner in value.items() if (kept := part(inner)) is not None} or None
         case None, _ if isinstance(value, list):

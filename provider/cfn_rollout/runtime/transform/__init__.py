@@ -1,0 +1,1 @@
+"""The CfnRollout macro: a template in, a template out. Pure."""

@@ -1,0 +1,69 @@
+"""Expanded templates, from the first deploy to the end state."""
+
+import copy
+from pathlib import Path
+
+import pytest
+
+from cfn_rollout.runtime.transform.expand import expand
+from cfn_rollout.templates.reading import read_template
+from support.templates import CASES, TEMPLATE_ID, own_group
+
+PAIRS = Path(__file__).parent / "pairs"
+
+
+def adopted(template, **metadata):
+    template = copy.deepcopy(template)
+    template["Resources"]["Nodes"]["Metadata"] = {"CfnRollout": metadata}
+    return expand(template).template
+
+
+def test_two_lines_on_a_launch_template_without_a_version_roll_nothing(aws):
+    template = read_template(CASES / "no-template-version.yaml")
+    aws.ok(template)
+    aws.ok(template, parameters={"DiskSize": "80"})
+    aws.ok(adopted(template), parameters={"DiskSize": "80"})
+    aws.ok(adopted(template), parameters={"DiskSize": "90", "Tier": "green"})
+    assert aws.rolls == 0
+
+
+def test_adopting_and_resizing_roll_nothing_and_a_combined_change_then_works(aws):
+    aws.ok(own_group("a", ours=False, version="1.32"))
+    for hours in (4, 1, 6):
+        aws.ok(adopted(own_group("a", ours=False, version="1.32"), Hours=hours))
+    assert aws.rolls == 0
+    aws.ok(adopted(own_group("b", ours=False, version="1.33", Labels={"tier": "green"}), RollStrategy="SINGLE_ROLL"))
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.33"
+
+
+def test_one_blocked_drain_among_two_groups_rolls_back(aws):
+    template = expand(read_template(CASES / "two-groups.yaml")).template
+    aws.eks.roll_seconds = lambda batches: (15 + 5 * batches) * 60
+    aws.ok(template)
+    aws.eks.failing_rolls[1] = "PodEvictionFailure"
+    assert "PodEvictionFailure" in aws.rolled_back(template, parameters={"Key": "green"})
+    aws.settle()
+    assert aws.node_data("prod/web")["KeyName"] == "blue"
+
+
+@pytest.mark.parametrize("parameters", [{}, {"Minor": "none"}, {"Minor": "1.32", "TemplateId": TEMPLATE_ID}], ids=str)
+def test_conditions(aws, parameters):
+    aws.launch_templates.create("web", {}, "", TEMPLATE_ID)
+    template = read_template(PAIRS / "conditions.yaml")
+    template["Resources"]["Topic"] = {"Type": "AWS::SNS::Topic", "DependsOn": "Nodes"}
+    aws.ok(expand(template).template, parameters=parameters)
+    assert len(aws.eks.group_names) == (parameters.get("Minor") != "none")
+    assert aws.rolls == 0
+
+
+def test_a_replaced_group_is_born_on_the_overrides(aws):
+    aws.ok(adopted(own_group(ours=False, version="1.32"), Version="1.33"))
+    aws.ok(adopted(own_group("b", ours=False, version="1.32", NodegroupName="next"), Version="1.33"))
+    assert aws.eks.group("prod/next").values["version"] == "1.33"
+    assert aws.rolls == 0
+
+
+def test_latest_on_the_group_itself_goes_to_the_link(aws):
+    aws.ok(adopted(own_group(ours=False, ReleaseVersion="LATEST")))
+    assert len(aws.calls("GetParameter")) == 1
