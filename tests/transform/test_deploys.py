@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cfn_rollout.runtime.transform.expand import expand
+from cfn_rollout.sandbox.cloudformation.values import TemplateError
 from cfn_rollout.templates.reading import read_template
 from support.templates import CASES, TEMPLATE_ID, own_group
 
@@ -15,7 +15,7 @@ PAIRS = Path(__file__).parent / "pairs"
 def adopted(template, **metadata):
     template = copy.deepcopy(template)
     template["Resources"]["Nodes"]["Metadata"] = {"CfnRollout": metadata}
-    return expand(template).template
+    return {"Transform": "CfnRollout", **template}
 
 
 def test_two_lines_on_a_launch_template_without_a_version_roll_nothing(aws):
@@ -38,7 +38,7 @@ def test_adopting_and_resizing_roll_nothing_and_a_combined_change_then_works(aws
 
 
 def test_one_blocked_drain_among_two_groups_rolls_back(aws):
-    template = expand(read_template(CASES / "two-groups.yaml")).template
+    template = read_template(CASES / "two-groups.yaml")
     aws.eks.roll_seconds = lambda batches: (15 + 5 * batches) * 60
     aws.ok(template)
     aws.eks.failing_rolls[1] = "PodEvictionFailure"
@@ -52,7 +52,7 @@ def test_conditions(aws, parameters):
     aws.launch_templates.create("web", {}, "", TEMPLATE_ID)
     template = read_template(PAIRS / "conditions.yaml")
     template["Resources"]["Topic"] = {"Type": "AWS::SNS::Topic", "DependsOn": "Nodes"}
-    aws.ok(expand(template).template, parameters=parameters)
+    aws.ok({**template, "Transform": "CfnRollout"}, parameters=parameters)
     assert len(aws.eks.group_names) == (parameters.get("Minor") != "none")
     assert aws.rolls == 0
 
@@ -67,3 +67,23 @@ def test_a_replaced_group_is_born_on_the_overrides(aws):
 def test_latest_on_the_group_itself_goes_to_the_link(aws):
     aws.ok(adopted(own_group(ours=False, ReleaseVersion="LATEST")))
     assert len(aws.calls("GetParameter")) == 1
+
+
+def test_the_new_resources_have_the_macros_provider_and_import_nothing(aws):
+    stack = aws.ok(adopted(own_group(ours=False)))
+    token = aws.stack("provider").exports["cfn-rollout-ServiceToken"]
+    assert stack.resources["NodesRollout"].properties["ServiceToken"] == token
+    assert stack.imports == set()
+
+
+def test_bad_metadata_refuses_the_deploy_with_every_problem(aws):
+    with pytest.raises(TemplateError, match=r"Did you mean Alarms.*Hours: expected a number"):
+        aws.deploy(adopted(own_group(ours=False), Alarm=["a"], Hours=99))
+    assert not aws.eks.group_names
+
+
+def test_without_the_transform_the_metadata_is_ignored(aws):
+    template = adopted(own_group(ours=False), Hours=99)
+    del template["Transform"]
+    assert "NodesRollout" not in aws.ok(template).resources
+    assert "is ignored, as on AWS" in " ".join(aws.assumptions)

@@ -8,6 +8,7 @@ import simpy
 
 from cfn_rollout.runtime.handler import RESOURCES, misspelt_type
 from cfn_rollout.sandbox.clock import Clock
+from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.lifecycle import DeployRequest, Lifecycle, Region
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceType, Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
@@ -100,7 +101,8 @@ class Sandbox:
         **options: Any,
     ) -> simpy.Process:
         """Begin a deploy, with DeployRequest's options. Raises TemplateError for what is refused at once."""
-        request = DeployRequest(Template(template, parameters or {}, name, self.parameters.get, self.assume), **options)
+        expanded = macro.run(template, self.stacks, self.assume).template
+        request = DeployRequest(Template(expanded, parameters or {}, name, self.parameters.get, self.assume), **options)
         if name in self._lifecycles and self.stack(name).status == "ROLLBACK_COMPLETE":
             self.delete(name)
         if name not in self._lifecycles or self.stack(name).status == "DELETE_COMPLETE":

@@ -80,6 +80,12 @@ def find(template: Mapping[str, Any], problems: Problems) -> list[Chain]:
     return chains
 
 
+def owners(template: Mapping[str, Any]) -> list[str]:
+    """The resources that carry the key."""
+    resources = plain_map(template.get("Resources"))
+    return [name for name, body in resources.items() if KEY in plain_map(plain_map(body).get("Metadata"))]
+
+
 def properties_of(body: object) -> Mapping[str, Any]:
     return plain_map(plain_map(body).get("Properties"))
 
@@ -87,7 +93,8 @@ def properties_of(body: object) -> Mapping[str, Any]:
 def _keys_in(name: str, body: object, problems: Problems) -> Iterator[Path]:
     if str(name).startswith("Fn::ForEach"):
         if any(path[-2:] == ("Metadata", KEY) for path, _ in walk(body)):
-            problems.add(("Resources", name), f"holds Metadata.{KEY}. List AWS::LanguageExtensions before {KEY}.")
+            message = f"holds Metadata.{KEY}. List AWS::LanguageExtensions before {KEY}. Only AWS can expand the loop."
+            problems.add(("Resources", name), message)
         return
     for key in plain_map(plain_map(body).get("Metadata")):
         at, kind = ("Resources", name, "Metadata", key), plain_map(body).get("Type")

@@ -32,7 +32,16 @@ class Expansion:
 
 def is_declared(template: Mapping[str, Any]) -> bool:
     """Whether CloudFormation would run the macro on this template."""
-    return any(map(_is_ours, _transforms(template)))
+    return bool(declared_names(template))
+
+
+def declared_names(template: Mapping[str, Any]) -> list[str]:
+    """A second provider in an account needs another name, so any that starts with ours counts."""
+    return [name for name in transform_names(template) if name.startswith(NAME)]
+
+
+def transform_names(template: Mapping[str, Any]) -> list[str]:
+    return list(map(_name, _transforms(template)))
 
 
 def expand(template: Mapping[str, Any], service_token: object = None) -> Expansion:
@@ -165,7 +174,8 @@ def _make_dependants_wait(
     before_chain = sequence.up_to(last)
     for name, body in declared.items():
         listed = order.listed(body)
-        if name not in before_chain and (chain.owner in listed or chain.group in listed):
+        is_waiting = order.always_refers_to(resources[name], last)
+        if name not in before_chain and not is_waiting and (chain.owner in listed or chain.group in listed):
             resources[name] = order.depending_on(resources[name], [last])
             sequence.add(name, [last])
 
@@ -201,14 +211,13 @@ def _transforms(template: Mapping[str, Any]) -> list[Any]:
     return given if isinstance(given, list) else [given]
 
 
-def _is_ours(transform: object) -> bool:
-    """A second provider in an account needs another name, so any that starts with ours counts."""
-    return str(plain_map(transform).get("Name", transform)).startswith(NAME)
+def _name(transform: object) -> str:
+    return str(plain_map(transform).get("Name", transform))
 
 
 def _without_transform(template: Mapping[str, Any]) -> Mapping[str, Any]:
     if not is_declared(template):
         return template
-    others = [each for each in _transforms(template) if not _is_ours(each)]
+    others = [each for each in _transforms(template) if not _name(each).startswith(NAME)]
     kept = {name: value for name, value in template.items() if others or name != "Transform"}
     return {**kept, "Transform": others} if others else kept

@@ -5,13 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cfn_rollout.runtime.intrinsics import plain_map, targets
+from cfn_rollout.runtime.intrinsics import plain_map, references, targets
 
 
 def listed(body: object) -> list[Any]:
     """A resource's DependsOn."""
     given = plain_map(body).get("DependsOn")
     return [] if given is None else given if isinstance(given, list) else [given]
+
+
+def always_refers_to(body: object, name: str) -> bool:
+    """Then a DependsOn would add nothing, and cfn-lint warns of it."""
+    found = references(plain_map(body).get("Properties"))
+    return any(target == name and "Fn::If" not in path for path, target, _ in found)
 
 
 def depending_on(body: Mapping[str, Any], more: Iterable[str]) -> Mapping[str, Any]:

@@ -196,7 +196,9 @@ class Template:
         entries, required = self._section(section), "Type" if section == "Resources" else "Value"
         for name, entry in entries.items():
             if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9]{1,255}", name):
-                raise TemplateError(f"{section}: {name} is not 1 to 255 letters and digits. Macros are not expanded.")
+                raise TemplateError(
+                    f"{section}: {name} is not 1 to 255 letters and digits. No macro is run but CfnRollout."
+                )
             if not isinstance(entry, dict) or not isinstance(
                 entry.get(required), str if required == "Type" else object
             ):

@@ -10,6 +10,7 @@ from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.clock import START
+from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, StackEvent
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types.custom import Exchange
@@ -54,7 +55,7 @@ class Script:
 def rehearse(script: Script) -> dict[str, Any]:
     for deploy in script.deploys:
         try:
-            Template(deploy.source.template, deploy.parameters, deploy.source.stack)
+            Template(macro.run(deploy.source.template).template, deploy.parameters, deploy.source.stack)
         except (TemplateError, RecursionError) as error:
             raise Unreadable(f"{deploy.source.path}: {error}") from error
     with Sandbox() as box:
@@ -157,10 +158,15 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
         "seconds": round(box.clock.now() - began),
         "events": [_event(event) for event in events],
         "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
-        "warnings": _warnings(box.custom.exchanges[first_exchange:]),
+        "warnings": [*_transform_warnings(deploy), *_warnings(box.custom.exchanges[first_exchange:])],
     }
     box.wait(_BETWEEN_DEPLOYS)
     return report
+
+
+def _transform_warnings(deploy: Deploy | None) -> list[dict[str, str]]:
+    found = macro.run(deploy.source.template).warnings if deploy else ()
+    return [{"logical_id": str(warning.path[1]), "text": warning.message} for warning in found]
 
 
 def _warnings(exchanges: Sequence[Exchange]) -> list[dict[str, str]]:

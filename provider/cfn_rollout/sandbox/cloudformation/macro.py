@@ -1,0 +1,37 @@
+"""The one macro that the sandbox runs: ours."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from cfn_rollout.runtime.problems import Invalid
+from cfn_rollout.runtime.transform import chains
+from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT, NAME, Expansion, declared_names, expand
+from cfn_rollout.sandbox.cloudformation.stack import Stack
+from cfn_rollout.sandbox.cloudformation.values import TemplateError
+from cfn_rollout.sandbox.services.base import arn
+
+
+def run(
+    template: Mapping[str, Any], stacks: Sequence[Stack] = (), assume: Callable[[str], None] = lambda _: None
+) -> Expansion:
+    names = declared_names(template)
+    if not names:
+        for owner in chains.owners(template):
+            assume(f"The Metadata.{NAME} of {owner} is ignored, as on AWS: the template has no Transform: {NAME}.")
+        return Expansion(template)
+    try:
+        return expand(template, _function(names[0], stacks))
+    except Invalid as invalid:
+        raise TemplateError(f"Transform {names[0]} failed with: {invalid}") from invalid
+
+
+def _function(name: str, stacks: Sequence[Stack]) -> str:
+    """That of the macro with this name. Without one, the usual provider is taken to serve it."""
+    for resource in (each for stack in stacks for each in stack.resources.values()):
+        if resource.type == "AWS::CloudFormation::Macro" and resource.properties.get("Name") == name:
+            function = str(resource.properties.get("FunctionName"))
+            return function if function.startswith("arn:") else arn("lambda", f"function:{function}")
+    # An import that no stack exports gives its own name.
+    return str(
+        next((each.exports[DEFAULT_EXPORT] for each in stacks if DEFAULT_EXPORT in each.exports), DEFAULT_EXPORT)
+    )
