@@ -243,3 +243,10 @@ def test_following_a_roll_reads_only_its_update_and_its_nodes():
 def test_polls_are_paced_by_the_old_nodes(count, is_gated, seconds):
     progress = at(GATED, running=replace(ROLLING, total_nodes=5), is_gated=is_gated)
     assert plan.next_action(progress, Seen(updates=roll("InProgress"), count=count), NOW).longest_pause == seconds
+
+
+def test_polls_are_rare_while_the_pace_so_far_puts_the_end_far_off():
+    progress = at(TEMPLATE, running=replace(ROLLING, total_nodes=20))
+    seen = Seen(updates=roll("InProgress"), count=NodeCount(15, 5))
+    assert plan.next_action(progress, seen, BEGAN + 1500).longest_pause == 120
+    assert plan.next_action(progress, seen, BEGAN + 100).longest_pause == 60

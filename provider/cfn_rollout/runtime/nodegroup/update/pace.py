@@ -10,6 +10,8 @@ from cfn_rollout.runtime.nodegroup.update.actions import Observation, Wait
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE
 
+_RARELY = 120
+_FAR_FROM_END = 600
 _SELDOM = 60
 _OFTEN = 3
 # So that an alarm fails the deploy within a minute, even if one poll is lost.
@@ -36,7 +38,12 @@ def wait_for_update(progress: Progress, now: float) -> Wait:
     assert running is not None
     if running.drained_at and now < running.drained_at + _LONGEST_WIND_DOWN:
         return Wait(progress, running.since, _OFTEN)
-    return Wait(progress, running.since, _seldom(progress) if running.old_nodes else USUAL_PAUSE)
+    if not running.old_nodes:
+        return Wait(progress, running.since)
+    replaced = running.total_nodes - running.old_nodes
+    time_left = (now - running.since) * running.old_nodes / replaced if replaced else 0
+    is_far_from_end = time_left > _FAR_FROM_END and not progress.is_gated
+    return Wait(progress, running.since, _RARELY if is_far_from_end else _seldom(progress))
 
 
 def wait_to_resume(progress: Progress, now: float) -> Wait:
