@@ -16,9 +16,9 @@ import click
 
 from cfn_rollout.sandbox.services.eks_rules import newest_release
 from integ import emulator, stories
-from integ.stacks import COMMAND, AppStack, Stack, TemplateStack, cdk
+from integ.stacks import COMMAND, AppStack, MacroStack, Stack, TemplateStack, cdk
 
-COST = """This makes an EKS cluster, a VPC and five node groups of one t3.small each, with more nodes during rolls.
+COST = """This makes an EKS cluster, a VPC and six node groups of one t3.small each, with more nodes during rolls.
 Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
 It deletes all of it afterwards, also after a failure. The account must be bootstrapped for CDK."""
 
@@ -96,6 +96,10 @@ class Run:
         guarded = self._stack(TemplateStack, "nodegroup-guards", "nodegroup-guards")
         found["nodegroup-guards, as template"] = partial(
             stories.guarded_group, guarded, self._clients, {**values, "Group": "for-guards"}
+        )
+        expanded = self._stack(MacroStack, "nodegroup-transform", "nodegroup-transform")
+        found["nodegroup-transform, through the macro"] = partial(
+            stories.guarded_group, expanded, self._clients, {**values, "Group": "for-transform"}
         )
         return {**found, "the TypeScript example": partial(stories.typescript_example, self._scratch)}
 

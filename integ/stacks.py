@@ -1,12 +1,14 @@
-"""Two ways to deploy a stack: a template through the API, and an app through the CDK CLI."""
+"""Ways to deploy a stack: a template through the API, with or without the macro, and an app through the CDK CLI."""
 
 import json
 import os
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
+import boto3
 from botocore.exceptions import ClientError
 
 from cfn_rollout.templates.reading import read_template
@@ -74,15 +76,43 @@ class TemplateStack(Stack):
         self._path = HERE / f"templates/{source}.yaml"
 
     def deploy(self, **values):
-        wanted = read_template(self._path)["Parameters"]
-        parameters = [{"ParameterKey": str(key), "ParameterValue": values[key]} for key in wanted]
+        given = {str(key): values[key] for key in read_template(self._path)["Parameters"]}
         call = self._client.update_stack if self.described() else self._client.create_stack
         call(
             StackName=self.name,
-            TemplateBody=self._path.read_text(),
-            Parameters=parameters,
+            TemplateBody=self._body(given),
+            Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in given.items()],
             Capabilities=["CAPABILITY_IAM"],
         )
+
+    def _body(self, parameters):
+        return self._path.read_text()
+
+
+class MacroStack(TemplateStack):
+    """ministack runs no macros. This invokes the deployed function as CloudFormation would, and deploys its reply."""
+
+    def __init__(self, client, name, source):
+        super().__init__(client, name, source)
+        self._functions = boto3.client("lambda")
+
+    def _body(self, parameters):
+        fragment, function = dict(read_template(self._path)), parameters["Token"]
+        transform = fragment.pop("Transform")
+        region, account = function.split(":")[3:5]
+        event = {
+            "region": region,
+            "accountId": account,
+            "fragment": fragment,
+            "transformId": f"{account}::{transform}",
+            "params": {},
+            "requestId": str(uuid.uuid4()),
+            "templateParameterValues": parameters,
+        }
+        reply = json.load(self._functions.invoke(FunctionName=function, Payload=json.dumps(event))["Payload"])
+        assert reply.get("status") == "success", reply
+        assert reply["requestId"] == event["requestId"], reply
+        return json.dumps(reply["fragment"])
 
 
 class AppStack(Stack):

@@ -21,20 +21,37 @@ from cfn_rollout.sandbox.rehearsal import existing
 from cfn_rollout.templates.reading import decode, read_template
 from support.cdk import ecs_job, l2_group, network, synth
 from support.linting import findings
-from support.templates import ROOT
+from support.templates import NODE_ROLE, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks_of(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
 def blocks(language):
     return [
-        pytest.param(text, id=f"{page.name} {number}")
+        pytest.param(page, text, id=f"{page.name} {number}")
         for page in PAGES
-        for number, text in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M), 1)
+        for number, text in enumerate(blocks_of(page, language), 1)
     ]
 
 
-@pytest.mark.parametrize("text", blocks("yaml"))
+@pytest.fixture
+def installed_as_told(aws, console, page):
+    """The provider may do just what the page's first install line grants, or else the README's."""
+    lines = [line for each in (page, README) for text in blocks_of(each, "sh") for line in text.splitlines()]
+    line = next(line for line in lines if line.startswith("cfn-rollout install"))
+    result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    role = {"Value": NODE_ROLE, "Export": {"Name": "node-role-arn"}}
+    aws.ok({"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}, "Outputs": {"Role": role}}, "cluster")
+
+
+@pytest.mark.parametrize(("page", "text"), blocks("yaml"))
+@pytest.mark.usefixtures("installed_as_told")
 def test_yaml(aws, text):
     document = decode(text, "example")
     if "Resources" not in document:
@@ -47,7 +64,8 @@ def test_yaml(aws, text):
     assert aws.world.changes
 
 
-@pytest.mark.parametrize("text", blocks("python"))
+@pytest.mark.parametrize(("page", "text"), blocks("python"))
+@pytest.mark.usefixtures("installed_as_told")
 def test_python(aws, text):
     """Each example is the rest of a stack's constructor."""
 
@@ -68,8 +86,8 @@ def test_python(aws, text):
     aws.ok(synthesised)
 
 
-@pytest.mark.parametrize("text", blocks("sh"))
-def test_commands(text, tmp_path, monkeypatch, request):
+@pytest.mark.parametrize(("page", "text"), blocks("sh"))
+def test_commands(page, text, tmp_path, monkeypatch, request):
     if re.search("install|revisions", text):
         request.getfixturevalue("console")
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
@@ -86,9 +104,10 @@ def test_commands(text, tmp_path, monkeypatch, request):
             assert (program, result.exit_code) == ("cfn-rollout", 0), result.output
 
 
+@pytest.mark.parametrize("page", [ROOT / "docs/nodegroup-guide.md"], ids=["guide"])
+@pytest.mark.usefixtures("installed_as_told")
 def test_the_guides_stack_adopts_changes_and_leaves(aws):
     native, adopted = (read_template(ROOT / f"docs/examples/nodegroup-{name}.yaml") for name in ("native", "adopted"))
-    aws.install(PassRoleArns="*")
     changed = {"DiskSize": "80", "Tier": "green"}
     aws.ok(native)
     assert "cannot be combined" in aws.rolled_back(native, parameters=changed)

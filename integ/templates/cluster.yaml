@@ -87,6 +87,16 @@ Resources:
       InstanceTypes: [t3.small]
       ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
       LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
+  GroupForTransform:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      NodegroupName: for-transform
+      ClusterName: !Ref Cluster
+      NodeRole: !GetAtt NodeRole.Arn
+      Subnets: [!Ref SubnetA]
+      InstanceTypes: [t3.small]
+      ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
+      LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
 Outputs:
   Cluster: {Value: !Ref Cluster}
   NodeRole: {Value: !GetAtt NodeRole.Arn}

@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from cfn_rollout import __version__
 from cfn_rollout.cli.check import check, schemas
 from cfn_rollout.cli.install import install
 from cfn_rollout.cli.package import package
@@ -16,7 +17,7 @@ from cfn_rollout.cli.revisions import revisions
     commands=[demo, rehearse, check, schemas, install, package, revisions],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(package_name="cfn-rollout")
+@click.version_option(__version__)
 def main() -> None:
     """Safe CloudFormation deploys of Batch job definitions and EKS node groups.
 

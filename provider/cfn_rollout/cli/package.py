@@ -15,3 +15,4 @@ def package(out: Path) -> None:
 
     write_files(out, {"provider.zip": bundle.build(), "provider.yaml": template.as_yaml().encode()})
     click.echo("Upload the zip to S3, and deploy the template with CodeBucket and CodeKey set to its place.")
+    click.echo("Set PassRoleArns to your job roles and node roles, and TransformName to CfnRollout for the transform.")

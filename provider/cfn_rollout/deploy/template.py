@@ -5,11 +5,14 @@ from typing import Any
 
 import yaml
 
+from cfn_rollout import __version__
 from cfn_rollout.deploy import bundle, permissions, waiter
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT as DEFAULT_EXPORT
 
-DESCRIPTION = "cfn-rollout: provider of Custom::JobDefinitionRevision and the Custom::Nodegroup types"
+# Every release of `install` knows the provider's stack by this start of its description.
+DESCRIPTION_PREFIX = "cfn-rollout:"
+DESCRIPTION = f"{DESCRIPTION_PREFIX} provider of Custom::JobDefinitionRevision and the Custom::Nodegroup types"
 RUNTIME = "python3.14"
 TIMEOUT = 300
 MEMORY = 256
@@ -67,6 +70,11 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     },
     "PermissionsBoundaryArn": {"Type": "String", "Default": "", "Description": "A boundary policy for both roles."},
     "ExportName": {"Type": "String", "Default": DEFAULT_EXPORT, "Description": "The name of the ServiceToken export."},
+    "TransformName": {
+        "Type": "String",
+        "Default": "",
+        "Description": "The macro's name, usually CfnRollout. It is unique in an account and region; empty means none.",
+    },
 }
 
 
@@ -75,16 +83,21 @@ def build() -> dict[str, Any]:
     conditions = {f"Has{name}": _is_set({"Fn::Join": ["", {"Ref": name}]}) for name in lists}
     return {
         "AWSTemplateFormatVersion": "2010-09-09",
-        "Description": DESCRIPTION,
+        "Description": f"{DESCRIPTION} (version {__version__})",
         "Parameters": PARAMETERS,
-        "Conditions": {**conditions, "HasBoundary": _is_set({"Ref": "PermissionsBoundaryArn"})},
+        "Conditions": {
+            **conditions,
+            "HasBoundary": _is_set({"Ref": "PermissionsBoundaryArn"}),
+            "HasTransformName": _is_set({"Ref": "TransformName"}),
+        },
         "Resources": _resources(),
         "Outputs": {
             "ServiceToken": {
                 "Description": "The ServiceToken of every cfn-rollout resource.",
                 "Value": _arn("Function"),
                 "Export": {"Name": {"Ref": "ExportName"}},
-            }
+            },
+            "Version": {"Description": "The release of cfn-rollout.", "Value": __version__},
         },
     }
 
@@ -126,6 +139,15 @@ def _resources() -> dict[str, Any]:
             },
         },
         "WaiterPolicy": _policy("WaiterRole", permissions.for_waiter(_arn("Function"))),
+        "Macro": {
+            "Type": "AWS::CloudFormation::Macro",
+            "Condition": "HasTransformName",
+            "Properties": {
+                "Name": {"Ref": "TransformName"},
+                "Description": "Gives each node group with Metadata.CfnRollout its baseline, guards and links.",
+                "FunctionName": _arn("Function"),
+            },
+        },
     }
 
 

@@ -86,9 +86,12 @@ def is_transient(error: BaseException) -> bool:
 
 
 def is_denied(error: BaseException) -> bool:
-    # That is how EKS reports a lack of the EC2 and IAM rights that it checks.
-    by_eks = error_code(error) == "InvalidRequestException" and "not authorized to launch" in str(error)
-    return by_eks or error_code(error) in _DENIED
+    return is_denied_launch(error) or error_code(error) in _DENIED
+
+
+def is_denied_launch(error: BaseException) -> bool:
+    """That is how EKS reports a lack of the EC2 and IAM rights that it checks."""
+    return error_code(error) == "InvalidRequestException" and "not authorized to launch" in str(error)
 
 
 def describe_error(error: BaseException) -> str:

@@ -49,7 +49,9 @@ def read(method: str, url: str, headers: Mapping[str, Any], body: bytes) -> Call
     if "x-amz-target" in header:
         return Call(service, header["x-amz-target"].rpartition(".")[2], json.loads(body))
     form = (
-        {key: values[0] for key, values in parse_qs(body.decode(errors="replace")).items()} if service in _XML else {}
+        {key: values[0] for key, values in parse_qs(body.decode(errors="replace"), keep_blank_values=True).items()}
+        if service in _XML
+        else {}
     )
     return Call(service, form.pop("Action", method), form)
 

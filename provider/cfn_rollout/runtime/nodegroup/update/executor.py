@@ -42,6 +42,11 @@ def _start(eks: Eks, context: Context, lookups: Lookups, start: actions.Start) -
     try:
         update = eks.start(progress.group, step.request, token, is_config=step.kind is Kind.CONFIG)
     except ClientError as error:
+        if aws.is_denied_launch(error) and (group := lookups.group()):
+            # EKS names neither the action nor the role.
+            role = group.described.get("nodeRole")
+            advice = f"The provider's PassRoleArns must cover the node role {role}; it also needs ec2:RunInstances"
+            error.response["Error"]["Message"] = f"{error.response['Error']['Message'].rstrip('. ')}. {advice}"
         if aws.error_code(error) not in _REFUSALS or aws.is_denied(error):
             raise
         lookups.note_refusal(actions.Refusal(step, aws.describe_error(error), aws.error_code(error) == _BUSY))
