@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/.sandbox
 	@$(BIN)/cfn-rollout demo
 
-test: .venv/.dev
+test: .venv/.dev .integ/.node
 	$(BIN)/pytest -q -n auto
 
 test-long: .venv/.dev
@@ -21,19 +21,30 @@ integ: .venv/.dev .integ/.installed
 integ-aws: .venv/.dev .integ/.installed
 	$(BIN)/python -m integ --real-account
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/tsc --project constructs/typescript --noEmit
+	node_modules/.bin/eslint --max-warnings 0 .
 
 # ministack pins its own botocore, so it gets its own environment. That also tests the zip on an older SDK.
-.integ/.installed: Makefile
+.integ/.installed: Makefile .integ/.node
 	$(PYTHON) -m venv .integ/ministack
 	.integ/ministack/bin/pip install --quiet --disable-pip-version-check ministack==1.5.33 boto3==1.43.106
-	npm install --prefix .integ/cdk --silent --no-package-lock --no-audit --no-fund --no-update-notifier \
-		aws-cdk@2.1149.0 aws-cdk-lib@2.275.0 constructs@10.8.1 typescript@5.9.3
 	@touch $@
+
+# One install serves the tests, the linters and the integration stacks.
+.integ/.node: Makefile constructs/typescript/package.json
+	npm install --prefix .integ/cdk --silent --no-package-lock --no-audit --no-fund --no-update-notifier \
+		aws-cdk@2.1149.0 eslint@9.39.5 typescript-eslint@8.77.0 \
+		$$(node -p "Object.entries(require('./constructs/typescript/package.json').devDependencies).map(each => each.join('@')).join(' ')")
+	@touch $@
+
+# Node looks for packages in the folders above a file.
+node_modules: | .integ/.node
+	ln -sfn .integ/cdk/node_modules $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,21 +1,18 @@
-import { CfnResource, Fn, Stack } from 'aws-cdk-lib';
+import { Size, Stack } from 'aws-cdk-lib';
+import * as batch from 'aws-cdk-lib/aws-batch';
+import * as ecs from 'aws-cdk-lib/aws-ecs';
+import { JobDefinitionRevision } from 'cfn-rollout';
 import { Construct } from 'constructs';
 
 export class ReportStack extends Stack {
   constructor(scope: Construct, id: string) {
     super(scope, id);
-    new CfnResource(this, 'Report', {
-      type: 'Custom::JobDefinitionRevision',
-      properties: {
-        ServiceToken: Fn.importValue('cfn-rollout-ServiceToken'),
-        JobDefinitionName: 'report',
-        Type: 'container',
-        ContainerProperties: {
-          Image: 'report:0.0.1',
-          ResourceRequirements: [{ Type: 'VCPU', Value: '1' }, { Type: 'MEMORY', Value: '2048' }],
-        },
-        Retention: { KeepLast: 10 },
-      },
+    const container = new batch.EcsEc2ContainerDefinition(this, 'Container', {
+      image: ecs.ContainerImage.fromRegistry('report:0.0.1'),
+      cpu: 1,
+      memory: Size.gibibytes(2),
     });
+    const jobDefinition = new batch.EcsJobDefinition(this, 'Report', { jobDefinitionName: 'report', container });
+    new JobDefinitionRevision(this, 'Revisions', { jobDefinition, keepLast: 10 });
   }
 }

@@ -1,0 +1,44 @@
+import { CfnResource } from 'aws-cdk-lib';
+import { Construct, Dependable } from 'constructs';
+import { RollOptions } from './options';
+import { LastLink } from './private/last-link';
+import { hoursOf } from './private/settings';
+import { Fields } from './private/synth';
+import { RolloutProvider } from './provider';
+
+/** Depending on it means waiting for its last link. The attributes are that link's view of the live group. */
+export abstract class Chain extends Construct {
+  private lastLink!: LastLink;
+
+  /** The Kubernetes minor. */
+  public get version(): string {
+    return this.lastLink.attribute('Version');
+  }
+
+  /** The AMI release. Give it to another group's construct to promote it. */
+  public get releaseVersion(): string {
+    return this.lastLink.attribute('ReleaseVersion');
+  }
+
+  public get launchTemplateVersion(): string {
+    return this.lastLink.attribute('LaunchTemplateVersion');
+  }
+
+  public get warnings(): string {
+    return this.lastLink.attribute('Warnings');
+  }
+
+  /**
+   * Asks the transform to build the chain around `owner`: a native group, or the first link.
+   * @internal
+   */
+  protected _expand(owner: CfnResource, options: RollOptions, settings: Fields = {}): void {
+    const provider = options.provider ?? RolloutProvider.of(this);
+    const hours = hoursOf(this, options.timeout);
+    owner.stack.addTransform(provider.transformName);
+    owner.addMetadata('CfnRollout', { Hours: hours, ServiceToken: provider.serviceToken, ...settings });
+    this.lastLink = new LastLink(this, owner);
+    // The transform makes whatever depends on the owner wait for the last link.
+    Dependable.implement(this, { dependencyRoots: [owner] });
+  }
+}

@@ -1,0 +1,70 @@
+import { CfnResource, Lazy } from 'aws-cdk-lib';
+import type { CfnComputeEnvironment, IComputeEnvironmentRef } from 'aws-cdk-lib/aws-batch';
+import type { CfnLaunchTemplate, ILaunchTemplate } from 'aws-cdk-lib/aws-ec2';
+import { userDataFault } from './private/mime';
+import { Fields, fieldsOf, isKnown, l1Of, refuse, sketch } from './private/synth';
+
+/**
+ * Sets the template by its version number, since Batch never notices that $Latest or $Default has moved.
+ *
+ * Synth fails if its user data is not MIME multipart, or if the environment could not take an edit.
+ */
+export function attachLaunchTemplate(computeEnvironment: IComputeEnvironmentRef, launchTemplate: ILaunchTemplate | CfnLaunchTemplate): void {
+  const environment = l1Of<CfnComputeEnvironment>(computeEnvironment, 'AWS::Batch::ComputeEnvironment', 'computeEnvironment');
+  const isOwned = CfnResource.isCfnResource(launchTemplate.node.defaultChild ?? launchTemplate);
+  const specification = isOwned
+    ? owned(l1Of<CfnLaunchTemplate>(launchTemplate, 'AWS::EC2::LaunchTemplate', 'launchTemplate'), environment)
+    : imported(launchTemplate as ILaunchTemplate);
+  environment.addPropertyOverride('ComputeResources.LaunchTemplate', { LaunchTemplateId: undefined, LaunchTemplateName: undefined, ...specification });
+  environment.node.addValidation({ validate: () => obstaclesToEdits(environment) });
+}
+
+function owned(template: CfnLaunchTemplate, environment: CfnComputeEnvironment): Fields {
+  template.node.addValidation({
+    validate: () => {
+      const fault = userDataFault(fieldsOf(template.stack.resolve(template.launchTemplateData)).userData);
+      return fault ? [`${fault} Batch cannot use it. multipartUserData() makes a valid document from scripts.`] : [];
+    },
+  });
+  // Batch keeps the AMI that it started with, unless told otherwise.
+  const followsImage = Lazy.uncachedAny({
+    produce: (context) => {
+      const hasImage = 'imageId' in fieldsOf(context.resolve(template.launchTemplateData));
+      const own = fieldsOf(context.resolve(environment.computeResources)).updateToLatestImageVersion;
+      return own ?? ((hasImage && environment.replaceComputeEnvironment === false) || undefined);
+    },
+  });
+  environment.addPropertyOverride('ComputeResources.UpdateToLatestImageVersion', followsImage);
+  return { LaunchTemplateId: template.ref, Version: template.attrLatestVersionNumber };
+}
+
+function imported(template: ILaunchTemplate): Fields {
+  const { launchTemplateId, launchTemplateName, versionNumber } = template;
+  if (isKnown(versionNumber) && !/^\d+$/.test(versionNumber)) {
+    refuse(template, `its versionNumber is ${versionNumber}. Import it with a number.`);
+  }
+  const name = launchTemplateId ? { LaunchTemplateId: launchTemplateId } : { LaunchTemplateName: launchTemplateName };
+  return { ...name, Version: versionNumber };
+}
+
+/** What fails the deploy that hands the environment a new launch template version. */
+function obstaclesToEdits(environment: CfnComputeEnvironment): string[] {
+  const { computeResources, replaceComputeEnvironment: replaces = true, computeEnvironmentName, serviceRole } = environment;
+  const resources = fieldsOf(environment.stack.resolve(computeResources));
+  if (!computeResources || /^FARGATE/i.test(String(resources.type))) {
+    return ['Only a managed compute environment on EC2 takes a launch template.'];
+  }
+  if (replaces === true && environment.stack.resolve(computeEnvironmentName)) {
+    return ['A launch template edit needs a replacement, which the fixed name prevents. Set replaceComputeEnvironment to false, or drop the name.'];
+  }
+  if (replaces !== false) return [];
+  const errors = [];
+  if ((resources.allocationStrategy ?? 'BEST_FIT') === 'BEST_FIT') {
+    errors.push('With the strategy BEST_FIT, Batch refuses a launch template edit. Use BEST_FIT_PROGRESSIVE.');
+  }
+  const role = environment.stack.resolve(serviceRole);
+  if (('Fn::GetAtt' in fieldsOf(role) || sketch(role).includes('role/')) && !sketch(role).includes('AWSServiceRoleForBatch')) {
+    errors.push('With a role of its own, Batch refuses a launch template edit. Leave serviceRole out.');
+  }
+  return errors;
+}

@@ -1,0 +1,100 @@
+import { Annotations, CfnDeletionPolicy, Duration, Fn, Lazy, Names, Stack, Token } from 'aws-cdk-lib';
+import type { CfnJobDefinition, IJobDefinitionRef, IJobQueue } from 'aws-cdk-lib/aws-batch';
+import { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
+import { Construct, Dependable } from 'constructs';
+import { OnRollback } from './options';
+import { claim, isKnown, l1Of, present, refuse, requireSameStack, requireWhole } from './private/synth';
+import { IRolloutProvider, RolloutProvider } from './provider';
+
+// CloudFormation refuses a change of type, so the converted resource needs a logical id of its own.
+const ID_SUFFIX = 'Revision';
+
+export interface JobDefinitionRevisionProps {
+  /** Any L2 job definition, or a CfnJobDefinition. Go on using it as before. */
+  readonly jobDefinition: IJobDefinitionRef;
+  /** Keep the last N revisions, the current one included. With neither bound, all are kept. */
+  readonly keepLast?: number;
+  /** Keep a revision this long after it stopped being current. Rounded up to whole days. */
+  readonly keepFor?: Duration;
+  /** @default OnRollback.KEEP */
+  readonly onRollback?: OnRollback;
+  /** For the first of the two deploys that move a deployed definition over. */
+  readonly retainNative?: boolean;
+  /** For the second, if CloudFormation made up the deployed name. */
+  readonly jobDefinitionName?: string;
+  /** @default - the stack's */
+  readonly provider?: IRolloutProvider;
+}
+
+/** Converts a Batch job definition in place, so that a deploy leaves its earlier revisions working. */
+export class JobDefinitionRevision extends Construct {
+  /** With the revision, so it changes. Do not use it from another stack. */
+  public readonly jobDefinitionArn: string;
+  /** Without the revision: jobs get the newest ACTIVE one. */
+  public readonly unversionedArn: string;
+  public readonly jobDefinitionName: string;
+  public readonly revision: string;
+  private readonly nameArn: string;
+
+  constructor(scope: Construct, id: string, props: JobDefinitionRevisionProps) {
+    super(scope, id);
+    const resource = l1Of<CfnJobDefinition>(props.jobDefinition, 'AWS::Batch::JobDefinition', 'jobDefinition');
+    requireSameStack(this, resource, 'jobDefinition');
+    claim(this, resource, 'JobDefinitionRevision');
+    this.check(resource, props);
+    Dependable.implement(this, { dependencyRoots: [resource] });
+    this.jobDefinitionArn = resource.ref;
+    const name = props.jobDefinitionName ?? resource.jobDefinitionName;
+    if (props.retainNative) {
+      resource.cfnOptions.deletionPolicy = CfnDeletionPolicy.RETAIN;
+      const nameAndRevision = Fn.split(':', Fn.select(1, Fn.split('/', resource.ref)));
+      this.jobDefinitionName = name ?? Fn.select(0, nameAndRevision);
+      this.revision = Fn.select(1, nameAndRevision);
+      this.unversionedArn = this.nameArn = this.arnOf(this.jobDefinitionName);
+      Annotations.of(this).addInfo('Revisions are not protected yet. After this deploy, remove retainNative.');
+      return;
+    }
+    // Made here, not by the handler, so that a grant can name it.
+    resource.jobDefinitionName = name ?? Names.uniqueResourceName(resource, { maxLength: 128, separator: '-', allowedSpecialCharacters: '_-' });
+    this.convert(resource, props);
+    this.jobDefinitionName = Token.asString(resource.getAtt('JobDefinitionName'));
+    this.unversionedArn = Token.asString(resource.getAtt('UnversionedArn'));
+    this.revision = Token.asString(resource.getAtt('Revision'));
+    // Not an attribute, so that a grant needs no export and can make no cycle.
+    this.nameArn = this.arnOf(Lazy.uncachedString({ produce: () => resource.jobDefinitionName }));
+  }
+
+  /** Allows batch:SubmitJob with any revision and with the bare name; and on `queue`, which a job also needs. */
+  public grantSubmitJob(identity: IGrantable, queue?: IJobQueue): Grant {
+    const resourceArns = [this.nameArn, `${this.nameArn}:*`, ...(queue ? [queue.jobQueueArn] : [])];
+    return Grant.addToPrincipal({ grantee: identity, actions: ['batch:SubmitJob'], resourceArns });
+  }
+
+  private check(resource: CfnJobDefinition, props: JobDefinitionRevisionProps): void {
+    const own = resource.jobDefinitionName;
+    const name = props.jobDefinitionName ?? own;
+    if (props.onRollback === OnRollback.RESTORE) refuse(this, 'onRollback is RESTORE, which is for nodes. Give KEEP or DEREGISTER.');
+    requireWhole(this, 'keepLast', props.keepLast, 1);
+    if (own && name !== own) refuse(this, `jobDefinitionName is ${name}, but the definition is named ${own}. Leave it out.`);
+    if (isKnown(name) && !/^[\w-]{1,128}$/.test(name)) {
+      refuse(this, `the name is '${name}'. Use 1 to 128 letters, digits, hyphens and underscores.`);
+    }
+  }
+
+  private convert(resource: CfnJobDefinition, props: JobDefinitionRevisionProps): void {
+    const nativeId: string = resource.stack.resolve(resource.logicalId);
+    resource.overrideLogicalId(nativeId.slice(0, 255 - ID_SUFFIX.length) + ID_SUFFIX);
+    resource.addOverride('Type', 'Custom::JobDefinitionRevision');
+    resource.addPropertyOverride('ServiceToken', (props.provider ?? RolloutProvider.of(this)).serviceToken);
+    const retention = present({ KeepLast: props.keepLast, KeepForDays: props.keepFor && days(props.keepFor), OnRollback: props.onRollback });
+    if (retention) resource.addPropertyOverride('Retention', retention);
+  }
+
+  private arnOf(name: string): string {
+    return Stack.of(this).formatArn({ service: 'batch', resource: 'job-definition', resourceName: name });
+  }
+}
+
+function days(duration: Duration): number {
+  return duration.isUnresolved() ? duration.toDays() : Math.ceil(duration.toDays({ integral: false }));
+}

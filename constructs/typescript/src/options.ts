@@ -1,0 +1,67 @@
+import { Duration, IResolvable } from 'aws-cdk-lib';
+import type { CfnAlarm, CfnCompositeAlarm, IAlarm } from 'aws-cdk-lib/aws-cloudwatch';
+import { IRolloutProvider } from './provider';
+
+/** What a rollback does. */
+export enum OnRollback {
+  /** Leave the failed deploy's revision, or its nodes, as they are. */
+  KEEP = 'KEEP',
+  /** For a job definition: deregister the failed deploy's revision. */
+  DEREGISTER = 'DEREGISTER',
+  /** For a node group: roll the nodes back. */
+  RESTORE = 'RESTORE',
+}
+
+/** How a new launch template and a new Kubernetes version in one deploy reach the nodes. */
+export enum RollStrategy {
+  /** The launch template first, then the version: a broken template fails while all can be undone. */
+  SEQUENCED = 'SEQUENCED',
+  /** Both in one roll, for half the time. */
+  SINGLE_ROLL = 'SINGLE_ROLL',
+}
+
+/** The options of both node group constructs. */
+export interface RollOptions {
+  /**
+   * The Kubernetes minor.
+   * @default - the declared group's, or left alone
+   */
+  readonly version?: string;
+  /**
+   * The AMI release. `LATEST` patches to the recommended one, again whenever `version` or `triggers` changes.
+   * @default - the declared group's, or left alone
+   */
+  readonly releaseVersion?: string;
+  /**
+   * Ignore pod disruption budgets. The group's own `forceUpdate` does not count.
+   * @default false
+   */
+  readonly force?: boolean | IResolvable;
+  /**
+   * For all rolls of a deploy together, up to 36 hours. Not a token.
+   * @default Duration.hours(4)
+   */
+  readonly timeout?: Duration;
+  /** @default RollStrategy.SEQUENCED */
+  readonly rollStrategy?: RollStrategy;
+  /**
+   * Allow a lower Kubernetes minor.
+   * @default false
+   */
+  readonly allowDowngrade?: boolean | IResolvable;
+  /** Any value. A change makes the next deploy look at the live group again. */
+  readonly triggers?: unknown;
+  /** CloudWatch alarms, their names or their ARNs. One that fires refuses a roll, or fails it. */
+  readonly alarms?: (IAlarm | CfnAlarm | CfnCompositeAlarm | string)[];
+  /** Wait this long after each roll, within `timeout`. Rounded up to whole minutes. */
+  readonly bake?: Duration;
+  /**
+   * Up to 10 more tries of a roll whose drain was blocked.
+   * @default 0
+   */
+  readonly drainRetries?: number;
+  /** @default OnRollback.RESTORE */
+  readonly onRollback?: OnRollback;
+  /** @default - the stack's */
+  readonly provider?: IRolloutProvider;
+}

@@ -1,0 +1,139 @@
+// The apps that the tests ask for, by name. Each gets a stack named app, and then the test's arguments.
+import { App, CfnOutput, CfnParameter, CfnWaitConditionHandle, Duration, Fn, Stack } from 'aws-cdk-lib';
+import * as batch from 'aws-cdk-lib/aws-batch';
+import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as eks from 'aws-cdk-lib/aws-eks';
+import * as eksV2 from 'aws-cdk-lib/aws-eks-v2';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import * as ssm from 'aws-cdk-lib/aws-ssm';
+import * as rollout from 'cfn-rollout';
+import { Construct } from 'constructs';
+import { ecsJob, l1Group, l2Group, network } from './parts';
+import { ReportStack } from './typescript-stack';
+
+const timeout = Duration.hours(1);
+
+export function job(stack: Stack, image: string, name?: string, options = {}) {
+  const jobDefinition = ecsJob(stack, image, name ?? undefined);
+  const revisions = new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition, keepFor: Duration.hours(30), ...options });
+  revisions.grantSubmitJob(new iam.Role(stack, 'Caller', { assumedBy: new iam.AccountRootPrincipal() }));
+  new CfnOutput(stack, 'Arn', { value: `${revisions.unversionedArn}:${revisions.revision}` });
+}
+
+export function spot(stack: Stack, version: string, imageId: string, tier: string) {
+  const cluster = new eksV2.Cluster(stack, 'Cluster', {
+    clusterName: 'new',
+    version: eksV2.KubernetesVersion.of(version),
+    vpc: network(stack),
+    vpcSubnets: [{ subnetType: ec2.SubnetType.PRIVATE_WITH_EGRESS }],
+    defaultCapacityType: eksV2.DefaultCapacityType.NODEGROUP,
+    defaultCapacity: 0,
+  });
+  const userData = Fn.base64('#!/bin/bash\n/etc/eks/bootstrap.sh new');
+  const template = new ec2.CfnLaunchTemplate(stack, 'Template', { launchTemplateData: { imageId, userData } });
+  const nodegroup = cluster.addNodegroupCapacity('Spot', {
+    nodegroupName: 'spot',
+    capacityType: eksV2.CapacityType.SPOT,
+    minSize: 1,
+    maxSize: 20,
+    labels: { tier },
+    launchTemplateSpec: { id: template.ref, version: template.attrLatestVersionNumber },
+  });
+  new rollout.NodegroupUpdate(stack, 'Roll', { nodegroup, version });
+}
+
+export function environment(stack: Stack, text: string, mended = true, options = {}) {
+  const userData = mended ? rollout.multipartUserData(text) : ec2.UserData.custom(text);
+  const machineImage = ec2.MachineImage.genericLinux({ 'us-east-1': 'ami-0aaaaaaaaaaaaaaaa' });
+  const template = new ec2.LaunchTemplate(stack, 'Template', { userData, machineImage });
+  rollout.attachLaunchTemplate(new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack), ...options }), template);
+}
+
+export function importedTemplate(stack: Stack, versionNumber: string) {
+  const template = ec2.LaunchTemplate.fromLaunchTemplateAttributes(stack, 'T', { launchTemplateName: 'theirs', versionNumber });
+  rollout.RolloutHelpers.attachLaunchTemplate(new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack) }), template);
+}
+
+export function laterCommands(stack: Stack) {
+  const commands = ec2.UserData.forLinux();
+  const userData = rollout.RolloutHelpers.multipartUserData(commands, rollout.multipartUserData('echo hello'));
+  commands.addCommands(`echo ${stack.region}`);
+  const template = new ec2.LaunchTemplate(stack, 'Template', { userData });
+  rollout.attachLaunchTemplate(new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack) }), template);
+}
+
+export function parameter(stack: Stack, value: string, pin?: rollout.PinLogicalIdOptions) {
+  const made = new ssm.StringParameter(stack, `Image${value}`, { parameterName: '/app/image', stringValue: value });
+  if (pin) rollout.pinLogicalId(made, pin);
+}
+
+export function group(stack: Stack, key: string, tier: string, ours = true) {
+  const nodegroup = l2Group(stack, key, { labels: { tier } });
+  if (ours) new rollout.NodegroupUpdate(stack, 'Roll', { nodegroup });
+}
+
+export function pinned(stack: Stack, options = {}, minutes: Record<string, number> = {}) {
+  const durations = Object.fromEntries(Object.entries(minutes).map(([name, value]) => [name, Duration.minutes(value)]));
+  new rollout.NodegroupUpdate(stack, 'Roll', { nodegroup: l1Group(stack), ...options, ...durations });
+}
+
+export function existing(stack: Stack, options = {}) {
+  const taints = [{ key: 'dedicated', value: 'web', effect: eks.TaintEffect.NO_SCHEDULE }];
+  new rollout.ExistingNodegroupUpdate(stack, 'Roll', { nodegroupName: 'prod/web', taints, ...options });
+}
+
+export function fleet(stack: Stack, month: string) {
+  const nodegroup = l1Group(stack, 'canary');
+  const metric = new cloudwatch.Metric({ namespace: 'Shop', metricName: 'Errors', dimensionsMap: { Group: nodegroup.ref } });
+  const alarms = [metric.createAlarm(stack, 'Errors', { alarmName: 'errors', threshold: 1, evaluationPeriods: 1 })];
+  const gates = { alarms, bake: Duration.minutes(15), timeout };
+  const canary = new rollout.NodegroupUpdate(stack, 'First', { nodegroup, releaseVersion: 'LATEST', triggers: month, ...gates });
+  const promoted = { releaseVersion: canary.releaseVersion, timeout };
+  new rollout.NodegroupUpdate(stack, 'Second', { nodegroup: l1Group(stack, 'api'), drainRetries: 2, ...promoted });
+  new rollout.ExistingNodegroupUpdate(stack, 'Third', { nodegroupName: 'prod/web', ...promoted });
+  new CfnOutput(stack, 'Release', { value: canary.releaseVersion });
+}
+
+export function dependencies(stack: Stack) {
+  const wrapper = new Construct(stack, 'Wrapper');
+  const nodegroup = l1Group(stack, 'canary');
+  const first = new rollout.NodegroupUpdate(wrapper, 'First', { nodegroup });
+  nodegroup.overrideLogicalId('Renamed');
+  new rollout.NodegroupUpdate(stack, 'Second', { nodegroup: l1Group(stack, 'api') }).node.addDependency(first);
+  new CfnWaitConditionHandle(stack, 'AfterConstruct').node.addDependency(first);
+  new CfnWaitConditionHandle(stack, 'AfterWrapper').node.addDependency(wrapper);
+}
+
+export function twoStacks(stack: Stack) {
+  const { releaseVersion } = new rollout.NodegroupUpdate(stack, 'Roll', { nodegroup: l1Group(stack, 'canary'), releaseVersion: 'LATEST' });
+  new rollout.ExistingNodegroupUpdate(new Stack(App.of(stack), 'other'), 'Roll', { nodegroupName: 'prod/web', releaseVersion });
+}
+
+export function otherProvider(stack: Stack, token: string) {
+  rollout.RolloutProvider.fromServiceToken(stack, 'Provider', token, { transformName: 'CfnRolloutBlue' });
+  new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition: ecsJob(stack) });
+  new rollout.NodegroupUpdate(stack, 'Own', { nodegroup: l1Group(stack, 'api') });
+  existing(stack);
+}
+
+export function twice(stack: Stack) {
+  const nodegroup = l1Group(stack);
+  for (const id of ['One', 'Two']) new rollout.NodegroupUpdate(stack, id, { nodegroup });
+}
+
+export function wrongStack(stack: Stack) {
+  new rollout.NodegroupUpdate(new Stack(App.of(stack), 'other'), 'Roll', { nodegroup: l1Group(stack) });
+}
+
+export function importedGroup(stack: Stack) {
+  new rollout.NodegroupUpdate(stack, 'Roll', { nodegroup: eks.Nodegroup.fromNodegroupName(stack, 'Theirs', 'web') });
+}
+
+export function tokenTimeout(stack: Stack) {
+  pinned(stack, { timeout: Duration.hours(new CfnParameter(stack, 'Hours', { type: 'Number' }).valueAsNumber) });
+}
+
+export function example(stack: Stack) {
+  new ReportStack(App.of(stack) as App, 'report');
+}
