@@ -16,7 +16,7 @@ import click
 
 from cfn_rollout.sandbox.services.eks_rules import newest_release
 from integ import emulator, stories
-from integ.stacks import COMMAND, AppStack, MacroStack, Stack, TemplateStack, cdk
+from integ.stacks import COMMAND, AppStack, MacroStack, Stack, TemplateStack, TypeScriptStack, cdk
 
 COST = """This makes an EKS cluster, a VPC and six node groups of one t3.small each, with more nodes during rolls.
 Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
@@ -101,7 +101,9 @@ class Run:
         found["nodegroup-transform, through the macro"] = partial(
             stories.guarded_group, expanded, self._clients, {**values, "Group": "for-transform"}
         )
-        return {**found, "the TypeScript example": partial(stories.typescript_example, self._scratch)}
+        typescript = self._stack(TypeScriptStack, "job-typescript", "job-defaults", self._scratch)
+        found["job-defaults, as TypeScript app"] = partial(stories.job, typescript, self._clients, values, keeps=True)
+        return found
 
     def _stack(self, kind, name, *source):
         stack = kind(self._clients["cloudformation"], f"{self._prefix}-{name}", *source)

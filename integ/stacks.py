@@ -123,3 +123,17 @@ class AppStack(Stack):
     def deploy(self, **values):
         options = ["--app", self._app, "--output", self.name, "--require-approval", "never"]
         self.tool_output = cdk(self._scratch, "deploy", *options, values={**values, "StackName": self.name}).stdout
+
+
+class TypeScriptStack(AppStack):
+    """An app that uses the packed npm package."""
+
+    def __init__(self, client, name, source, scratch):
+        super().__init__(client, name, source, scratch)
+        self._source, self._folder = HERE / f"apps/{source}.ts", scratch / f"{name}-source"
+        self._app = f'node "{self._folder / source}.js"'
+
+    def deploy(self, **values):
+        if not self._folder.exists():
+            subprocess.run([HERE.parent / "tests/typescript/build-app.sh", self._folder, self._source], check=True)
+        super().deploy(**values)

@@ -3,13 +3,9 @@
 Steps 1 to 3 are the three deploys. A step's number is its image tag, label and launch template content.
 """
 
-import json
-import shutil
-import subprocess
 import time
 
 from cfn_rollout.live.revisions import first_image
-from integ.stacks import COMMAND, HERE, TOOLS, cdk
 
 _STATUSES = {"1": "CREATE_COMPLETE", "2": "UPDATE_COMPLETE", "3": "UPDATE_ROLLBACK_COMPLETE"}
 
@@ -116,19 +112,3 @@ def _roll_by_hand(eks, names, template):
     while (status := eks.describe_update(**about)["update"]["status"]) == "InProgress":
         time.sleep(2)
     same(status, "Successful")
-
-
-def typescript_example(scratch):
-    """It imports the default export, which this run does not make. So it is compiled, synthesised and rehearsed."""
-    folder = scratch / "typescript"
-    folder.mkdir()
-    (folder / "node_modules").symlink_to(TOOLS / "cdk/node_modules")
-    shutil.copy(HERE.parent / "docs/examples/typescript-stack.ts", folder)
-    options = ["--strict", "--skipLibCheck", "--target", "es2022", "--module", "commonjs"]
-    subprocess.run([folder / "node_modules/.bin/tsc", *options, "typescript-stack.ts"], cwd=folder, check=True)
-    app = "new (require('./typescript-stack').ReportStack)(new (require('aws-cdk-lib').App)(), 'report')"
-    (folder / "app.js").write_text(app)
-    synth = cdk(folder, "synth", "--app", "node app.js")
-    assert synth.returncode == 0, synth.stdout
-    report = json.loads(subprocess.check_output([COMMAND, "rehearse", folder / "cdk.out", "--json"]))
-    same([each["image"] for each in report["job_definitions"]], ["report:0.0.1"])

@@ -16,7 +16,11 @@ const timeout = Duration.hours(1);
 
 export function job(stack: Stack, image: string, name?: string, options = {}) {
   const jobDefinition = ecsJob(stack, image, name ?? undefined);
-  const revisions = new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition, keepFor: Duration.hours(30), ...options });
+  const revisions = new rollout.JobDefinitionRevision(stack, 'Revisions', {
+    jobDefinition,
+    keepFor: Duration.hours(30),
+    ...options,
+  });
   revisions.grantSubmitJob(new iam.Role(stack, 'Caller', { assumedBy: new iam.AccountRootPrincipal() }));
   new CfnOutput(stack, 'Arn', { value: `${revisions.unversionedArn}:${revisions.revision}` });
 }
@@ -47,12 +51,21 @@ export function environment(stack: Stack, text: string, mended = true, options =
   const userData = mended ? rollout.multipartUserData(text) : ec2.UserData.custom(text);
   const machineImage = ec2.MachineImage.genericLinux({ 'us-east-1': 'ami-0aaaaaaaaaaaaaaaa' });
   const template = new ec2.LaunchTemplate(stack, 'Template', { userData, machineImage });
-  rollout.attachLaunchTemplate(new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack), ...options }), template);
+  rollout.attachLaunchTemplate(
+    new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack), ...options }),
+    template,
+  );
 }
 
 export function importedTemplate(stack: Stack, versionNumber: string) {
-  const template = ec2.LaunchTemplate.fromLaunchTemplateAttributes(stack, 'T', { launchTemplateName: 'theirs', versionNumber });
-  rollout.RolloutHelpers.attachLaunchTemplate(new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack) }), template);
+  const template = ec2.LaunchTemplate.fromLaunchTemplateAttributes(stack, 'T', {
+    launchTemplateName: 'theirs',
+    versionNumber,
+  });
+  rollout.RolloutHelpers.attachLaunchTemplate(
+    new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack) }),
+    template,
+  );
 }
 
 export function laterCommands(stack: Stack) {
@@ -60,7 +73,10 @@ export function laterCommands(stack: Stack) {
   const userData = rollout.RolloutHelpers.multipartUserData(commands, rollout.multipartUserData('echo hello'));
   commands.addCommands(`echo ${stack.region}`);
   const template = new ec2.LaunchTemplate(stack, 'Template', { userData });
-  rollout.attachLaunchTemplate(new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack) }), template);
+  rollout.attachLaunchTemplate(
+    new batch.ManagedEc2EcsComputeEnvironment(stack, 'Compute', { vpc: network(stack) }),
+    template,
+  );
 }
 
 export function parameter(stack: Stack, value: string, pin?: rollout.PinLogicalIdOptions) {
@@ -85,10 +101,19 @@ export function existing(stack: Stack, options = {}) {
 
 export function fleet(stack: Stack, month: string) {
   const nodegroup = l1Group(stack, 'canary');
-  const metric = new cloudwatch.Metric({ namespace: 'Shop', metricName: 'Errors', dimensionsMap: { Group: nodegroup.ref } });
+  const metric = new cloudwatch.Metric({
+    namespace: 'Shop',
+    metricName: 'Errors',
+    dimensionsMap: { Group: nodegroup.ref },
+  });
   const alarms = [metric.createAlarm(stack, 'Errors', { alarmName: 'errors', threshold: 1, evaluationPeriods: 1 })];
   const gates = { alarms, bake: Duration.minutes(15), timeout };
-  const canary = new rollout.NodegroupUpdate(stack, 'First', { nodegroup, releaseVersion: 'LATEST', triggers: month, ...gates });
+  const canary = new rollout.NodegroupUpdate(stack, 'First', {
+    nodegroup,
+    releaseVersion: 'LATEST',
+    triggers: month,
+    ...gates,
+  });
   const promoted = { releaseVersion: canary.releaseVersion, timeout };
   new rollout.NodegroupUpdate(stack, 'Second', { nodegroup: l1Group(stack, 'api'), drainRetries: 2, ...promoted });
   new rollout.ExistingNodegroupUpdate(stack, 'Third', { nodegroupName: 'prod/web', ...promoted });
@@ -106,8 +131,14 @@ export function dependencies(stack: Stack) {
 }
 
 export function twoStacks(stack: Stack) {
-  const { releaseVersion } = new rollout.NodegroupUpdate(stack, 'Roll', { nodegroup: l1Group(stack, 'canary'), releaseVersion: 'LATEST' });
-  new rollout.ExistingNodegroupUpdate(new Stack(App.of(stack), 'other'), 'Roll', { nodegroupName: 'prod/web', releaseVersion });
+  const { releaseVersion } = new rollout.NodegroupUpdate(stack, 'Roll', {
+    nodegroup: l1Group(stack, 'canary'),
+    releaseVersion: 'LATEST',
+  });
+  new rollout.ExistingNodegroupUpdate(new Stack(App.of(stack), 'other'), 'Roll', {
+    nodegroupName: 'prod/web',
+    releaseVersion,
+  });
 }
 
 export function otherProvider(stack: Stack, token: string) {
@@ -135,5 +166,7 @@ export function tokenTimeout(stack: Stack) {
 }
 
 export function example(stack: Stack) {
+  // The server's own stack may not stay empty.
+  new CfnWaitConditionHandle(stack, 'Filler');
   new ReportStack(App.of(stack) as App, 'report');
 }

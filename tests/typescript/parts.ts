@@ -27,7 +27,9 @@ export function network(stack: Stack) {
 
 export function l2Group(stack: Stack, key = 'a', options: eks.NodegroupOptions = {}) {
   const cluster = eks.Cluster.fromClusterAttributes(stack, 'Cluster', { clusterName: 'prod', vpc: network(stack) });
-  const template = new ec2.LaunchTemplate(stack, 'Template', { keyPair: ec2.KeyPair.fromKeyPairName(stack, 'Key', key) });
+  const template = new ec2.LaunchTemplate(stack, 'Template', {
+    keyPair: ec2.KeyPair.fromKeyPairName(stack, 'Key', key),
+  });
   const launchTemplateSpec = { id: template.launchTemplateId as string, version: template.latestVersionNumber };
   return new eks.Nodegroup(stack, 'Nodes', { cluster, launchTemplateSpec, nodegroupName: 'web', ...options });
 }

@@ -81,7 +81,11 @@ def test_a_renamed_parameter_is_caught_and_then_pinned(aws, ts):
 
 @pytest.mark.parametrize(
     ("name", "options", "python"),
-    [("report", {"keepLast": 3}, {"keep_last": 3}), (None, {}, {}), (None, {"retainNative": True}, {"retain_native": True})],
+    [
+        ("report", {"keepLast": 3}, {"keep_last": 3}),
+        (None, {}, {}),
+        (None, {"retainNative": True}, {"retain_native": True}),
+    ],
 )
 def test_both_languages_give_the_same_job_template(ts, name, options, python):
     def build(stack):

@@ -9,13 +9,24 @@ import { Fields, fieldsOf, isKnown, l1Of, refuse, sketch } from './private/synth
  *
  * Synth fails if its user data is not MIME multipart, or if the environment could not take an edit.
  */
-export function attachLaunchTemplate(computeEnvironment: IComputeEnvironmentRef, launchTemplate: ILaunchTemplate | CfnLaunchTemplate): void {
-  const environment = l1Of<CfnComputeEnvironment>(computeEnvironment, 'AWS::Batch::ComputeEnvironment', 'computeEnvironment');
+export function attachLaunchTemplate(
+  computeEnvironment: IComputeEnvironmentRef,
+  launchTemplate: ILaunchTemplate | CfnLaunchTemplate,
+): void {
+  const environment = l1Of<CfnComputeEnvironment>(
+    computeEnvironment,
+    'AWS::Batch::ComputeEnvironment',
+    'computeEnvironment',
+  );
   const isOwned = CfnResource.isCfnResource(launchTemplate.node.defaultChild ?? launchTemplate);
   const specification = isOwned
     ? owned(l1Of<CfnLaunchTemplate>(launchTemplate, 'AWS::EC2::LaunchTemplate', 'launchTemplate'), environment)
     : imported(launchTemplate as ILaunchTemplate);
-  environment.addPropertyOverride('ComputeResources.LaunchTemplate', { LaunchTemplateId: undefined, LaunchTemplateName: undefined, ...specification });
+  environment.addPropertyOverride('ComputeResources.LaunchTemplate', {
+    LaunchTemplateId: undefined,
+    LaunchTemplateName: undefined,
+    ...specification,
+  });
   environment.node.addValidation({ validate: () => obstaclesToEdits(environment) });
 }
 
@@ -49,13 +60,20 @@ function imported(template: ILaunchTemplate): Fields {
 
 /** What fails the deploy that hands the environment a new launch template version. */
 function obstaclesToEdits(environment: CfnComputeEnvironment): string[] {
-  const { computeResources, replaceComputeEnvironment: replaces = true, computeEnvironmentName, serviceRole } = environment;
+  const {
+    computeResources,
+    replaceComputeEnvironment: replaces = true,
+    computeEnvironmentName,
+    serviceRole,
+  } = environment;
   const resources = fieldsOf(environment.stack.resolve(computeResources));
   if (!computeResources || /^FARGATE/i.test(String(resources.type))) {
     return ['Only a managed compute environment on EC2 takes a launch template.'];
   }
   if (replaces === true && environment.stack.resolve(computeEnvironmentName)) {
-    return ['A launch template edit needs a replacement, which the fixed name prevents. Set replaceComputeEnvironment to false, or drop the name.'];
+    return [
+      'A launch template edit needs a replacement, which the fixed name prevents. Set replaceComputeEnvironment to false, or drop the name.',
+    ];
   }
   if (replaces !== false) return [];
   const errors = [];
@@ -63,7 +81,10 @@ function obstaclesToEdits(environment: CfnComputeEnvironment): string[] {
     errors.push('With the strategy BEST_FIT, Batch refuses a launch template edit. Use BEST_FIT_PROGRESSIVE.');
   }
   const role = environment.stack.resolve(serviceRole);
-  if (('Fn::GetAtt' in fieldsOf(role) || sketch(role).includes('role/')) && !sketch(role).includes('AWSServiceRoleForBatch')) {
+  if (
+    ('Fn::GetAtt' in fieldsOf(role) || sketch(role).includes('role/')) &&
+    !sketch(role).includes('AWSServiceRoleForBatch')
+  ) {
     errors.push('With a role of its own, Batch refuses a launch template edit. Leave serviceRole out.');
   }
   return errors;

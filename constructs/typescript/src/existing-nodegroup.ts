@@ -42,7 +42,10 @@ export class ExistingNodegroupUpdate extends Chain {
         Labels: props.labels,
         Taints: props.taints?.map((taint) => ({ Key: taint.key, Value: taint.value, Effect: taint.effect })),
         ScalingConfig: present({ MinSize: props.minSize, MaxSize: props.maxSize, DesiredSize: props.desiredSize }),
-        UpdateConfig: present({ MaxUnavailable: props.maxUnavailable, MaxUnavailablePercentage: props.maxUnavailablePercentage }),
+        UpdateConfig: present({
+          MaxUnavailable: props.maxUnavailable,
+          MaxUnavailablePercentage: props.maxUnavailablePercentage,
+        }),
         ...linkProperties(this, props),
       },
     });
@@ -66,9 +69,15 @@ export class ExistingNodegroupUpdate extends Chain {
     if (props.maxUnavailable !== undefined && props.maxUnavailablePercentage !== undefined) {
       refuse(this, 'maxUnavailablePercentage cannot be given with maxUnavailable. Keep one.');
     }
-    for (const [lower, upper] of [['minSize', 'maxSize'], ['minSize', 'desiredSize'], ['desiredSize', 'maxSize']] as const) {
+    for (const [lower, upper] of [
+      ['minSize', 'maxSize'],
+      ['minSize', 'desiredSize'],
+      ['desiredSize', 'maxSize'],
+    ] as const) {
       const [low, high] = [props[lower], props[upper]];
-      if (isKnown(low) && isKnown(high) && low > high) refuse(this, `${lower} is ${low}, above ${upper}, which is ${high}.`);
+      if (isKnown(low) && isKnown(high) && low > high) {
+        refuse(this, `${lower} is ${low}, above ${upper}, which is ${high}.`);
+      }
     }
   }
 }

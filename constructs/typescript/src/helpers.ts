@@ -11,7 +11,10 @@ export class RolloutHelpers {
     return multipartUserData(...parts);
   }
 
-  public static attachLaunchTemplate(computeEnvironment: IComputeEnvironmentRef, launchTemplate: ILaunchTemplate | CfnLaunchTemplate): void {
+  public static attachLaunchTemplate(
+    computeEnvironment: IComputeEnvironmentRef,
+    launchTemplate: ILaunchTemplate | CfnLaunchTemplate,
+  ): void {
     attachLaunchTemplate(computeEnvironment, launchTemplate);
   }
 

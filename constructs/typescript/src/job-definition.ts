@@ -55,7 +55,8 @@ export class JobDefinitionRevision extends Construct {
       return;
     }
     // Made here, not by the handler, so that a grant can name it.
-    resource.jobDefinitionName = name ?? Names.uniqueResourceName(resource, { maxLength: 128, separator: '-', allowedSpecialCharacters: '_-' });
+    resource.jobDefinitionName =
+      name ?? Names.uniqueResourceName(resource, { maxLength: 128, separator: '-', allowedSpecialCharacters: '_-' });
     this.convert(resource, props);
     this.jobDefinitionName = Token.asString(resource.getAtt('JobDefinitionName'));
     this.unversionedArn = Token.asString(resource.getAtt('UnversionedArn'));
@@ -73,9 +74,13 @@ export class JobDefinitionRevision extends Construct {
   private check(resource: CfnJobDefinition, props: JobDefinitionRevisionProps): void {
     const own = resource.jobDefinitionName;
     const name = props.jobDefinitionName ?? own;
-    if (props.onRollback === OnRollback.RESTORE) refuse(this, 'onRollback is RESTORE, which is for nodes. Give KEEP or DEREGISTER.');
+    if (props.onRollback === OnRollback.RESTORE) {
+      refuse(this, 'onRollback is RESTORE, which is for nodes. Give KEEP or DEREGISTER.');
+    }
     requireWhole(this, 'keepLast', props.keepLast, 1);
-    if (own && name !== own) refuse(this, `jobDefinitionName is ${name}, but the definition is named ${own}. Leave it out.`);
+    if (own && name !== own) {
+      refuse(this, `jobDefinitionName is ${name}, but the definition is named ${own}. Leave it out.`);
+    }
     if (isKnown(name) && !/^[\w-]{1,128}$/.test(name)) {
       refuse(this, `the name is '${name}'. Use 1 to 128 letters, digits, hyphens and underscores.`);
     }
@@ -86,7 +91,11 @@ export class JobDefinitionRevision extends Construct {
     resource.overrideLogicalId(nativeId.slice(0, 255 - ID_SUFFIX.length) + ID_SUFFIX);
     resource.addOverride('Type', 'Custom::JobDefinitionRevision');
     resource.addPropertyOverride('ServiceToken', (props.provider ?? RolloutProvider.of(this)).serviceToken);
-    const retention = present({ KeepLast: props.keepLast, KeepForDays: props.keepFor && days(props.keepFor), OnRollback: props.onRollback });
+    const retention = present({
+      KeepLast: props.keepLast,
+      KeepForDays: props.keepFor && days(props.keepFor),
+      OnRollback: props.onRollback,
+    });
     if (retention) resource.addPropertyOverride('Retention', retention);
   }
 

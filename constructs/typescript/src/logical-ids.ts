@@ -14,7 +14,10 @@ export interface PinLogicalIdOptions {
 export function pinLogicalId(parameter: IParameterRef, { deployedId }: PinLogicalIdOptions = {}): string {
   const resource = l1Of<CfnParameter>(parameter, 'AWS::SSM::Parameter', 'parameter');
   if (deployedId !== undefined && !/^[A-Za-z0-9]{1,255}$/.test(deployedId)) {
-    refuse(resource, `deployedId is '${deployedId}'. Give the logical id from the deployed template: letters and digits.`);
+    refuse(
+      resource,
+      `deployedId is '${deployedId}'. Give the logical id from the deployed template: letters and digits.`,
+    );
   }
   const logicalId = deployedId ?? idFromName(resource);
   resource.overrideLogicalId(logicalId);

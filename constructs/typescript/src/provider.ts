@@ -31,14 +31,27 @@ export class RolloutProvider extends Construct implements IRolloutProvider {
   }
 
   /** Call it before any other construct of ours to set the stack's default, or pass the result as `provider`. */
-  public static fromServiceToken(scope: Construct, id: string, serviceToken: string, options: InstalledProviderOptions = {}): IRolloutProvider {
+  public static fromServiceToken(
+    scope: Construct,
+    id: string,
+    serviceToken: string,
+    options: InstalledProviderOptions = {},
+  ): IRolloutProvider {
     return new RolloutProvider(scope, id, serviceToken, options.transformName ?? TRANSFORM);
   }
 
-  private constructor(scope: Construct, id: string, public readonly serviceToken: string, public readonly transformName: string) {
+  private constructor(
+    scope: Construct,
+    id: string,
+    public readonly serviceToken: string,
+    public readonly transformName: string,
+  ) {
     super(scope, id);
     if (isKnown(serviceToken) && !serviceToken.startsWith('arn:')) {
-      refuse(this, `serviceToken is '${serviceToken}'. Give the ARN of the provider's function, or Fn.importValue of its export.`);
+      refuse(
+        this,
+        `serviceToken is '${serviceToken}'. Give the ARN of the provider's function, or Fn.importValue of its export.`,
+      );
     }
     if (!transformName.startsWith(TRANSFORM)) {
       refuse(this, `transformName is '${transformName}'. Give a fixed name that starts with ${TRANSFORM}.`);

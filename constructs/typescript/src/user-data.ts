@@ -3,7 +3,11 @@ import { MultipartUserData, UserData } from 'aws-cdk-lib/aws-ec2';
 import { readMultipart } from './private/mime';
 
 const SHELL_SCRIPT = 'text/x-shellscript';
-const TYPES_BY_START = { '#!': SHELL_SCRIPT, '#cloud-config': 'text/cloud-config', '#cloud-boothook': 'text/cloud-boothook' };
+const TYPES_BY_START = {
+  '#!': SHELL_SCRIPT,
+  '#cloud-config': 'text/cloud-config',
+  '#cloud-boothook': 'text/cloud-boothook',
+};
 
 /**
  * User data as MIME multipart, which Batch and Amazon Linux node groups require.
@@ -30,7 +34,10 @@ function render(source: string | UserData): string[] {
 }
 
 function dedented(text: string): string {
-  const lines = text.replace(/^\ufeff/, '').split(/\r?\n/).map((line) => line.replace(/^[ \t]+$/, ''));
+  const lines = text
+    .replace(/^\ufeff/, '')
+    .split(/\r?\n/)
+    .map((line) => line.replace(/^[ \t]+$/, ''));
   // Text that starts right after the opening quote has no indent on its first line.
   const flush = /^\S/.test(lines[0]) ? lines.splice(0, 1) : [];
   const filled = lines.filter(Boolean);
@@ -48,7 +55,9 @@ function asPart(text: string): string {
   const body = type ? text : `#!/bin/bash\n${text}`;
   const header = `Content-Type: ${type ?? SHELL_SCRIPT}; charset="utf-8"`;
   if (/^\p{ASCII}*$/u.test(body) || Token.isUnresolved(body)) return `${header}\n\n${body}`;
-  const encoded = Buffer.from(body).toString('base64').replace(/.{1,76}/g, '$&\n');
+  const encoded = Buffer.from(body)
+    .toString('base64')
+    .replace(/.{1,76}/g, '$&\n');
   return `${header}\nContent-Transfer-Encoding: base64\n\n${encoded}`;
 }
 

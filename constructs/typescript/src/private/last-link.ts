@@ -32,6 +32,8 @@ export class LastLink extends CfnResource {
   }
 
   private hasDependants(): boolean {
-    return this.stack.node.findAll().some((each) => CfnResource.isCfnResource(each) && each.obtainDependencies().includes(this));
+    return this.stack.node
+      .findAll()
+      .some((each) => CfnResource.isCfnResource(each) && each.obtainDependencies().includes(this));
   }
 }

@@ -10,7 +10,9 @@ export function readMultipart(text: string): { parts: string[]; fault?: string }
   if (!type) {
     const header = /^([ \t]*)Content-Type:\s*multipart\//im.exec(text);
     if (!header || text.trimStart().startsWith('#!')) return broken('');
-    return broken(header[1] ? ', because it is indented' : ', because a blank line or other text comes before its Content-Type');
+    return broken(
+      header[1] ? ', because it is indented' : ', because a blank line or other text comes before its Content-Type',
+    );
   }
   const declared = /boundary\s*=\s*(?:"([^"]+)"|([^\s;]+))/i.exec(type);
   if (!declared) return broken(', because it declares no boundary');

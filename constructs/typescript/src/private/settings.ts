@@ -12,7 +12,9 @@ export function minorOf(version: string): string | undefined {
 }
 
 export function hoursOf(chain: IConstruct, timeout = Duration.hours(DEFAULT_HOURS)): number {
-  if (timeout.isUnresolved()) refuse(chain, 'timeout is a token, but it decides the number of links. Give a fixed one.');
+  if (timeout.isUnresolved()) {
+    refuse(chain, 'timeout is a token, but it decides the number of links. Give a fixed one.');
+  }
   const seconds = Math.ceil(timeout.toSeconds({ integral: false }));
   if (seconds < 60 || seconds > MOST_HOURS * 3600) {
     refuse(chain, `timeout is ${timeout.toHumanString()}. Give one from 1 minute to ${MOST_HOURS} hours.`);
@@ -57,14 +59,19 @@ function alarmReference(chain: IConstruct, alarm: unknown): string {
 
 function bakeMinutes(chain: IConstruct, bake: Duration, hours: number): number {
   if (bake.isUnresolved()) {
-    if (bake.unitLabel() !== 'minutes') refuse(chain, `bake is a token in ${bake.unitLabel()}. Use Duration.minutes for one.`);
+    if (bake.unitLabel() !== 'minutes') {
+      refuse(chain, `bake is a token in ${bake.unitLabel()}. Use Duration.minutes for one.`);
+    }
     return bake.toMinutes();
   }
   const minutes = Math.ceil(bake.toMinutes({ integral: false }));
   // Each link gives up a minute early.
   const allowed = Math.round(hours * 60) - Math.ceil(hours);
   if (minutes > 0 && minutes >= allowed) {
-    refuse(chain, `A bake of ${minutes} minutes cannot fit: the chain has ${allowed} for its rolls and bakes. Raise timeout, or shorten bake.`);
+    refuse(
+      chain,
+      `A bake of ${minutes} minutes cannot fit: the chain has ${allowed} for its rolls and bakes. Raise timeout, or shorten bake.`,
+    );
   }
   return minutes;
 }

@@ -23,7 +23,10 @@ export function l1Of<T extends CfnResource>(given: unknown, type: string, argume
 
 export function requireSameStack(construct: IConstruct, resource: CfnResource, argument: string): void {
   if (Stack.of(construct) !== resource.stack) {
-    refuse(construct, `${argument} is in the stack ${resource.stack.node.path}. Use Stack.of(${argument}) as the scope.`);
+    refuse(
+      construct,
+      `${argument} is in the stack ${resource.stack.node.path}. Use Stack.of(${argument}) as the scope.`,
+    );
   }
 }
 
@@ -34,7 +37,13 @@ export function claim(construct: IConstruct, resource: CfnResource, kind: string
   new Construct(resource, mark);
 }
 
-export function requireWhole(construct: IConstruct, name: string, value: number | undefined, min: number, max = Infinity): void {
+export function requireWhole(
+  construct: IConstruct,
+  name: string,
+  value: number | undefined,
+  min: number,
+  max = Infinity,
+): void {
   if (isKnown(value) && !(Number.isInteger(value) && value >= min && value <= max)) {
     refuse(construct, `${name} is ${value}. Give a whole number from ${min}${max < Infinity ? ` to ${max}` : ''}.`);
   }
