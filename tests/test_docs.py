@@ -15,7 +15,8 @@ from click.testing import CliRunner
 
 from cfn_rollout.cli import main
 from cfn_rollout.deploy import template
-from cfn_rollout.lint.check import DEPLOY_RULES
+from cfn_rollout.lint.check import DEPLOY_RULES, LEAVING_RULE
+from cfn_rollout.runtime.transform.settings import LINK_PROPERTIES
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.rehearsal import existing
 from cfn_rollout.templates.reading import decode, read_template
@@ -61,7 +62,7 @@ def test_yaml(aws, text):
     aws.add_group()
     aws.add_template_version()
     aws.ok(document)
-    assert aws.world.changes
+    assert aws.world.changes or len(aws.eks.group_names) > 1
 
 
 @pytest.mark.parametrize(("page", "text"), blocks("python"))
@@ -100,14 +101,18 @@ def test_commands(page, text, tmp_path, monkeypatch, request):
         elif program == "cfn-lint":
             subprocess.run([Path(sys.executable).with_name(program), *arguments], check=True)
         else:
-            result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+            redirect = arguments.index(">") if ">" in arguments else len(arguments)
+            result = CliRunner().invoke(main, arguments[:redirect], catch_exceptions=False)
+            for name in arguments[redirect + 1 :]:
+                Path(name).write_bytes(result.stdout_bytes)
             assert (program, result.exit_code) == ("cfn-rollout", 0), result.output
 
 
+@pytest.mark.parametrize("form", ["transform", "adopted"])
 @pytest.mark.parametrize("page", [ROOT / "docs/nodegroup-guide.md"], ids=["guide"])
 @pytest.mark.usefixtures("installed_as_told")
-def test_the_guides_stack_adopts_changes_and_leaves(aws):
-    native, adopted = (read_template(ROOT / f"docs/examples/nodegroup-{name}.yaml") for name in ("native", "adopted"))
+def test_the_guides_stack_adopts_changes_and_leaves(aws, form):
+    native, adopted = (read_template(ROOT / f"docs/examples/nodegroup-{name}.yaml") for name in ("native", form))
     changed = {"DiskSize": "80", "Tier": "green"}
     aws.ok(native)
     assert "cannot be combined" in aws.rolled_back(native, parameters=changed)
@@ -132,7 +137,8 @@ def test_links(page):
     [
         ("provider", template.PARAMETERS),
         ("assumptions", vars(Readings())),
-        ("check", [*Rules.create_from_module("cfn_rollout.lint.rules"), *DEPLOY_RULES]),
+        ("check", [*Rules.create_from_module("cfn_rollout.lint.rules"), *DEPLOY_RULES, LEAVING_RULE[0]]),
+        ("transform", LINK_PROPERTIES),
     ],
 )
 def test_nothing_is_missing_from_a_reference(page, names):

@@ -1,13 +1,16 @@
 """Expanded templates, from the first deploy to the end state."""
 
 import copy
+import json
 from pathlib import Path
 
 import pytest
 
+from cfn_rollout.runtime.transform.expand import expand
 from cfn_rollout.sandbox.cloudformation.values import TemplateError
 from cfn_rollout.templates.reading import read_template
-from support.templates import CASES, TEMPLATE_ID, own_group
+from support.linting import findings
+from support.templates import CASES, ROOT, TEMPLATE_ID, own_group
 
 PAIRS = Path(__file__).parent / "pairs"
 
@@ -87,3 +90,34 @@ def test_without_the_transform_the_metadata_is_ignored(aws):
     del template["Transform"]
     assert "NodesRollout" not in aws.ok(template).resources
     assert "is ignored, as on AWS" in " ".join(aws.assumptions)
+
+
+def test_a_hand_written_layout_moves_over_without_a_roll(aws):
+    template = json.loads(json.dumps(read_template(ROOT / "docs/examples/nodegroup-adopted.yaml")))
+    aws.install(PassRoleArns="*")
+    aws.ok(template)
+    resources = template["Resources"]
+    del resources["Guard"], resources["GuardHour2"], resources["RollHour2"]
+    del resources["Nodes"]["DependsOn"], resources["Roll"]["Properties"]["Triggers"]
+    resources["Roll"]["Metadata"] = {"CfnRollout": {"Hours": 2}}
+    template["Transform"] = "CfnRollout"
+    assert findings(template) == []
+    aws.ok(template)
+    assert aws.rolls == 0
+    aws.ok(template, parameters={"DiskSize": "80", "Tier": "green"})
+    assert aws.rolls == 1
+
+
+def test_dropping_only_the_macro_changes_no_resource(aws):
+    template = adopted(own_group(ours=False))
+    aws.ok(template)
+    requests = len(aws.custom.exchanges)
+    aws.ok(expand(template).template)
+    assert len(aws.custom.exchanges) == requests
+
+
+def test_a_dependant_that_reads_the_last_link_gets_no_needless_depends_on():
+    template = adopted(own_group(ours=False))
+    reads = {"DisplayName": {"Fn::GetAtt": ["NodesRollout", "Version"]}}
+    template["Resources"]["Topic"] = {"Type": "AWS::SNS::Topic", "DependsOn": "Nodes", "Properties": reads}
+    assert expand(template).template["Resources"]["Topic"]["DependsOn"] == "Nodes"

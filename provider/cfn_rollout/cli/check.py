@@ -38,7 +38,7 @@ def check(
     with reading_input():
         body = read_template(template)
         earlier = read_template(previous) if previous else _deployed(account, stack) if stack else None
-    report = checker.check(str(template), body, earlier, output_format=output_format, ignored=ignored)
+        report = checker.check(str(template), body, earlier, output_format=output_format, ignored=ignored)
     if report.text:
         click.echo(report.text)
     raise SystemExit(report.has_errors * 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from cfnlint.config import ConfigMixIn
@@ -9,9 +10,12 @@ from cfnlint.rules import CloudFormationLintRule, Match, Rules
 from cfnlint.runner.cli import get_formatter
 from cfnlint.template import Template
 
-from cfn_rollout.lint import deploys, rules
+from cfn_rollout.lint import deploys, rules, transform
 from cfn_rollout.lint.difference import Difference
-from cfn_rollout.templates.model import Finding, Model
+from cfn_rollout.lint.expanded import Expanded
+from cfn_rollout.runtime.problems import Invalid
+from cfn_rollout.templates.model import Finding
+from cfn_rollout.templates.reading import Unreadable
 
 # Plain cfn-lint has no previous template to give them.
 DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]] = {
@@ -24,6 +28,7 @@ DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]
     "W9117": ("A baseline is removed on its own", deploys.removed_baselines),
     "W9118": ("A baseline is reset only with its group", deploys.resets_without_replacement),
 }
+LEAVING_RULE = ("E9127", "A group that leaves the transform keeps its versions")
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,10 @@ def check(
     config = ConfigMixIn(["--format", output_format] if output_format else [], ignore_checks=list(ignored))
     config.set_template_args(template)
     ours = Rules.create_from_module(rules.__name__)
-    if previous is not None:
-        deploy = Difference(Model(previous), Model(template))
-        ours.extend([_deploy_rule(rule_id, deploy) for rule_id in DEPLOY_RULES])
-    # Transforms are not expanded: SAM's can fail or call AWS, and what a macro makes cannot be known.
+    # Other transforms are not expanded: SAM's can fail or call AWS, and what a macro makes cannot be known.
     cfn = Template(filename, template, config.regions)
+    if previous is not None:
+        ours.extend(_deploy_rules(Expanded(previous), rules.expanded(cfn)))
     silenced = cfn.get_directives()
     matches = [
         match
@@ -62,6 +66,18 @@ def check(
     return Report(matches, get_formatter(config).print_matches(matches, ours, config) or "")
 
 
-def _deploy_rule(rule_id: str, deploy: Difference) -> CloudFormationLintRule:
-    summary, find = DEPLOY_RULES[rule_id]
-    return rules.rule(rule_id, summary, lambda _: find(deploy))()
+def _deploy_rules(before: Expanded, after: Expanded) -> list[CloudFormationLintRule]:
+    if before.problems:
+        raise Unreadable(f"The previous template cannot be the deployed one. {Invalid(before.problems)}")
+    if after.problems:
+        # It will not deploy, and without its generated resources it would seem to remove them.
+        return []
+    deploy = Difference(before.model, after.model)
+
+    def as_rule(rule_id: str, summary: str, find: Callable[[Difference], Iterable[Finding]]) -> CloudFormationLintRule:
+        return rules.source_rule(
+            rule_id, summary, lambda _: (after.as_written(each, before) for each in find(deploy))
+        )()
+
+    leaving = rules.source_rule(*LEAVING_RULE, partial(transform.dropped_overrides, before))
+    return [*(as_rule(rule_id, *rest) for rule_id, rest in DEPLOY_RULES.items()), leaving()]

@@ -65,7 +65,7 @@ def combined_updates(deploy: Difference) -> Iterator[Finding]:
             message = (
                 f"{', '.join(rolling)} and {', '.join(others)} change together, which {native_group.TYPE} refuses "
                 'with "cannot be combined with other updates". Deploy them one at a time, '
-                f"or add a {NODEGROUP_BASELINE} and a {NODEGROUP_UPDATE}."
+                f"or add Transform: CfnRollout to the template, and Metadata: {{CfnRollout: {{}}}} to {new.id}."
             )
             yield new.at(rolling[0]), message
 

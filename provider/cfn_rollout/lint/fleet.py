@@ -7,6 +7,7 @@ from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import alarms, versions
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
+from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates import bake, native_group
 from cfn_rollout.templates.expressions import literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
@@ -20,7 +21,7 @@ def misplaced_latest(model: Model) -> Iterator[Finding]:
         if each.type == NODEGROUP_BASELINE:
             for problem in held_values.latest_problems({"ReleaseVersion": release}):
                 yield each.at(*problem.path), str(problem)
-        elif release == versions.LATEST_RELEASE:
+        elif release == versions.LATEST_RELEASE and not _awaits_transform(each):
             message = f"{each.id} is a native group, which cannot take LATEST. Set that on its NodegroupUpdate instead."
             yield each.at("ReleaseVersion"), message
 
@@ -28,15 +29,24 @@ def misplaced_latest(model: Model) -> Iterator[Finding]:
 def long_bakes(model: Model) -> Iterator[Finding]:
     for first in model.of_type(NODEGROUP_UPDATE):
         minutes = whole_number(first.get("BakeMinutes"))
-        # The transform adds links that this template does not show.
-        if not minutes or "CfnRollout" in plain_map(first.body.get("Metadata")):
+        if not minutes or _awaits_transform(first):
             continue
         chain = _chain(model, first)
         if all(map(_may_hand_over, chain)):
             continue
         timeouts = [whole_number(link.get("ServiceTimeout")) or LONGEST_TIMEOUT for link in chain]
         if cause := bake.overrun(minutes, timeouts):
-            yield first.at("BakeMinutes"), f"{cause} Add links after {chain[-1].id}, or shorten the bake."
+            more = (
+                f"Raise the Hours of {chain[-1].id}"
+                if chain[-1].id in model.origins
+                else f"Add links after {chain[-1].id}"
+            )
+            yield first.at("BakeMinutes"), f"{cause} {more}, or shorten the bake."
+
+
+def _awaits_transform(resource: Resource) -> bool:
+    """The key is left only where the transform was refused or not declared, and that has a finding of its own."""
+    return KEY in plain_map(resource.body.get("Metadata"))
 
 
 def _may_hand_over(link: Resource) -> bool:

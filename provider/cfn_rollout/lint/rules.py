@@ -1,17 +1,31 @@
 """The checks as cfn-lint rules. Load them with: cfn-lint --append-rules cfn_rollout.lint.rules"""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
-from cfn_rollout.lint import fleet, guards, launch_templates, nodes, own_types
+from cfn_rollout.lint import fleet, guards, launch_templates, nodes, own_types, transform
+from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
 
 
+@lru_cache(maxsize=1)
+def expanded(cfn: Template) -> Expanded:
+    """Once for all rules."""
+    return Expanded(cfn.template)
+
+
 def rule(rule_id: str, summary: str, find: Callable[[Model], Iterable[Finding]]) -> type[CloudFormationLintRule]:
+    """One that judges what the transform makes of the template."""
+    return source_rule(rule_id, summary, lambda template: map(template.as_written, find(template.model)))
+
+
+def source_rule(
+    rule_id: str, summary: str, find: Callable[[Expanded], Iterable[Finding]]
+) -> type[CloudFormationLintRule]:
     """A class, since cfn-lint makes one instance of each rule class that it finds in a module."""
 
     class Rule(CloudFormationLintRule):
@@ -19,7 +33,7 @@ def rule(rule_id: str, summary: str, find: Callable[[Model], Iterable[Finding]])
         shortdesc = description = summary
 
         def match(self, cfn: Template) -> list[RuleMatch]:
-            findings = dict.fromkeys(find(Model(cfn.template)))
+            findings = dict.fromkeys(find(expanded(cfn)))
             return [RuleMatch(list(path), printable(message)) for path, message in findings]
 
     return Rule
@@ -46,3 +60,6 @@ Versions = rule("E9122", "The AMI type can run the version", nodes.impossible_ve
 Labels = rule("E9123", "kubelet takes the labels", partial(nodes.refused_labels, certain=True))
 DoubtfulLabels = rule("W9123", "kubelet takes the labels on any AMI", partial(nodes.refused_labels, certain=False))
 CapacityBlocks = rule("W9124", "A Capacity Block group rolls at size 0", nodes.running_capacity_blocks)
+Refusals = source_rule("E9125", "The transform takes the template", transform.refusals)
+FewerGuards = source_rule("W9125", "The stack has room for all guards", transform.warnings)
+IgnoredKeys = source_rule("E9126", "Metadata.CfnRollout has its Transform", transform.ignored_keys)

@@ -16,6 +16,19 @@ LAUNCH_TEMPLATE = "AWS::EC2::LaunchTemplate"
 Finding = tuple[Path, str]
 
 
+def follow(node: Any, path: Path) -> tuple[Path, Any]:
+    """As much of the path as exists, in any letter case, and what is there."""
+    found: list[str | int] = []
+    for part in path:
+        keys = node if isinstance(node, Mapping) else range(len(node)) if isinstance(node, list) else ()
+        key = part if part in keys else next((key for key in keys if str(key).lower() == str(part).lower()), None)
+        if key is None:
+            break
+        found.append(key)
+        node = node[key]
+    return tuple(found), node
+
+
 @dataclass(frozen=True)
 class Resource:
     id: str
@@ -44,21 +57,14 @@ class Resource:
 
     def at(self, *inner: str | int) -> Path:
         """The path of a property, or of as much of it as the template has."""
-        path: list[str | int] = ["Resources", self.id]
-        node: Any = self.body
-        for part in ("Properties", *inner):
-            keys = node if isinstance(node, Mapping) else range(len(node)) if isinstance(node, list) else ()
-            key = next((key for key in keys if str(key).lower() == str(part).lower()), None)
-            if key is None:
-                break
-            path.append(key)
-            node = node[key]
-        return tuple(path)
+        return ("Resources", self.id, *follow(self.body, ("Properties", *inner))[0])
 
 
 class Model:
-    def __init__(self, template: object) -> None:
+    def __init__(self, template: object, origins: Mapping[str, str] | None = None) -> None:
         self.template = plain_map(template)
+        # For each resource that the transform made, the one whose metadata asked for it.
+        self.origins = origins or {}
         self.resources = {
             name: Resource(name, body["Type"], body)
             for name, body in plain_map(self.template.get("Resources")).items()

@@ -1,11 +1,15 @@
 """Reads a template with cfn-lint's decoder, after ruling out what would hang or crash it."""
 
 import codecs
+import json
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
+from cfnlint.decode import cfn_json
 from cfnlint.decode.decode import decode_str
 
 LARGEST_TEMPLATE = 1024 * 1024
@@ -40,6 +44,11 @@ def decode(text: str, name: str) -> Any:
     # The decoder logs what it also returns.
     logging.getLogger("cfnlint.decode.decode").disabled = True
     document, errors = decode_str(text)
+    if errors and text.lstrip().startswith("{"):
+        # It tries YAML first, which refuses JSON's escape for an emoji: a surrogate pair.
+        with suppress(ValueError, RecursionError, cfn_json.JSONDecodeError):
+            json.loads(text)
+            document, errors = cfn_json.loads(text), []
     if errors:
         raise Unreadable(f"{name}:{errors[0].linenumber}: not valid YAML or JSON: {errors[0].message.rstrip('.')}.")
     if _depth(document) > _DEEPEST:
@@ -97,3 +106,15 @@ def _children(node: object) -> list[object]:
 
 def _too_deep(name: str) -> Unreadable:
     return Unreadable(f"{name}: nested more than {_DEEPEST} levels deep.")
+
+
+def line_of(document: object, path: Sequence[str | int]) -> int:
+    """In a decoded document: that of the last key on the path that it has."""
+    line = 1
+    for part in path:
+        key = next((key for key in document if key == part), None) if isinstance(document, dict) else None
+        if not isinstance(document, dict) or key is None:
+            break
+        line = key.start_mark.line + 1 if hasattr(key, "start_mark") else line
+        document = document[key]
+    return line

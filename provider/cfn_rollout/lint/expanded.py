@@ -1,0 +1,85 @@
+"""A template as CloudFormation will deploy it, and the way from a finding back to what the user wrote."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from cfn_rollout.runtime.intrinsics import plain_map, targets
+from cfn_rollout.runtime.problems import Invalid, Path, Problem
+from cfn_rollout.runtime.transform.expand import Expansion, declared_names, expand, transform_names
+from cfn_rollout.runtime.transform.settings import KEY
+from cfn_rollout.templates.model import Finding, Model, follow
+
+_WORD = re.compile(r"[A-Za-z0-9]+")
+_REPEATED = re.compile(r"\b(\w+)(?:, \1\b)+")
+# Where the transform's copies of the user's values come from.
+_COPIES: Sequence[tuple[Path, Path]] = (
+    (("Triggers", "Group"), ()),
+    (("Triggers", "Link"), ()),
+    (("Triggers", "Value"), ("Triggers",)),
+    (("ResetOn", "LaunchTemplateId"), ("LaunchTemplate", "Id")),
+    (("ResetOn", "LaunchTemplateName"), ("LaunchTemplate", "Name")),
+    (("ResetOn",), ()),
+    (("LaunchTemplateVersion",), ("LaunchTemplate", "Version")),
+)
+
+
+class Expanded:
+    """If the transform refuses the template, `problems` says why, and `model` is the template as it was written."""
+
+    def __init__(self, template: object) -> None:
+        self.written = Model(template)
+        self.is_declared = bool(declared_names(self.written.template))
+        self.problems: Sequence[Problem] = ()
+        expansion = Expansion(self.written.template)
+        try:
+            expansion = expand(_without_loops(self.written.template)) if self.is_declared else expansion
+        except Invalid as invalid:
+            self.problems = invalid.problems
+        self.warnings = expansion.warnings
+        self.model = Model(expansion.template, expansion.origins) if expansion.origins else self.written
+
+    def as_written(self, finding: Finding, earlier: "Expanded | None" = None) -> Finding:
+        """At the user's own line, and with their resource's name for each generated one that is not named there."""
+        origins = {**(earlier.model.origins if earlier else {}), **self.model.origins}
+        if not origins:
+            return finding
+        path, node = self._source(finding[0])
+        own = {*self.written.resources, *(name for name, _ in targets(node))}
+        renamed = _WORD.sub(lambda word: word[0] if word[0] in own else origins.get(word[0], word[0]), finding[1])
+        return path, renamed if renamed == finding[1] else _REPEATED.sub(r"\1", renamed)
+
+    def _source(self, path: Path) -> tuple[Path, Any]:
+        template, origins = self.written.template, self.model.origins
+        name = str(path[1]) if len(path) > 1 and path[0] == "Resources" else ""
+        owner = origins.get(name, name)
+        if owner not in origins.values() or (name == owner and path[2:3] != ("Properties",)):
+            return follow(template, path)
+        settings: Path = ("Resources", owner, "Metadata", KEY)
+        _, value = follow(self.model.template, path)
+        places = [
+            follow(template, (*section, *inner))
+            for inner in _originals(path[3:])
+            for section in (settings, ("Resources", owner, "Properties"))
+            if inner and len(follow(template, (*section, inner[0]))[0]) > len(section)
+        ]
+        fallback = follow(template, path if name == owner else settings)
+        return next((place for place in places if place[1] == value), places[0] if places else fallback)
+
+
+def _originals(inner: Path) -> Iterator[Path]:
+    for copy, original in _COPIES:
+        if inner[: len(copy)] == copy:
+            yield (*original, *inner[len(copy) :])
+            return
+    yield inner
+
+
+def _without_loops(template: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What AWS::LanguageExtensions expands first never reaches the macro as a loop."""
+    names = transform_names(template)
+    if "AWS::LanguageExtensions" not in names[: names.index(declared_names(template)[0])]:
+        return template
+    resources = plain_map(template.get("Resources")).items()
+    kept = {name: body for name, body in resources if not str(name).startswith("Fn::ForEach")}
+    return {**template, "Resources": kept}

@@ -1,0 +1,67 @@
+"""Checks of Metadata.CfnRollout, in the template as the user wrote it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cfn_rollout.lint.difference import same
+from cfn_rollout.lint.expanded import Expanded
+from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.handler import NODEGROUP_BASELINE
+from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.problems import Problem
+from cfn_rollout.runtime.transform import chains
+from cfn_rollout.runtime.transform.expand import NAME
+from cfn_rollout.runtime.transform.settings import KEY
+from cfn_rollout.templates.expressions import literal
+from cfn_rollout.templates.model import Finding
+
+_VERSIONS = (("Version",), ("ReleaseVersion",), ("LaunchTemplate", "Version"))
+
+
+def refusals(template: Expanded) -> Iterator[Finding]:
+    return map(_finding, template.problems)
+
+
+def warnings(template: Expanded) -> Iterator[Finding]:
+    return map(_finding, template.warnings)
+
+
+def ignored_keys(template: Expanded) -> Iterator[Finding]:
+    for owner in () if template.is_declared else chains.owners(template.written.template):
+        message = f"CloudFormation will ignore the Metadata.{KEY} of {owner}. Add Transform: {NAME} to the template."
+        yield ("Resources", owner, "Metadata", KEY), message
+
+
+def dropped_overrides(before: Expanded, after: Expanded) -> Iterator[Finding]:
+    """The nodes run the overrides, and the resource's own values may be stale."""
+    for owner in dict.fromkeys(before.model.origins.values()):
+        resource = after.written.resources.get(owner)
+        if resource is None or owner in after.model.origins.values():
+            continue
+        settings = before.written.resources[owner].body["Metadata"][KEY]
+        for place in _VERSIONS:
+            override, own = _at(settings, place), _at(resource.properties, place)
+            if None in (override, own) or same(override, own) or after.model.target(own, NODEGROUP_BASELINE):
+                continue
+            message = (
+                f"{owner} loses its Metadata.{KEY}, where {'.'.join(place)} was {_shown(override)}, and its own is "
+                f"{_shown(own)}. The nodes would be rolled to that. First deploy the value that they run in both "
+                "places, then remove the key."
+            )
+            yield resource.at(*place), message
+
+
+def _at(value: Any, place: tuple[str, ...]) -> Any:
+    for name in place:
+        members: Mapping[str, Any] = {str(key): each for key, each in plain_map(value).items()}
+        value = shapes.lookup(members, name)
+    return None if value == "" else value
+
+
+def _shown(value: object) -> str:
+    return literal(value) or "an expression"
+
+
+def _finding(problem: Problem) -> Finding:
+    """The message starts at the resource, since a finding's path is not printed."""
+    return problem.path, str(Problem(problem.path[1:] or problem.path, problem.message))

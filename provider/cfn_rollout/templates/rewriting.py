@@ -1,0 +1,108 @@
+"""Loads and dumps a template so that each scalar keeps its spelling, and CloudFormation reads it as it did before."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import yaml
+from cfnlint.decode.cfn_yaml import CfnFullLoader, multi_constructor
+
+from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.transform import chains
+from cfn_rollout.runtime.transform.settings import KEY
+
+_TAG = "tag:yaml.org,2002:"
+_TEXT = _TAG + "str"
+# PyYAML would leave 089, 1e3 and n bare, and other readers take those for numbers or truths.
+_MAY_BE_MISREAD = re.compile(r"[-+.]?[0-9][0-9a-fA-FoOxX_.:+-]*|[yYnN]")
+# Only an escape keeps these: YAML takes them for the end of a line.
+_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+
+
+def rewrite(text: str, change: Callable[[dict[str, Any]], Mapping[str, Any]]) -> str:
+    """The changed template, in the format of `text`, which `reading` has accepted."""
+    try:
+        document = json.loads(text, parse_float=_JsonNumber)
+    except ValueError:
+        dumped = yaml.dump(
+            change(_load_yaml(text)), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
+        )
+        return str(dumped)
+    return _as_json(change(document)) + "\n"
+
+
+class _JsonNumber(float):
+    def __init__(self, spelling: str) -> None:
+        self.spelling = spelling
+
+
+def _as_json(value: object, indent: str = "\n") -> str:
+    """json.dumps cannot be told how to spell a number."""
+    inner = indent + "  "
+    if isinstance(value, Mapping) and value:
+        members = (f"{inner}{_as_json(key)}: {_as_json(each, inner)}" for key, each in value.items())
+        return "{" + ",".join(members) + indent + "}"
+    if isinstance(value, list) and value:
+        return "[" + ",".join(inner + _as_json(each, inner) for each in value) + indent + "]"
+    return value.spelling if isinstance(value, _JsonNumber) else json.dumps(value, ensure_ascii=False)
+
+
+class _Scalar(str):
+    """A YAML scalar as it was typed, whatever its type."""
+
+    tag: str
+    is_quoted: bool
+
+    @classmethod
+    def of(cls, node: Any) -> Self:
+        scalar = cls(node.value)
+        scalar.tag, scalar.is_quoted = node.tag, bool(node.style)
+        return scalar
+
+
+class _Loader(CfnFullLoader):
+    pass
+
+
+for _kind in ("str", "int", "float", "bool", "timestamp"):
+    _Loader.add_constructor(_TAG + _kind, lambda _, node: _Scalar.of(node))
+_Loader.add_multi_constructor("!", multi_constructor)
+
+
+def _load_yaml(text: str) -> dict[str, Any]:
+    document: dict[str, Any] = _Loader(text, "").get_single_data()  # type: ignore[no-untyped-call]
+    # The transform judges its settings, so it must get them as CloudFormation would hand them over.
+    for owner in chains.owners(document):
+        metadata = document["Resources"][owner]["Metadata"]
+        metadata[KEY] = _typed(metadata[KEY])
+    return document
+
+
+def _typed(value: object) -> object:
+    if isinstance(value, _Scalar) and value.tag in (_TAG + "int", _TAG + "float", _TAG + "bool"):
+        return yaml.safe_load(f"!<{value.tag}> {json.dumps(value)}")
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    return {key: _typed(each) for key, each in value.items()} if plain_map(value) and isinstance(value, dict) else value
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        """CloudFormation refuses them."""
+        return True
+
+
+def _represent_text(dumper: _Dumper, value: str) -> yaml.ScalarNode:
+    tag, is_quoted = (
+        (value.tag, value.is_quoted) if isinstance(value, _Scalar) else (_TEXT, bool(_MAY_BE_MISREAD.fullmatch(value)))
+    )
+    style = '"' if _LINE_BREAKS.search(value) else "|" if "\n" in value else '"' if is_quoted else None
+    return dumper.represent_scalar(tag, str(value), style)
+
+
+_Dumper.add_representer(str, _represent_text)
+_Dumper.add_multi_representer(str, _represent_text)
+_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
+_Dumper.add_multi_representer(list, _Dumper.represent_list)
