@@ -10,6 +10,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_ssm as ssm
 from cfnlint import api
 
+import cfn_rollout
 from cfn_rollout.runtime.transform.expand import expand
 from cfn_rollout_cdk import (
     JobDefinitionRevision,
@@ -272,4 +273,4 @@ def test_the_example_stack(aws, ts):
 
 def test_both_packages_have_one_version():
     version = json.loads((ROOT / "constructs/typescript/package.json").read_text())["version"]
-    assert f'\nversion = "{version}"\n' in (ROOT / "pyproject.toml").read_text()
+    assert version == cfn_rollout.__version__

@@ -31,10 +31,10 @@ export function userDataFault(userData: unknown): string | undefined {
   }
   if (plain === undefined && typeof userData !== 'string') return undefined;
   const text = plain === undefined ? Buffer.from(String(userData), 'base64').toString() : sketch(plain);
-  if (Buffer.byteLength(text.replaceAll(GAP, '')) > LARGEST_USER_DATA) {
+  if (Buffer.byteLength(text.split(GAP).join('')) > LARGEST_USER_DATA) {
     return "The user data is over EC2's limit of 16 KB.";
   }
   // A gap can hold headers or parts, but it cannot mend a script or an indented start.
   const mayBeMended = plain !== undefined && text.includes(GAP) && !/^(#!|\s+[^\s\0])/.test(text);
-  return mayBeMended || !text.trim() ? undefined : readMultipart(text.replaceAll('\r\n', '\n')).fault;
+  return mayBeMended || !text.trim() ? undefined : readMultipart(text.replace(/\r\n/g, '\n')).fault;
 }
