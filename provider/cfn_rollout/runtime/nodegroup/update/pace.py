@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from cfn_rollout.runtime.nodegroup.update.actions import Observation, Wait
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
-from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE
 
 _RARELY = 120
 _FAR_FROM_END = 600
