@@ -83,7 +83,7 @@ class Baseline(Construct):
             group.launch_template = late(lambda resolve: {**self._template(resolve), "version": pinned})
 
     def _serve(self, resources: Sequence[cdk.CfnResource]) -> None:
-        self._provider._serve(resources, self, "Policy", lambda _: self._watching)
+        self._provider._serve(resources, self, lambda *_: self._watching)
 
     def _as_declared(self, resolve: Resolve) -> Mapping[str, Any]:
         return cast(Mapping[str, Any], resolve(self._declared or properties_of(self.group)))

@@ -1,17 +1,25 @@
 """The guards in front of a chain, and the count that keeps their stack within CloudFormation's limit."""
 
-import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import jsii
-from aws_cdk import Annotations, Aspects, CfnResource, IAspect, IResolvable, Stack
+from aws_cdk import Annotations, CfnResource, IResolvable, Stack
 from constructs import Construct, IConstruct
 
 from cfn_rollout.runtime.handler import NODEGROUP_GUARD
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.transform import guards as layout
-from cfn_rollout_cdk._synth import Resolve, capitalised, is_known, late, properties_of
+from cfn_rollout_cdk._synth import (
+    Resolve,
+    after_aspects,
+    by_logical_id,
+    capitalised,
+    is_known,
+    late,
+    properties_of,
+    remove_dependencies,
+    resources_in,
+)
 
 _LIMIT_ID = "CfnRolloutResourceLimit"
 _NAMES = ("ClusterName", "NodegroupName")
@@ -73,7 +81,7 @@ class Guards:
         if self._group and self.resources:
             self._group.add_resource_dependency(self.resources[-1])
             # CDK gives that dependency to the group's children too, and the baseline is one.
-            for child in _resources_in(self._group):
+            for child in resources_in(self._group):
                 child.remove_resource_dependency(self.resources[-1])
 
     def _first_triggers(self, resolve: Resolve) -> object:
@@ -88,7 +96,6 @@ class Guards:
         )
 
 
-@jsii.implements(IAspect)
 class _ResourceLimit(Construct):
     """Knows all guards of a stack, and at synth takes away those that do not fit."""
 
@@ -96,70 +103,54 @@ class _ResourceLimit(Construct):
         super().__init__(stack, _LIMIT_ID)
         self._stack = stack
         self.rows: list[Guards] = []
-        self._visit_at(self)
+        self._by_id: dict[str, CfnResource] = {}
+        self._first_guards: dict[CfnResource, Guards] = {}
+        self._needs: dict[str, set[str]] = {}
+        # A round after the provider has settled how many policies there are.
+        after_aspects(stack, _LIMIT_ID, self._fit, rounds=2)
 
     @staticmethod
     def of(stack: Stack) -> "_ResourceLimit":
         found = stack.node.try_find_child(_LIMIT_ID)
         return found if isinstance(found, _ResourceLimit) else _ResourceLimit(stack)
 
-    def visit(self, node: IConstruct) -> None:
+    def _fit(self) -> None:
         counts = [len(row.resources) for row in self.rows]
-        resources = list(_resources_in(self._stack))
+        resources = list(resources_in(self._stack))
         room = layout.MOST_RESOURCES - self._added_later() - (len(resources) - sum(counts))
         shares = list(zip(self.rows, layout.share(counts, room), strict=True))
         if dropped := [guard for row, count in shares for guard in row.resources[count:]]:
-            _remove_dependencies(resources, dropped)
+            remove_dependencies(resources, dropped)
             for row, count in shares:
                 row.shrink(count)
-        # Other aspects may yet add resources. CDK visits a new construct in its next round, when they have run.
-        if not self._stack.node.try_find_child(recount := f"{_LIMIT_ID}Recount"):
-            self._visit_at(Construct(self._stack, recount))
+        # CDK adds constructs' dependencies only now, so what was learnt before is incomplete.
+        self._by_id, self._needs = {}, {}
 
     def dependencies(self, resolve: Resolve) -> Callable[[str], set[str]]:
         """Gives the logical ids that a resource names or depends on. CDK does not show those in raw overrides."""
 
-        @functools.cache
-        def by_id() -> dict[str, CfnResource]:
-            resources = list(_resources_in(self._stack))
-            return dict(zip(resolve([each.logical_id for each in resources]), resources, strict=True))
-
-        @functools.cache
-        def needs(name: str) -> set[str]:
-            if (resource := by_id().get(name)) is None:
+        def look_up(name: str) -> set[str]:
+            if not self._by_id:
+                self._by_id = by_logical_id(self._stack)
+                self._first_guards = {row.resources[0]: row for row in self.rows if row.resources}
+            if (resource := self._by_id.get(name)) is None:
                 return set()
             # All that a first guard might hold, so that two groups which watch each other make no cycle.
-            row = next((row for row in self.rows if row.resources and row.resources[0] is resource), None)
+            row = self._first_guards.get(resource)
             values = row.watched(resolve) if row else resolve(properties_of(resource))
             explicit = [each.logical_id for each in resource.obtain_dependencies() if isinstance(each, CfnResource)]
             return layout.names_in(values) | set(resolve(explicit))
 
-        return needs
+        def needs(name: str) -> set[str]:
+            if name not in self._needs:
+                self._needs[name] = look_up(name)
+            return self._needs[name]
 
-    def _visit_at(self, construct: Construct) -> None:
-        # CDK refuses to run an aspect after one with a higher number, so this one takes the lowest.
-        Aspects.of(construct).add(self, priority=0)
+        return needs
 
     def _added_later(self) -> int:
         regions = {stack.region for stack in _stacks_in(self.node.root) if is_known(stack.region)}
         return _METADATA_RESOURCES + (_CROSS_REGION_RESOURCES if len(regions) > 1 else 0)
-
-
-def _resources_in(scope: IConstruct) -> Iterator[CfnResource]:
-    """Without those of stacks within it."""
-    for child in scope.node.children:
-        if isinstance(child, CfnResource):
-            yield child
-        if not isinstance(child, Stack):
-            yield from _resources_in(child)
-
-
-def _remove_dependencies(resources: list[CfnResource], dropped: list[CfnResource]) -> None:
-    """What depends on a group depends on its children too, and would name guards that are gone."""
-    for resource in resources:
-        for needed in resource.obtain_dependencies():
-            if isinstance(needed, CfnResource) and needed in dropped:
-                resource.remove_resource_dependency(needed)
 
 
 def _stacks_in(scope: IConstruct) -> Iterator[Stack]:

@@ -1,10 +1,10 @@
 """Python callables where CDK wants objects, and the L1 behind a construct."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jsii
-from aws_cdk import CfnResource, IAnyProducer, IResolvable, IResolveContext, Lazy, Stack, Token
+from aws_cdk import Aspects, CfnResource, IAnyProducer, IAspect, IResolvable, IResolveContext, Lazy, Stack, Token
 from constructs import Construct, IConstruct, IValidation
 
 from cfn_rollout.runtime.problems import Invalid
@@ -38,6 +38,52 @@ class _Validation:
 
 def validate(construct: IConstruct, errors: Callable[[], list[str]]) -> None:
     construct.node.add_validation(_Validation(errors))
+
+
+@jsii.implements(IAspect)
+class _Round(Construct):
+    """CDK runs aspects in rounds, and visits a new construct in the round after the one that made it."""
+
+    def __init__(self, stack: Stack, name: str, rounds_to_wait: int, action: Callable[[], None]) -> None:
+        super().__init__(stack, f"{name}{rounds_to_wait}")
+        self._next: Callable[[], object] | None = (
+            (lambda: _Round(stack, name, rounds_to_wait - 1, action)) if rounds_to_wait else action
+        )
+        # CDK refuses to run an aspect after one with a higher number, so this one takes the lowest.
+        Aspects.of(self).add(self, priority=0)
+
+    def visit(self, node: IConstruct) -> None:
+        step, self._next = self._next, None
+        if step:
+            step()
+
+
+def after_aspects(stack: Stack, name: str, action: Callable[[], None], *, rounds: int = 1) -> None:
+    """Runs once at synth, when the app's aspects have had that many rounds to add and change resources."""
+    _Round(stack, name, rounds, action)
+
+
+def resources_in(scope: IConstruct) -> Iterator[CfnResource]:
+    """Without those of stacks within it."""
+    for child in scope.node.children:
+        if isinstance(child, CfnResource):
+            yield child
+        if not isinstance(child, Stack):
+            yield from resources_in(child)
+
+
+def by_logical_id(stack: Stack) -> dict[str, CfnResource]:
+    resources = list(resources_in(stack))
+    return dict(zip(stack.resolve([each.logical_id for each in resources]), resources, strict=True))
+
+
+def remove_dependencies(resources: Sequence[CfnResource], dropped: Sequence[CfnResource]) -> None:
+    """What depends on a group depends on its children too, and would name resources that are gone."""
+    gone = {each.node.path for each in dropped}
+    for resource in resources:
+        for needed in resource.obtain_dependencies():
+            if isinstance(needed, CfnResource) and needed.node.path in gone:
+                resource.remove_resource_dependency(needed)
 
 
 def is_known(value: object) -> bool:

@@ -73,12 +73,12 @@ class Chain(Construct):
             )
             link.cfn_options.condition = group.cfn_options.condition if group else None
             links.append(link)
-        provider._serve(links, self, "Policy", statements)
+        provider._serve(links, self, statements)
         if baseline:
             # The links' policy names the group, and so comes too late for the guards.
             baseline.precede(guards.resources)
         else:
-            provider._serve(guards.resources, self, "Policy", statements)
+            provider._serve(guards.resources, self, statements)
         self.version, self.release_version, self.launch_template_version, self.warnings = (
             Token.as_string(links[-1].get_att(name))
             for name in ("Version", "ReleaseVersion", "LaunchTemplateVersion", "Warnings")
@@ -111,11 +111,11 @@ class Chain(Construct):
         ]
 
     def _statements(
-        self, cluster: str, group: str, *, config: bool, has_template: bool, node_role: object
+        self, cluster: str, group: str, breadth: _policy.Breadth, *, config: bool, has_template: bool, node_role: object
     ) -> list[permissions.Statement]:
         """`group` is cluster/name."""
         clusters = _policy.arn(self, "eks", f"cluster/{cluster}")
-        groups = _policy.arn(self, "eks", f"nodegroup/{group}/*")
+        groups = _policy.arn(self, "eks", f"nodegroup/{cluster if breadth.groups else group}/*")
         return [
             *permissions.for_updating_nodegroups(clusters, groups, config=config),
             *permissions.for_watching_nodegroups(clusters, groups),

@@ -7,10 +7,11 @@ from aws_cdk import Duration, IResolvable
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
+from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.nodegroup import group
 from cfn_rollout.runtime.nodegroup.update import properties
-from cfn_rollout_cdk import _fleet
-from cfn_rollout_cdk._synth import is_known, refuse_invalid
+from cfn_rollout_cdk import _fleet, _policy
+from cfn_rollout_cdk._synth import Resolve, is_known, refuse_invalid
 from cfn_rollout_cdk.chain import Chain, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
 from cfn_rollout_cdk.rollback import OnRollback
@@ -89,20 +90,20 @@ class ExistingNodegroupUpdate(Chain):
         }
         refuse_invalid(self, properties.parse, {**known, **names})
         assert cluster is not None
-        statements = self._statements(
-            cluster,
-            f"{cluster}/{name}" if name else cluster,
-            config=True,
-            # Whether the group has a launch template cannot be known here, and any roll resends it.
-            has_template=bool(template or version or release_version),
-            node_role=node_role and node_role.role_arn,
-        )
-        self._add_links(
-            {**values, "Triggers": triggers, **fleet},
-            timeout,
-            provider or RolloutProvider.of(self),
-            lambda resolve: statements + self._fleet_statements(resolve, release_version, has_alarms="Alarms" in fleet),
-        )
+
+        def statements(resolve: Resolve, breadth: _policy.Breadth) -> list[permissions.Statement]:
+            return self._statements(
+                cluster,
+                f"{cluster}/{name}" if name else cluster,
+                breadth,
+                config=True,
+                # Whether the group has a launch template cannot be known here, and any roll resends it.
+                has_template=bool(template or version or release_version),
+                node_role=node_role and node_role.role_arn,
+            ) + self._fleet_statements(resolve, release_version, has_alarms="Alarms" in fleet)
+
+        first_link = {**values, "Triggers": triggers, **fleet}
+        self._add_links(first_link, timeout, provider or RolloutProvider.of(self), statements)
 
 
 def _given(**values: object) -> dict[str, object] | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from aws_cdk import Annotations, Aws, CfnDeletionPolicy, Duration, Fn, Names, Stack, Token
+from aws_cdk import Annotations, Aws, CfnDeletionPolicy, Duration, Fn, Names, Token
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_iam as iam
 from constructs import Construct, Dependable, IConstruct
@@ -112,16 +112,24 @@ class JobDefinitionRevision(Construct):
         Annotations.of(self).add_info("Revisions are not protected yet. After this deploy, remove retain_native.")
 
     def _grant_provider(self, provider: IRolloutProvider, resource: batch.CfnJobDefinition) -> None:
-        def own(resolve: Resolve) -> list[permissions.Statement]:
+        def own(resolve: Resolve, breadth: _policy.Breadth) -> list[permissions.Statement]:
             roles = list({str(role): role for role in _roles(resolve(properties_of(resource)))}.values())
             passing = permissions.for_passing_roles(roles, to_eks=False) if roles else []
-            return [*permissions.for_registering([self._name_arn, f"{self._name_arn}:*"]), *passing]
+            return [*permissions.for_registering(self._granted_arns(resource, breadth.definitions)), *passing]
 
-        provider._serve([resource], self, "Policy", own)
-        # One for the stack: a role's inline policies may take only 10,240 characters together.
-        stack_uuid = Fn.select(2, Fn.split("/", Aws.STACK_ID))
-        bookkeeping = permissions.for_bookkeeping(self._arn_of("*"), stack_uuid)
-        provider._serve([resource], Stack.of(self), "CfnRolloutRevisionsPolicy", lambda _: bookkeeping)
+        provider._serve([resource], self, own)
+        if provider._policies:
+            stack_uuid = Fn.select(2, Fn.split("/", Aws.STACK_ID))
+            bookkeeping = permissions.for_bookkeeping(self._arn_of("*"), stack_uuid)
+            provider._policies.grant_for_cleanup(resource, "CfnRolloutRevisionsPolicy", bookkeeping)
+
+    def _granted_arns(self, resource: batch.CfnJobDefinition, breadth: _policy.Definitions) -> list[str]:
+        if breadth is _policy.Definitions.EXACT:
+            return [self._name_arn, f"{self._name_arn}:*"]
+        name = resource.job_definition_name
+        if breadth is _policy.Definitions.START_OF_NAME and is_known(name):
+            return [self._arn_of(f"{str(name)[: _policy.SHORT_PREFIX]}*")]
+        return [f"{self._name_arn}*"]
 
     def _arn_of(self, name: str) -> str:
         return _policy.arn(self, "batch", f"job-definition/{name}")

@@ -11,7 +11,7 @@ from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.templates import native_group
-from cfn_rollout_cdk import _fleet
+from cfn_rollout_cdk import _fleet, _policy
 from cfn_rollout_cdk._baseline import Baseline
 from cfn_rollout_cdk._synth import (
     Resolve,
@@ -88,12 +88,15 @@ class NodegroupUpdate(Chain):
         def wanted(resolve: Resolve) -> Mapping[str, Any]:
             return {**baseline.current(resolve), **({"releaseVersion": None} if release_version is None else {})}
 
-        def statements(resolve: Resolve) -> list[permissions.Statement]:
+        def statements(resolve: Resolve, breadth: _policy.Breadth) -> list[permissions.Statement]:
             declared = wanted(resolve)
             release = None if release_version is None else baseline.unresolved_release()
+            # By its name if it has one, so that the grant need not wait for the group.
+            name = declared.get("nodegroupName")
             return self._statements(
                 cluster,
-                group.ref,
+                f"{cluster}/{name}" if isinstance(name, str) else group.ref,
+                breadth,
                 config=False,
                 has_template="launchTemplate" in declared,
                 node_role=declared["nodeRole"],

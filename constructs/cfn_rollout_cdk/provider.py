@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from aws_cdk import Annotations, Aws, CfnResource, Duration, RemovalPolicy, Stack
+from aws_cdk import Aws, CfnResource, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -18,12 +18,12 @@ from constructs import Construct
 
 from cfn_rollout.deploy import bundle, permissions, template, waiter
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
-from cfn_rollout_cdk import _policy
+from cfn_rollout_cdk import _network, _policy, _sizes
+from cfn_rollout_cdk._role_policies import RolePolicies
+from cfn_rollout_cdk._synth import after_aspects
 
 _DEFAULT_ID = "CfnRollout"
 _MARKER_ID = "CfnRolloutProviderOfThisStack"
-# At 500 to 700 characters each.
-_POLICIES_NEAR_LIMIT = 13
 
 
 class IRolloutProvider(Construct):
@@ -36,33 +36,19 @@ class IRolloutProvider(Construct):
     def __init__(self, scope: Construct, id: str) -> None:
         super().__init__(scope, id)
         self._ready: list[Construct] = []
-        self._policies = 0
+        self._policies: RolePolicies | None = None
+        self._served: list[Sequence[CfnResource]] = []
         if _default_of(self) is None:
             _Marker(Stack.of(self), _MARKER_ID).provider = self
 
-    def _serve(
-        self, resources: Sequence[CfnResource], scope: Construct, policy_id: str, statements: _policy.Statements
-    ) -> None:
-        """The resources get the token, and come after the waiter and their policy; so they also go before them."""
-        needs = list(self._ready)
-        if self.role:
-            if not scope.node.try_find_child(policy_id):
-                condition = None if isinstance(scope, Stack) else resources[0].cfn_options.condition
-                _policy.attach(scope, policy_id, self.role, statements, condition)
-                self._count_policy()
-            needs.append(cast(Construct, scope.node.find_child(policy_id)))
+    def _serve(self, resources: Sequence[CfnResource], scope: Construct, statements: _policy.Statements) -> None:
+        """The resources get the token, and come after the waiter and their policies; so they also go before them."""
+        self._served.append(resources)
+        if self._policies:
+            self._policies.grant(resources, scope, statements)
         for resource in resources:
             resource.add_property_override("ServiceToken", self.service_token)
-            resource.node.add_dependency(*needs)
-
-    def _count_policy(self) -> None:
-        self._policies += 1
-        if self._policies == _POLICIES_NEAR_LIMIT:
-            message = (
-                "A role's inline policies may take 10,240 characters, and this one's are near that. "
-                "For more constructs, use RolloutProvider.from_service_token, or split the stack."
-            )
-            Annotations.of(self).add_warning_v2("cfn-rollout:policySize", message)
+            resource.node.add_dependency(*self._ready)
 
 
 class _Marker(Construct):
@@ -82,6 +68,7 @@ class RolloutProvider(IRolloutProvider):
     :param vpc: From there the function must reach S3, CloudFormation, Step Functions, Batch, EKS and EC2;
         also CloudWatch for alarms, and SSM for LATEST.
     :param permissions_boundary: For the roles that this construct makes.
+    :param max_managed_policies: The most that the role may have. Lower it by those that the app cannot see.
     """
 
     def __init__(
@@ -95,7 +82,10 @@ class RolloutProvider(IRolloutProvider):
         vpc_subnets: ec2.SubnetSelection | None = None,
         security_groups: Sequence[ec2.ISecurityGroup] | None = None,
         permissions_boundary: iam.IManagedPolicy | None = None,
+        max_managed_policies: int = _sizes.MANAGED_POLICIES,
     ) -> None:
+        if not isinstance(max_managed_policies, int) or max_managed_policies < 0:
+            raise ValueError(f"{id}: max_managed_policies is {max_managed_policies!r}. Give a whole number from 0.")
         if isinstance(earlier := _default_of(scope), RolloutProvider):
             raise ValueError(
                 f"{id}: the stack already has the provider {earlier.node.path}. "
@@ -133,7 +123,17 @@ class RolloutProvider(IRolloutProvider):
         cast(CfnResource, function.node.default_child).node.add_dependency(policy)
         self.service_token = function.function_arn
         invoking = permissions.for_waiter(function.function_arn)
-        self._ready = [_policy.attach(self, "WaiterPolicy", waiter_role, lambda _: invoking)]
+        ready = _policy.attach(self, "WaiterPolicy", waiter_role, lambda _: invoking)
+        self._ready = [ready]
+        policies = self._policies = RolePolicies(self, self.role, policy, max_managed_policies)
+        stack = Stack.of(self)
+
+        def settle() -> None:
+            if vpc:
+                _network.come_after(policies.graph(stack), stack, _policy.l1(ready), self._served)
+            policies.settle()
+
+        after_aspects(stack, f"{_DEFAULT_ID}Policies{self.node.addr}", settle)
         # A ServiceToken can never change, so the ids must not depend on this construct's place or name.
         for child in self.node.children:
             cast(CfnResource, child.node.default_child or child).override_logical_id(_DEFAULT_ID + child.node.id)

@@ -6,7 +6,6 @@ import zipfile
 
 import aws_cdk as cdk
 import pytest
-from aws_cdk import assertions
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
 from cdk_nag import AwsSolutionsChecks
@@ -125,21 +124,6 @@ def test_an_immutable_role_gets_no_policies():
     assert {name for each in template["Resources"].values() for name in each.get("DependsOn", [])} <= template[
         "Resources"
     ].keys()
-
-
-def test_many_constructs_get_a_warning_before_the_role_is_full(aws):
-    stack = cdk.Stack(cdk.App(), "app")
-    for number in range(12):
-        scope = cdk.CfnWaitConditionHandle(stack, f"Scope{number}")
-        JobDefinitionRevision(scope, "Revisions", job_definition=ecs_job(scope, name=None))
-    assertions.Annotations.from_stack(stack).has_warning("*", assertions.Match.string_like_regexp("10,240"))
-    deployed = aws.ok(assertions.Template.from_stack(stack).to_json()).resources
-    own = [
-        each.properties
-        for each in deployed.values()
-        if each.properties.get("Roles") == [deployed["CfnRolloutRole"].physical_id]
-    ]
-    assert 6000 < sum(len(json.dumps(each["PolicyDocument"]).replace(" ", "")) for each in own) < 10_240
 
 
 def test_a_provider_that_comes_too_late_is_refused():

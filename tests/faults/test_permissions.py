@@ -26,7 +26,9 @@ def as_app(image, key, version, tags):
         for name, value in tags.items():
             definition.node.default_child.tags.set_tag(name, value)
         JobDefinitionRevision(scope, "Revisions", job_definition=definition)
-        NodegroupUpdate(scope, "Roll", nodegroup=l2_group(scope, key), version=version)
+        NodegroupUpdate(
+            scope, "Roll", nodegroup=l2_group(scope, key), version=version, release_version="LATEST", alarms=["errors"]
+        )
 
     return synth(build)
 

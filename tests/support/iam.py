@@ -11,7 +11,38 @@ from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, ServiceError, arn
 
 MODELLED = bundle.modelled_operations()
 DENIALS = {"ec2": "UnauthorizedOperation", "cloudformation": "AccessDenied", "autoscaling": "AccessDenied"}
+INLINE, MANAGED = "AWS::IAM::Policy", "AWS::IAM::ManagedPolicy"
+INLINE_LIMIT, MANAGED_LIMIT, MANAGED_POLICIES = 10_240, 6_144, 10
 CANNOT_LAUNCH = "You are not authorized to launch instances with this launch template"
+
+
+class WithinLimits(dict):
+    """The deployed resources. It refuses a policy as IAM would, beside whatever else the role has at that moment."""
+
+    def __setitem__(self, physical_id, new):
+        if new.type == MANAGED and size(new.properties) > MANAGED_LIMIT:
+            raise ServiceError("LimitExceeded", f"Cannot exceed quota for PolicySize: {MANAGED_LIMIT}", 409)
+        for role in new.properties.get("Roles", []) if new.type in (INLINE, MANAGED) else []:
+            policies = policies_of(role, {**self, physical_id: new})
+            own = self[role].properties if role in self else {}
+            inline = [each.properties for each in policies if each.type == INLINE] + own.get("Policies", [])
+            if sum(map(size, inline)) > INLINE_LIMIT:
+                raise ServiceError("LimitExceeded", f"Maximum policy size of {INLINE_LIMIT} bytes exceeded", 409)
+            if (
+                sum(each.type == MANAGED for each in policies) + len(own.get("ManagedPolicyArns", []))
+                > MANAGED_POLICIES
+            ):
+                raise ServiceError("LimitExceeded", f"Cannot exceed quota for PoliciesPerRole: {MANAGED_POLICIES}", 409)
+        super().__setitem__(physical_id, new)
+
+
+def size(properties):
+    return len(json.dumps(properties["PolicyDocument"], separators=(",", ":")))
+
+
+def policies_of(role, existing):
+    policies = (each for each in existing.values() if each.type in (INLINE, MANAGED))
+    return [each for each in policies if role in each.properties.get("Roles", [])]
 
 
 class Guard:
@@ -24,6 +55,7 @@ class Guard:
         # Actions to deny whatever the policies say, as a service control policy would.
         self.forbidden = set()
         box.functions.handler = self._invoke
+        box.placeholders.existing = WithinLimits(box.placeholders.existing)
         box.network.interceptors.append(self._intercept)
 
     def granted(self, stack):
@@ -33,13 +65,11 @@ class Guard:
             for name, each in stack.resources.items()
             if name.removeprefix("CfnRollout") in ("Role", "WaiterRole")
         }
-        return {
-            action
-            for policy in self._existing("AWS::IAM::Policy")
-            if roles & set(policy.properties["Roles"])
-            for statement in policy.properties["PolicyDocument"]["Statement"]
-            for action in listed(statement["Action"])
-        }
+        return {action for role in roles for each in self.statements(role) for action in listed(each["Action"])}
+
+    def statements(self, role):
+        policies = policies_of(role, self._box.placeholders.existing)
+        return [statement for policy in policies for statement in policy.properties["PolicyDocument"]["Statement"]]
 
     def _invoke(self, event, context):
         function = self._by_arn(context.invoked_function_arn).properties
@@ -99,28 +129,19 @@ class Guard:
             yield action, "*"
 
     def _require(self, role_arn, action, resource):
-        role = self._by_arn(role_arn)
-        statements = [
-            statement
-            for policy in self._existing("AWS::IAM::Policy")
-            if role.physical_id in policy.properties["Roles"]
-            for statement in policy.properties["PolicyDocument"]["Statement"]
-        ]
+        statements = self.statements(self._by_arn(role_arn).physical_id)
         if action not in self.forbidden:
-            if any(self._allows(statement, action, resource) for statement in statements):
+            tags = self._tags(resource)
+            if any(allows(statement, action, resource, tags) for statement in statements):
                 self.used.add(action)
                 return
             self.denied.append((action, resource))
         code = DENIALS.get(action.partition(":")[0], "AccessDeniedException")
         raise ServiceError(code, f"{role_arn} is not authorized to perform: {action} on resource: {resource}", 403)
 
-    def _allows(self, statement, action, resource):
+    def _tags(self, resource):
         revision = self._box.batch.find(resource) if ":job-definition/" in resource else None
-        tags = {f"aws:ResourceTag/{key}": value for key, value in (revision.tags if revision else {}).items()}
-        return allows(statement, action, resource, tags)
-
-    def _existing(self, kind):
-        return [each for each in self._box.placeholders.existing.values() if each.type == kind]
+        return {f"aws:ResourceTag/{key}": value for key, value in (revision.tags if revision else {}).items()}
 
     def _by_arn(self, wanted):
         for each in self._box.placeholders.existing.values():
