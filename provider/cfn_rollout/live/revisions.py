@@ -35,10 +35,10 @@ def rows(described: Sequence[Mapping[str, Any]], now: float) -> list[Row]:
     revisions = [as_revision(each) for each in described]
     outlooks: dict[str, Outlook] = {}
     for stack in {managed.origin.owner.stack for managed in map(ownership.read, revisions) if managed}:
-        ours = ownership.owned_by(stack, revisions)
-        policy = retention.governing_policy(ours)
-        expired = {each.arn for each in retention.expired(ours, policy, now)} if policy else set()
-        outlooks |= {each.arn: _outlook(each, policy, each.arn in expired, now) for each in ours}
+        for history in retention.histories(ownership.owned_by(stack, revisions)).values():
+            policy = next((each.state.retention for each in reversed(history) if each.is_current), None)
+            expired = {each.arn for each in retention.expired(history, policy, now)} if policy else set()
+            outlooks |= {each.arn: _outlook(each, policy, each.arn in expired, now) for each in history}
     foreign = Outlook("someone else's", "never touched")
     listed = (
         Row(each.arn, each.number, first_image(body), outlooks.get(each.arn, foreign))

@@ -97,5 +97,7 @@ def is_denied_launch(error: BaseException) -> bool:
 def describe_error(error: BaseException) -> str:
     if isinstance(error, ClientError):
         message = error.response.get("Error", {}).get("Message", "").rstrip(". ")
-        return f"{message} ({error_code(error)} from {error.operation_name})."
+        return " ".join(
+            [f"{message} ({error_code(error)} from {error.operation_name}).", *getattr(error, "__notes__", ())]
+        )
     return f"{str(error).rstrip('. ')} ({type(error).__name__})."

@@ -57,6 +57,8 @@ class Origin:
     number: int
     # Tells a clone from a duplicate of ours that got another number than we expected.
     nonce: str
+    # An earlier deploy registered it, and may have handed it out.
+    is_reused: bool = False
 
     def is_duplicate_of(self, other: "Origin") -> bool:
         same = (self.owner, self.input, self.base, self.operation)
@@ -66,6 +68,7 @@ class Origin:
         return {
             ORIGIN_TAG: f"v={FORMAT} stack={self.owner.stack} resource={self.owner.resource} input={self.input} "
             f"base={self.base} op={self.operation} rev={self.number} nonce={self.nonce}"
+            + (" reused=yes" if self.is_reused else "")
         }
 
 
@@ -74,6 +77,8 @@ class State:
     standing: Standing
     retention: Retention
     released_at: int | None = None
+    # The resource that took the name over. It governs this revision, and the same resource's earlier ones.
+    heir: str | None = None
 
     def tag(self) -> dict[str, str]:
         policy = self.retention
@@ -81,7 +86,8 @@ class State:
             _NONE if n is None else n for n in (self.released_at, policy.keep_last, policy.keep_for_days)
         )
         rollback = "keep" if policy.keep_on_rollback else "deregister"
-        return {STATE_TAG: f"v={FORMAT} is={self.standing} since={since} last={last} days={days} rollback={rollback}"}
+        words = f"v={FORMAT} is={self.standing} since={since} last={last} days={days} rollback={rollback}"
+        return {STATE_TAG: words + (f" heir={self.heir}" if self.heir else "")}
 
 
 @dataclass(frozen=True)
@@ -124,10 +130,13 @@ def read(revision: Revision) -> ManagedRevision | None:
         origin, state = _fields(revision.tags[ORIGIN_TAG]), _fields(revision.tags[STATE_TAG])
         since, last, days = (None if state[key] == _NONE else int(state[key]) for key in ("since", "last", "days"))
         owner = Owner(origin["stack"], origin["resource"])
+        made = origin["input"], origin["base"], origin["op"], int(origin["rev"]), origin["nonce"]
         return ManagedRevision(
             **vars(revision),
-            origin=Origin(owner, origin["input"], origin["base"], origin["op"], int(origin["rev"]), origin["nonce"]),
-            state=State(Standing(state["is"]), Retention(last, days, state["rollback"] == "keep"), since),
+            origin=Origin(owner, *made, is_reused="reused" in origin),
+            state=State(
+                Standing(state["is"]), Retention(last, days, state["rollback"] == "keep"), since, state.get("heir")
+            ),
         )
     except (KeyError, ValueError):
         return None

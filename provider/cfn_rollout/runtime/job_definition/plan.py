@@ -44,6 +44,16 @@ class RevisionSnapshot:
         base = ownership.base_of(self.physical_id)
         return [r for r in self.mine if r.is_current and r.origin.base == base and r.arn != self.physical_id]
 
+    @property
+    def unreported(self) -> list[ManagedRevision]:
+        """The successors that this deploy registered. Without an answer, nobody can hold them."""
+        return [r for r in self.successors if r.origin.operation == self.operation and not r.origin.is_reused]
+
+    @property
+    def is_name_shared(self) -> bool:
+        managed = filter(None, map(ownership.read, self.revisions))
+        return any(revision.origin.owner.stack != self.owner.stack for revision in managed)
+
     def newest_number(self, name: str) -> int:
         return max((revision.number for revision in self.revisions if revision.name == name), default=0)
 
@@ -101,7 +111,8 @@ def deploy(snapshot: RevisionSnapshot, wanted: Wanted) -> Plan:
     ]
     if tries:
         winner, *duplicates = tries
-        claim = replace(winner.origin, number=winner.number, operation=snapshot.operation)
+        is_reused = winner.origin.is_reused or winner.origin.operation != snapshot.operation
+        claim = replace(winner.origin, number=winner.number, operation=snapshot.operation, is_reused=is_reused)
         return Plan([*_retag(winner, claim.tag()), *_retags(snapshot, winner, wanted)], None, duplicates, winner.arn)
     state = State(Standing.CURRENT, wanted.retention)
     tags = {**wanted.tags, **ownership.keys_tag(wanted.tags), **state.tag()}
@@ -116,7 +127,7 @@ def restore(snapshot: RevisionSnapshot, wanted: Wanted) -> Plan:
     restored = next(
         (r for r in matching if r.arn == snapshot.physical_id or ownership.base_of(r.arn) == replaced), None
     )
-    unreported = [revision for revision in snapshot.successors if revision.origin.operation == snapshot.operation]
+    unreported = snapshot.unreported
     # Whether an earlier deploy handed these out cannot be known, so they are treated as if it had.
     doubtful = [revision for revision in snapshot.successors if revision not in unreported]
     plan = _withdraw(snapshot, doubtful, unreported, snapshot.requested)
@@ -125,8 +136,11 @@ def restore(snapshot: RevisionSnapshot, wanted: Wanted) -> Plan:
     return replace(plan, retags=[*plan.retags, *_retags(snapshot, restored, wanted)], answer=restored.arn)
 
 
-def supersede(snapshot: RevisionSnapshot) -> Plan:
-    """A Delete in cleanup: the revision was superseded, renamed or removed."""
+def supersede(snapshot: RevisionSnapshot, deployed_id: str | None) -> Plan:
+    """A Delete in cleanup: the revision was superseded, renamed or removed.
+
+    `deployed_id` is the physical id that CloudFormation now shows for the resource.
+    """
     target = snapshot.requested
     if target is None:
         return Plan()
@@ -136,10 +150,32 @@ def supersede(snapshot: RevisionSnapshot) -> Plan:
     changes = {r.arn: _released(r, Standing.ROLLED_BACK, snapshot.now) for r in successors if r not in tries}
     if target.is_current:
         changes[target.arn] = _released(target, Standing.RELEASED, snapshot.now)
+
+    # A Delete carries the old policy, and a revision whose cleanup was lost still shows one. Neither counts.
+    if deployed_id not in (None, target.arn):
+        governing = next((r for r in snapshot.mine if r.arn == deployed_id and r.is_current), None)
+    elif tries:
+        governing = tries[0] if tries[0].origin.operation == snapshot.operation else None
+    elif governing := _heir(snapshot):
+        last = next(r for r in reversed(snapshot.mine) if r.arn in changes or not r.is_current)
+        changes[last.arn] = replace(changes.get(last.arn, last.state), heir=governing.origin.owner.resource)
+
     after = [replace(r, state=changes[r.arn]) if r.arn in changes else r for r in snapshot.ours if r not in tries[1:]]
-    policy = retention.governing_policy(after)
-    expired = retention.expired(after, policy, snapshot.now) if policy else []
+    expired = []
+    if governing:
+        history = retention.histories(after).get(governing.origin.owner.resource, [])
+        expired = retention.expired(history, governing.state.retention, snapshot.now)
     return Plan([Retag(arn, state.tag()) for arn, state in changes.items()], None, [*tries[1:], *expired])
+
+
+def _heir(snapshot: RevisionSnapshot) -> ManagedRevision | None:
+    """The revision of the one new logical id that took the name, in the deploy that removes this resource."""
+    created = {
+        r.origin.owner: r
+        for r in snapshot.ours
+        if r.is_current and r.origin.operation == snapshot.operation and r.origin.base == ownership.base_of(None)
+    }
+    return next(iter(created.values())) if len(created) == 1 and snapshot.owner not in created else None
 
 
 def roll_back(snapshot: RevisionSnapshot) -> Plan:
@@ -157,24 +193,42 @@ def roll_back(snapshot: RevisionSnapshot) -> Plan:
     restored = next(
         (r for r in earlier if ownership.base_of(r.arn) == target.origin.base), earlier[-1] if earlier else None
     )
-    if target.is_current and not (restored and target.state.retention.keep_on_rollback):
+    if target.is_current and target.origin.is_reused and restored is None:
+        # A retained resource has come back, and leaves again. Its revision was in use before this deploy.
+        return Plan([Retag(target.arn, _released(target, Standing.RELEASED, snapshot.now).tag())], None, duplicates)
+    if target.is_current and not (restored and (target.state.retention.keep_on_rollback or target.origin.is_reused)):
         return _withdraw(snapshot, [], [target, *duplicates], restored)
     return _withdraw(snapshot, [target] if target.is_current else [], duplicates, restored)
 
 
+def cover_failed_revision(snapshot: RevisionSnapshot) -> Plan:
+    """A second look after a rollback. Two stacks that share a name may each have left the top to the other."""
+    top = max(snapshot.revisions, key=lambda revision: revision.number, default=None)
+    failed = _rolled_back(top) if top else None
+    if failed is None:
+        return Plan()
+    held = [r for r in ownership.owned_by(failed.origin.owner.stack, snapshot.revisions) if r.is_current]
+    restored = next((r for r in held if ownership.base_of(r.arn) == failed.origin.base), held[-1] if held else None)
+    return Plan(register=_copy_on_top(snapshot, restored)) if restored else Plan()
+
+
 def delete_with_stack(snapshot: RevisionSnapshot) -> Plan:
-    if snapshot.requested is None:
-        # An earlier try may have got as far as the revision itself.
-        return Plan(deregister=[revision for revision in snapshot.ours if not revision.is_current])
-    unreported = [revision for revision in snapshot.successors if revision.origin.operation == snapshot.operation]
-    return Plan(deregister=[*(r for r in snapshot.ours if not r.is_current), *unreported, snapshot.requested])
+    """What another resource governs is left to that one's Delete, which its DeletionPolicy may prevent."""
+    earlier = [
+        revision
+        for resource, history in retention.histories(snapshot.ours).items()
+        if resource == snapshot.owner.resource or not any(each.is_current for each in history)
+        for revision in history
+        if not revision.is_current
+    ]
+    earlier.sort(key=lambda revision: revision.number)
+    # An earlier try may have got as far as the revision itself.
+    return Plan(deregister=[*earlier, *snapshot.unreported, snapshot.requested] if snapshot.requested else earlier)
 
 
 def sweep(snapshot: RevisionSnapshot) -> Plan:
     """A Delete after a Create that never reported a revision."""
-    return Plan(
-        deregister=[revision for revision in snapshot.successors if revision.origin.operation == snapshot.operation]
-    )
+    return Plan(deregister=snapshot.unreported)
 
 
 def _withdraw(
@@ -191,19 +245,28 @@ def _withdraw(
     top = max(
         (r for r in snapshot.revisions if r.name == restored.name and r.arn not in dropped), key=lambda r: r.number
     )
-    withdrawn = {r.arn for r in snapshot.ours if r in keep or r.state.standing is Standing.ROLLED_BACK}
-    if top.arn not in withdrawn:
+    if not (_rolled_back(top) or any(top.arn == r.arn for r in keep)):
         copies = [r for r in _stand_ins(snapshot, restored) if r.origin.operation == snapshot.operation]
         retags += [retag for r in copies[:1] for retag in _retag(r, replace(r.origin, number=r.number).tag())]
         return Plan(retags, None, [*drop, *copies[1:]])
-    number = snapshot.newest_number(restored.name) + 1
-    origin = replace(restored.origin, base=ownership.base_of(restored.arn), operation=snapshot.operation, number=number)
+    return Plan(retags, _copy_on_top(snapshot, restored), drop)
+
+
+def _rolled_back(revision: Revision) -> ManagedRevision | None:
+    """Whichever stack's it is."""
+    managed = ownership.read(Revision(revision.arn, revision.name, revision.number, revision.tags))
+    return managed if managed and managed.state.standing is Standing.ROLLED_BACK else None
+
+
+def _copy_on_top(snapshot: RevisionSnapshot, restored: ManagedRevision) -> Registration:
+    number, base = snapshot.newest_number(restored.name) + 1, ownership.base_of(restored.arn)
+    origin = replace(restored.origin, base=base, operation=snapshot.operation, number=number, is_reused=False)
     tags = {
         **ownership.user_tags(restored),
         **ownership.keys_tag(ownership.keys_we_set(restored)),
         **_released(restored, Standing.STAND_IN, snapshot.now).tag(),
     }
-    return Plan(retags, Registration(restored.name, origin, tags, copy_of=restored.arn), drop)
+    return Registration(restored.name, origin, tags, copy_of=restored.arn)
 
 
 def _stand_ins(snapshot: RevisionSnapshot, revision: ManagedRevision) -> list[ManagedRevision]:

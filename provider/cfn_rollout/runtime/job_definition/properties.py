@@ -10,11 +10,17 @@ from typing import Any
 from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.intrinsics import walk
 from cfn_rollout.runtime.job_definition.ownership import MOST_USER_TAGS, TAG_PREFIX, Retention
 from cfn_rollout.runtime.problems import Invalid, Problem, Problems
 from cfn_rollout.runtime.records import digest
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+SECURE_REFERENCE = re.compile(r"\{\{resolve:(secretsmanager|ssm-secure):")
+UNRESOLVED_SECRET = (
+    "holds a secure dynamic reference. CloudFormation does not resolve those for a custom resource, so jobs would get "
+    "the reference's text. Pass the secret's ARN under Secrets instead."
+)
 _LARGEST_DEFINITION = 24 * 1024
 _BODIES = {"container": ("containerProperties", "ecsProperties", "eksProperties"), "multinode": ("nodeProperties",)}
 
@@ -58,6 +64,7 @@ def parse(raw: Mapping[str, object]) -> Properties:
         problems.add(("JobDefinitionName",), "must be 1 to 128 letters, digits, hyphens and underscores.")
     _check_tags(tags, problems)
     _check_body(values, problems)
+    _check_secrets(raw, problems)
     problems.raise_if_any()
     return Properties(name, values, tags, retention)
 
@@ -74,6 +81,12 @@ def _check_tags(tags: Mapping[str, str], problems: Problems) -> None:
             problems.add(("Tags", key), f"the prefix {TAG_PREFIX} is taken by the provider. Rename the tag.")
     if len(tags) > MOST_USER_TAGS:
         problems.add(("Tags",), _too_many(len(tags)))
+
+
+def _check_secrets(raw: Mapping[str, object], problems: Problems) -> None:
+    for path, value in walk(raw):
+        if isinstance(value, str) and SECURE_REFERENCE.search(value):
+            problems.add(path, UNRESOLVED_SECRET)
 
 
 def _too_many(count: int) -> str:

@@ -12,7 +12,7 @@ from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.job_definition import duplicates, ownership, plan, properties
 from cfn_rollout.runtime.job_definition.batch import Batch
 from cfn_rollout.runtime.job_definition.ownership import Owner, Revision
-from cfn_rollout.runtime.job_definition.plan import Plan, RevisionSnapshot, Wanted
+from cfn_rollout.runtime.job_definition.plan import Plan, Registration, RevisionSnapshot, Wanted
 from cfn_rollout.runtime.job_definition.properties import Properties
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.log import log
@@ -49,6 +49,8 @@ class Work:
     fresh: Fresh | None = None
     doomed: tuple[ToDeregister, ...] = ()
     plan_again: bool = False
+    # A name that other stacks use too, whose newest revision is looked at once more after a rollback.
+    shared_name: str | None = None
 
 
 Outcome = Done | Proceed[Work] | Wait[Work]
@@ -92,7 +94,10 @@ class JobDefinitionRevision:
         if not rollback:
             return self._apply(request, plan.deploy(self._snapshot(request, [name]), wanted), given.definition)
         failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)
-        return self._apply(request, plan.restore(self._snapshot(request, [name, failed_name]), wanted))
+        snapshot = self._snapshot(request, [name, failed_name])
+        return self._apply(
+            request, plan.restore(snapshot, wanted), shared_name=name if snapshot.is_name_shared else None
+        )
 
     def delete(self, deletion: Context, state: Work | None) -> Outcome:
         if state and (state.fresh or state.doomed or not state.plan_again):
@@ -110,8 +115,12 @@ class JobDefinitionRevision:
             and not self._batch.find([target.arn])
         ):
             return Wait(Work(plan_again=True), f"Batch does not show {target.arn} yet.", began)
-        decide = {Phase.FORWARD: plan.supersede, Phase.ROLLBACK: plan.roll_back, Phase.DELETION: plan.delete_with_stack}
-        return self._apply(deletion, decide[Phase(phase)](snapshot))
+        if phase == Phase.FORWARD:
+            return self._apply(deletion, plan.supersede(snapshot, _deployed_id(deletion)))
+        if phase == Phase.ROLLBACK:
+            shared_name = target.name if snapshot.is_name_shared else None
+            return self._apply(deletion, plan.roll_back(snapshot), shared_name=shared_name)
+        return self._apply(deletion, plan.delete_with_stack(snapshot))
 
     def _sweep(self, deletion: Context) -> Outcome:
         """The id is not one of ours, but the Create behind it may have registered before it died."""
@@ -135,26 +144,51 @@ class JobDefinitionRevision:
         owner = Owner.of(event.stack_id, event.logical_id)
         return RevisionSnapshot(owner, context.stack.operation().id, event.physical_id, revisions, time.time())
 
-    def _apply(self, context: Context, decided: Plan, definition: Mapping[str, Any] | None = None) -> Outcome:
+    def _apply(
+        self,
+        context: Context,
+        decided: Plan,
+        definition: Mapping[str, Any] | None = None,
+        shared_name: str | None = None,
+    ) -> Proceed[Work]:
         for retag in decided.retags:
             self._batch.retag(retag.arn, retag.put, retag.remove)
         too_many = len(decided.deregister) > _MOST_TO_DEREGISTER
         work = Work(
-            decided.answer, doomed=_to_deregister(decided.deregister[:_MOST_TO_DEREGISTER]), plan_again=too_many
+            decided.answer,
+            doomed=_to_deregister(decided.deregister[:_MOST_TO_DEREGISTER]),
+            plan_again=too_many,
+            shared_name=shared_name,
         )
         if new := decided.register:
-            body = self._batch.definition_of(new.copy_of) if new.copy_of else definition or {}
-            origin = replace(new.origin, nonce=secrets.token_hex(4))
-            arn = self._batch.register(new.name, body, {**new.tags, **origin.tag()})
+            arn = self._register(new, definition or {})
             log("Registered", resource=context.event.logical_id, revision=arn, copy_of=new.copy_of)
             work = replace(
-                work, fresh=Fresh(arn, origin.number, time.time()), answer=work.answer if new.copy_of else arn
+                work, fresh=Fresh(arn, new.origin.number, time.time()), answer=work.answer if new.copy_of else arn
             )
         return Proceed(work)
+
+    def _register(self, new: Registration, definition: Mapping[str, Any]) -> str:
+        tags = {**new.tags, **replace(new.origin, nonce=secrets.token_hex(4)).tag()}
+        if new.copy_of is None:
+            return self._batch.register(new.name, definition, tags)
+        try:
+            return self._batch.register(new.name, self._batch.definition_of(new.copy_of), tags)
+        except ClientError as error:
+            error.add_note(
+                f"So jobs that are submitted by the name {new.name} still get the failed deploy's revision: no copy "
+                f"of {new.copy_of.rpartition('/')[2]} could be put on top of it. Deregister the newest revision by "
+                "hand, or deploy a good definition."
+            )
+            raise
 
     def _carry_on(self, context: Context, work: Work) -> Outcome:
         if work.fresh:
             return self._resolve_duplicates(context, work, work.fresh)
+        if work.shared_name and not work.doomed:
+            context.stack.confirm()
+            decided = plan.cover_failed_revision(self._snapshot(context, [work.shared_name]))
+            return self._apply(context, replace(decided, answer=work.answer))
         if not work.doomed:
             return _done(work.answer)
         context.stack.confirm()
@@ -190,6 +224,16 @@ class JobDefinitionRevision:
         if winner.arn != own.arn:
             self._batch.deregister(own.arn)
         return Proceed(replace(work, fresh=None, answer=winner.arn if is_answer else work.answer))
+
+
+def _deployed_id(deletion: Context) -> str | None:
+    try:
+        return deletion.stack.deployed_id(deletion.event.logical_id)
+    except ClientError as error:
+        # A role from before this call was added may lack the right. Then only this deploy's own revisions tell.
+        if not aws.is_denied(error):
+            raise
+        return None
 
 
 def _too_many_tags(request: Request[Properties]) -> bool:

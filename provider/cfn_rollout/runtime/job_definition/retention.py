@@ -1,4 +1,4 @@
-"""Which of a stack's released revisions a policy retires. Pure."""
+"""Whose policy governs a revision, and which revisions that policy retires. Pure."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,23 @@ from cfn_rollout.runtime.job_definition.ownership import ManagedRevision, Retent
 DAY = 86400
 
 
-def governing_policy(ours: Sequence[ManagedRevision]) -> Retention | None:
-    """That of the newest revision held. A Delete carries the old policy, which may be the one just relaxed."""
-    return next((revision.state.retention for revision in reversed(ours) if revision.is_current), None)
+def histories(ours: Sequence[ManagedRevision]) -> dict[str, list[ManagedRevision]]:
+    """One stack's revisions of one name, by the resource whose policy governs them. Oldest first, like `ours`."""
+    found: dict[str, list[ManagedRevision]] = {}
+    governed_by: dict[str, str] = {}
+    for revision in reversed(ours):
+        resource, heir = revision.origin.owner.resource, revision.state.heir
+        if heir:
+            governed_by[resource] = governed_by.get(heir, heir)
+        found.setdefault(governed_by.get(resource, resource), []).append(revision)
+    return {resource: history[::-1] for resource, history in found.items()}
 
 
-def expired(ours: Sequence[ManagedRevision], policy: Retention, now: float) -> list[ManagedRevision]:
-    """`ours` is one stack's revisions of one name, oldest first."""
+def expired(history: Sequence[ManagedRevision], policy: Retention, now: float) -> list[ManagedRevision]:
+    """`history` is what one resource governs under one name, and `policy` the one that it has today."""
     if policy.keep_last is None and policy.keep_for_days is None:
         return []
-    deployed = [revision for revision in ours if revision.state.standing in (Standing.CURRENT, Standing.RELEASED)]
+    deployed = [revision for revision in history if revision.state.standing in (Standing.CURRENT, Standing.RELEASED)]
     last = {revision.number for revision in deployed[-policy.keep_last :]} if policy.keep_last else set()
 
     def is_kept(revision: ManagedRevision) -> bool:
@@ -26,7 +33,7 @@ def expired(ours: Sequence[ManagedRevision], policy: Retention, now: float) -> l
     oldest_kept = min((revision.number for revision in deployed if is_kept(revision)), default=float("inf"))
     return [
         revision
-        for revision in ours
+        for revision in history
         if not is_kept(revision) and (revision.state.standing is Standing.RELEASED or revision.number < oldest_kept)
     ]
 
