@@ -108,6 +108,7 @@ class Guard:
         elif call.operation == "RegisterJobDefinition":
             name = arn("batch", f"job-definition/{params['jobDefinitionName']}")
             yield from ((action, name), ("batch:TagResource", name), ("batch:TagResource", f"{name}:0"))
+            yield from ((action, each) for each in consumable_resources(params))
             yield from (("iam:PassRole", role) for role in re.findall(r'RoleArn": "([^"]+)"', json.dumps(params)))
         elif call.service == "batch":
             yield action, params.get("resourceArn") or params.get("jobDefinition") or "*"
@@ -149,6 +150,12 @@ class Guard:
                 return each
         self.denied.append(("exist", wanted))
         raise ServiceError("ResourceNotFoundException", f"{wanted} does not exist", 404)
+
+
+def consumable_resources(definition):
+    """The ARNs that Register and SubmitJob are also checked against. A definition may give names."""
+    given = re.findall(r'"consumableResource": "([^"]+)"', json.dumps(definition))
+    return [each if each.startswith("arn:") else arn("batch", f"consumable-resource/{each}") for each in given]
 
 
 def allows(statement, action, resource, context=None):

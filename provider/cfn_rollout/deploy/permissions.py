@@ -47,6 +47,11 @@ def for_registering(job_definitions: object) -> list[Statement]:
     return [_allow(["batch:RegisterJobDefinition", *_BOOKKEEPING], job_definitions)]
 
 
+def for_consumable_resources(consumable_resources: object) -> list[Statement]:
+    """Register is also checked against each consumable resource that the definition lists."""
+    return [_allow(["batch:RegisterJobDefinition"], consumable_resources)]
+
+
 def for_bookkeeping(revisions: object, stack_uuid: str | None = None) -> list[Statement]:
     """With `stack_uuid`, the grant follows the ownership tag, and so outlasts a change of name."""
     owned = (

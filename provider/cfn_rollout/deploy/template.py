@@ -157,6 +157,7 @@ def _work_statements() -> list[dict[str, Any]]:
     by_condition = {
         "HasJobDefinitionNames": [
             *permissions.for_registering(names),
+            *permissions.for_consumable_resources("arn:*:batch:*:*:consumable-resource/*"),
             *permissions.for_bookkeeping(revisions),
         ],
         "HasClusterNames": [
