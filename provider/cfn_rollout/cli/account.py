@@ -27,7 +27,7 @@ class Account:
     endpoint_url: str | None
 
     @contextmanager
-    def clients(self) -> Iterator[Callable[[str], Any]]:
+    def clients(self) -> Iterator[Callable[..., Any]]:
         import boto3
         from botocore import exceptions
         from botocore.config import Config

@@ -78,7 +78,10 @@ class Stack:
 
     def record(self, event: StackEvent) -> None:
         self.events.append(event)
-        self.resource_statuses[event.logical_id] = event.status
+        current = self.resources.get(event.logical_id)
+        # The cleanup of what a resource replaced is not that resource's status.
+        if not (current and event.status.startswith("DELETE") and event.physical_id != current.physical_id):
+            self.resource_statuses[event.logical_id] = event.status
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import Any
 
 from cfn_rollout.sandbox.cloudformation.stack import Stack, StackEvent, StackState
 from cfn_rollout.sandbox.cloudformation.values import TemplateError, stringified
-from cfn_rollout.sandbox.services.base import ServiceError, World
+from cfn_rollout.sandbox.services.base import ServiceError, World, page
 
 _PAGE = 100
+_DELETED_LISTED_FOR = 90 * 86400
 
 
 class CloudFormation:
@@ -39,6 +40,25 @@ class CloudFormation:
         }
         return {"Stacks": [described]}
 
+    def list_stacks(self, request: dict[str, Any]) -> dict[str, Any]:
+        since = self._world.now() - _DELETED_LISTED_FOR
+        listed = [each for each in self._stacks if each.status != "DELETE_COMPLETE" or (each.deleted or 0) > since]
+        stacks, more = page(listed, lambda stack: stack.id, _PAGE, request.get("NextToken"))
+        summaries = [
+            {"StackId": each.id, "StackName": each.name, "StackStatus": each.status, "RootId": each.root_id}
+            for each in stacks
+        ]
+        return {"StackSummaries": summaries, "NextToken": more.get("nextToken")}
+
+    def describe_stack_resources(self, request: dict[str, Any]) -> dict[str, Any]:
+        """By physical id only."""
+        wanted = request["PhysicalResourceId"]
+        for stack in self._stacks:
+            if any(each.physical_id == wanted for each in stack.resources.values()):
+                first = self.list_stack_resources({"StackName": stack.id})["StackResourceSummaries"]
+                return {"StackResources": [{"StackId": stack.id, "StackName": stack.name, **each} for each in first]}
+        raise ServiceError("ValidationError", f"Stack for {wanted} does not exist")
+
     def describe_stack_events(self, request: dict[str, Any]) -> dict[str, Any]:
         stack = self._find(request["StackName"])
         end = int(request.get("NextToken", len(stack.events)))
@@ -57,6 +77,20 @@ class CloudFormation:
                 "ResourceStatus": stack.resource_statuses[logical_id],
             }
         }
+
+    def list_stack_resources(self, request: dict[str, Any]) -> dict[str, Any]:
+        stack = self._find(request["StackName"])
+        names, more = page(list(stack.resources), str, _PAGE, request.get("NextToken"))
+        summaries = [
+            {
+                "LogicalResourceId": name,
+                "PhysicalResourceId": stack.resources[name].physical_id,
+                "ResourceType": stack.resources[name].type,
+                "ResourceStatus": stack.resource_statuses[name],
+            }
+            for name in names
+        ]
+        return {"StackResourceSummaries": summaries, "NextToken": more.get("nextToken")}
 
     def _visible_state(self, stack: Stack, is_stale: bool) -> StackState | None:
         """None while the stack is not yet to be seen."""

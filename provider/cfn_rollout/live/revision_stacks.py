@@ -1,0 +1,136 @@
+"""What CloudFormation says of the stacks that registered revisions. A revision's tags can be out of date."""
+
+import functools
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from cfn_rollout.live import stack as live_stack
+from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.job_definition import ownership
+from cfn_rollout.runtime.job_definition.ownership import ManagedRevision, Owner
+
+_GONE = "DELETE_COMPLETE"
+
+
+@dataclass(frozen=True)
+class Holder:
+    """One stack. The default is a stack that is gone."""
+
+    name: str = ""
+    # The ARN that each resource holds, by the hash of its logical id.
+    held: Mapping[str, str] = field(default_factory=dict)
+    # Why it may yet take a revision back. Empty when it is at rest.
+    unsettled: str = ""
+    # Why it could not be read.
+    not_checked: str = ""
+    # When it let go of each revision that is still marked as held, where its events tell.
+    left_at: Mapping[str, float] = field(default_factory=dict)
+    # The other stack that has imported a revision, by ARN.
+    imported_by: Mapping[str, str] = field(default_factory=dict)
+
+
+def uuid_of(stack_id: str) -> str:
+    return Owner.of(stack_id, "").stack
+
+
+class Stacks:
+    """Reads each stack once. Make it after reading the revisions, so that it is never the older of the two."""
+
+    def __init__(self, cloudformation: Any) -> None:
+        self._client = cloudformation
+        self._holders: dict[str, Holder] = {}
+
+    def family(self, name: str) -> dict[str, list[str]]:
+        """By uuid, a stack and those nested in it, with the definitions that each holds. Empty if there is none."""
+        stack = live_stack.describe(self._client, name)
+        if stack is None or stack.status == _GONE:
+            named = [each for each in self._summaries.values() if name in (each["StackName"], each["StackId"])]
+            return {uuid: [] for each in named for uuid in self._with_descendants(each["StackId"])}
+        resources = live_stack.resources(self._client, stack).values()
+        revisions = (ownership.from_arn(each.physical_id) for each in resources)
+        found = {uuid_of(stack.id): [revision.name for revision in revisions if revision]}
+        for each in resources:
+            if each.type == "AWS::CloudFormation::Stack":
+                found |= self.family(each.physical_id)
+        return found
+
+    def holder(self, uuid: str, revisions: Sequence[ManagedRevision], *, is_pruning: bool) -> Holder:
+        """`revisions` are that stack's. Imports cost a call each, so released ones are looked up only for a prune."""
+        try:
+            holder = self._holder(uuid)
+            if holder.unsettled:
+                return holder
+            loose = [each for each in revisions if each.arn not in holder.held.values()]
+            left_behind = [each.arn for each in loose if each.is_current]
+            importers = {each.arn: self._importer(each.arn, uuid) for each in loose if each.is_current or is_pruning}
+            return replace(
+                holder,
+                left_at=self._left_at(uuid, left_behind) if left_behind and holder.held else {},
+                imported_by={arn: name for arn, name in importers.items() if name},
+            )
+        except (ClientError, BotoCoreError) as error:
+            self._holders[uuid] = Holder(not_checked=aws.describe_error(error))
+            return self._holders[uuid]
+
+    @functools.cached_property
+    def _summaries(self) -> dict[str, Mapping[str, Any]]:
+        """By uuid. Deleted stacks stay in the list for 90 days."""
+        pages = self._client.get_paginator("list_stacks").paginate()
+        return {uuid_of(each["StackId"]): each for page in pages for each in page["StackSummaries"]}
+
+    def _with_descendants(self, stack_id: str) -> Iterator[str]:
+        yield uuid_of(stack_id)
+        for each in self._summaries.values():
+            if each.get("ParentId") == stack_id:
+                yield from self._with_descendants(each["StackId"])
+
+    def _holder(self, uuid: str) -> Holder:
+        if uuid not in self._holders:
+            summary = self._summaries.get(uuid)
+            self._holders[uuid] = self._read(summary) if summary else Holder()
+        return self._holders[uuid]
+
+    def _read(self, summary: Mapping[str, Any]) -> Holder:
+        stack = live_stack.describe(self._client, summary["StackId"])
+        if stack is None or stack.status == _GONE:
+            return Holder(summary["StackName"])
+        held = {
+            Owner.of(stack.id, logical_id).resource: each.physical_id
+            for logical_id, each in live_stack.resources(self._client, stack).items()
+            if ownership.from_arn(each.physical_id) and each.status != "DELETE_SKIPPED"
+        }
+        # A deploy may have begun meanwhile. And a nested stack that looks done still rolls back with its root.
+        later = [live_stack.describe(self._client, each) for each in (stack.id, summary.get("RootId")) if each]
+        busy = (f"{s.name} is {s.status}" for s in (stack, *later) if s and not s.status.endswith("_COMPLETE"))
+        return Holder(stack.name, held, next(busy, ""))
+
+    def _importer(self, arn: str, own_uuid: str) -> str:
+        try:
+            resources = self._client.describe_stack_resources(PhysicalResourceId=arn)["StackResources"]
+        except ClientError as error:
+            if aws.error_code(error) == "ValidationError" and "does not exist" in str(error):
+                return ""
+            raise
+        # The reply is cut at 100 resources, so it tells only which stack to read.
+        for uuid in {uuid_of(each["StackId"]) for each in resources} - {own_uuid}:
+            other = self._holder(uuid)
+            if other.unsettled or other.not_checked or arn in other.held.values():
+                return str(resources[0]["StackName"])
+        return ""
+
+    def _left_at(self, uuid: str, arns: Collection[str]) -> dict[str, float]:
+        """Batch keeps no dates. Without a skipped or failed Delete, the stack's last event is the safe guess."""
+        stack = live_stack.describe(self._client, self._summaries[uuid]["StackId"])
+        found: dict[str, float] = {}
+        latest = 0.0
+        for event in live_stack.events(self._client, stack) if stack else ():
+            at, arn = event["Timestamp"].timestamp(), event.get("PhysicalResourceId", "")
+            latest = max(latest, at)
+            if arn in arns:
+                found.setdefault(arn, at if event["ResourceStatus"].startswith("DELETE") else latest)
+            if len(found) == len(arns):
+                break
+        return {arn: found.get(arn, latest) for arn in arns} if latest else {}
