@@ -22,7 +22,7 @@ from cfn_rollout.sandbox.rehearsal import existing
 from cfn_rollout.templates.reading import decode, read_template
 from support.cdk import ecs_job, l2_group, network, synth
 from support.linting import findings
-from support.templates import NODE_ROLE, ROOT
+from support.templates import NODE_ROLE, ROOT, job
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
@@ -91,6 +91,10 @@ def test_python(aws, text):
 def test_commands(page, text, tmp_path, monkeypatch, request):
     if re.search("install|revisions", text):
         request.getfixturevalue("console")
+    if "revisions" in text:
+        aws = request.getfixturevalue("aws")
+        aws.install()
+        aws.ok(job())
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     monkeypatch.chdir(tmp_path)
     for program, *arguments in (shlex.split(line, comments=True) for line in text.splitlines()):

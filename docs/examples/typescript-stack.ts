@@ -1,4 +1,4 @@
-import { Size, Stack } from 'aws-cdk-lib';
+import { Duration, Size, Stack } from 'aws-cdk-lib';
 import * as batch from 'aws-cdk-lib/aws-batch';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import { JobDefinitionRevision } from 'cfn-rollout';
@@ -13,6 +13,6 @@ export class ReportStack extends Stack {
       memory: Size.gibibytes(2),
     });
     const jobDefinition = new batch.EcsJobDefinition(this, 'Report', { jobDefinitionName: 'report', container });
-    new JobDefinitionRevision(this, 'Revisions', { jobDefinition, keepLast: 10 });
+    new JobDefinitionRevision(this, 'Revisions', { jobDefinition, keepFor: Duration.days(30) });
   }
 }
