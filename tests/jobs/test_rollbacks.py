@@ -6,7 +6,14 @@ from cfn_rollout.sandbox.services.functions import Crash
 from support.templates import job, job_resource, stack
 
 pytestmark = pytest.mark.parametrize(
-    "readings", [{}, {"reverse_update_after_new_id": True}, {"fresh_revision_hidden_for": 5}], ids=str
+    "readings",
+    [
+        {},
+        {"reverse_update_after_new_id": True},
+        {"fresh_revision_hidden_for": 5},
+        {"rollback_moves_last_updated": True},
+    ],
+    ids=str,
 )
 
 
@@ -114,3 +121,12 @@ def test_a_delete_that_overtakes_its_create_leaves_nothing(aws, delay):
     aws.rolled_back(job(), cancel_after=2)
     aws.settle()
     assert aws.active() == []
+
+
+@pytest.mark.parametrize("delay", [2, 3, 4])
+def test_a_duplicate_update_that_arrives_in_the_rollback_spares_what_was_handed_out(aws, delay):
+    aws.ok(job("good"))
+    aws.functions.deliveries = lambda _: [0.05, delay]
+    aws.rolled_back(job("bad"), fail_at_end=True)
+    aws.settle()
+    assert [revision.image for revision in aws.batch.active("report")] == ["good", "bad", "good"]

@@ -24,6 +24,10 @@ class RevisionSnapshot:
     physical_id: str | None
     revisions: Sequence[Revision]
     now: float
+    # The operations since the stack's last completed state: several, after a failure with rollback disabled.
+    attempts: frozenset[str] = frozenset()
+    # The physical ids that the events of those operations show.
+    reported: frozenset[str] = frozenset()
     # The stack's own, oldest first.
     ours: Sequence[ManagedRevision] = field(init=False)
 
@@ -47,12 +51,16 @@ class RevisionSnapshot:
     @property
     def unreported(self) -> list[ManagedRevision]:
         """The successors that this deploy registered. Without an answer, nobody can hold them."""
-        return [r for r in self.successors if r.origin.operation == self.operation and not r.origin.is_reused]
+        own = [r for r in self.successors if r.origin.operation == self.operation and not r.origin.is_reused]
+        return [revision for revision in own if revision.arn not in self.reported]
 
     @property
     def is_name_shared(self) -> bool:
         managed = filter(None, map(ownership.read, self.revisions))
         return any(revision.origin.owner.stack != self.owner.stack for revision in managed)
+
+    def is_from_this_deploy(self, revision: ManagedRevision) -> bool:
+        return revision.origin.operation in {self.operation, *self.attempts}
 
     def newest_number(self, name: str) -> int:
         return max((revision.number for revision in self.revisions if revision.name == name), default=0)
@@ -124,12 +132,14 @@ def restore(snapshot: RevisionSnapshot, wanted: Wanted) -> Plan:
     matching = [revision for revision in snapshot.mine if revision.is_current and revision.origin.input == wanted.input]
     # When the request names the new revision, the one to go back to is the one that it replaced.
     replaced = snapshot.requested.origin.base if snapshot.requested else None
-    restored = next(
-        (r for r in matching if r.arn == snapshot.physical_id or ownership.base_of(r.arn) == replaced), None
-    )
+    near = [r for r in matching if r.arn == snapshot.physical_id or ownership.base_of(r.arn) == replaced]
+    # After several attempts it lies further back.
+    older = [r for r in [*near, *reversed(matching)] if not snapshot.is_from_this_deploy(r)]
+    restored = next(iter([*older, *near]), None)
     unreported = snapshot.unreported
     # Whether an earlier deploy handed these out cannot be known, so they are treated as if it had.
-    doubtful = [revision for revision in snapshot.successors if revision not in unreported]
+    # A reported one gets its own Delete, and this request may be just a late duplicate of the one that made it.
+    doubtful = [r for r in snapshot.successors if r not in unreported and r.arn not in snapshot.reported]
     plan = _withdraw(snapshot, doubtful, unreported, snapshot.requested)
     if restored is None:
         return replace(plan, answer=snapshot.physical_id)
@@ -149,7 +159,8 @@ def supersede(snapshot: RevisionSnapshot, deployed_id: str | None) -> Plan:
     tries = [revision for revision in successors if revision.origin.is_duplicate_of(successors[-1].origin)]
     changes = {r.arn: _released(r, Standing.ROLLED_BACK, snapshot.now) for r in successors if r not in tries}
     if target.is_current:
-        changes[target.arn] = _released(target, Standing.RELEASED, snapshot.now)
+        has_failed = snapshot.is_from_this_deploy(target) and not target.origin.is_reused
+        changes[target.arn] = _released(target, Standing.ROLLED_BACK if has_failed else Standing.RELEASED, snapshot.now)
 
     # A Delete carries the old policy, and a revision whose cleanup was lost still shows one. Neither counts.
     if deployed_id not in (None, target.arn):
@@ -187,7 +198,10 @@ def roll_back(snapshot: RevisionSnapshot) -> Plan:
     earlier = [
         r
         for r in snapshot.ours
-        if r.is_current and r.number < target.number and r.origin.operation != target.origin.operation
+        if r.is_current
+        and r.number < target.number
+        and r.origin.operation != target.origin.operation
+        and not snapshot.is_from_this_deploy(r)
     ]
     # After a change of logical id the revision to restore is another resource's, so it is not the base.
     restored = next(

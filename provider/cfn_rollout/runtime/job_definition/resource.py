@@ -14,6 +14,7 @@ from cfn_rollout.runtime.job_definition.batch import Batch
 from cfn_rollout.runtime.job_definition.ownership import Owner, Revision
 from cfn_rollout.runtime.job_definition.plan import Plan, Registration, RevisionSnapshot, Wanted
 from cfn_rollout.runtime.job_definition.properties import Properties
+from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.log import log
 from cfn_rollout.runtime.protocol.phase import Phase
@@ -94,7 +95,9 @@ class JobDefinitionRevision:
         if not rollback:
             return self._apply(request, plan.deploy(self._snapshot(request, [name]), wanted), given.definition)
         failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)
-        snapshot = self._snapshot(request, [name, failed_name])
+        # After several attempts, the physical id may be under a third name.
+        requested = ownership.from_arn(event.physical_id)
+        snapshot = self._snapshot(request, [name, failed_name, requested.name if requested else None])
         return self._apply(
             request, plan.restore(snapshot, wanted), shared_name=name if snapshot.is_name_shared else None
         )
@@ -142,7 +145,18 @@ class JobDefinitionRevision:
         event = context.event
         revisions = [revision for name in dict.fromkeys(names) if name for revision in self._batch.active(name)]
         owner = Owner.of(event.stack_id, event.logical_id)
-        return RevisionSnapshot(owner, context.stack.operation().id, event.physical_id, revisions, time.time())
+        operation = context.stack.operation()
+        looks_back = operation.is_rollback or (event.action == "Delete" and operation.phase == Phase.FORWARD)
+        attempts = history.current_deploy(context.stack.events()) if looks_back else []
+        managed = filter(None, map(ownership.read, revisions))
+        ids = {revision.origin.operation for revision in managed if revision.origin.owner.stack == owner.stack}
+        of_deploy = frozenset(each for each in ids if attempts and history.began_since(each, attempts[-1].began))
+        # A rollback may have another id than the attempt that it undoes. The tags bear the attempt's.
+        of_attempt = [each for each in of_deploy if history.began_since(each, attempts[0].began)]
+        operation_id = min(of_attempt, key=int) if of_attempt and operation.is_rollback else operation.id
+        shown = [each for attempt in attempts for each in attempt.of_resource(event.logical_id)]
+        reported = frozenset(each.physical_id for each in shown if each.status == "UPDATE_COMPLETE")
+        return RevisionSnapshot(owner, operation_id, event.physical_id, revisions, time.time(), of_deploy, reported)
 
     def _apply(
         self,

@@ -24,7 +24,10 @@ def expired(history: Sequence[ManagedRevision], policy: Retention, now: float) -
     if policy.keep_last is None and policy.keep_for_days is None:
         return []
     deployed = [revision for revision in history if revision.state.standing in (Standing.CURRENT, Standing.RELEASED)]
-    last = {revision.number for revision in deployed[-policy.keep_last :]} if policy.keep_last else set()
+    # Only one is really held. Another that is marked so may be a failed deploy's, and must not use up the count.
+    held = [revision for revision in deployed if revision.is_current]
+    counted = [*(revision for revision in deployed if not revision.is_current), *held[-1:]]
+    last = {revision.number for revision in counted[-policy.keep_last :]} if policy.keep_last else set()
 
     def is_kept(revision: ManagedRevision) -> bool:
         until = kept_until(revision, policy)

@@ -79,6 +79,11 @@ def current_deploy(events: Iterable[StackEvent]) -> list[Attempt]:
     return []
 
 
+def began_since(operation_id: str, moment: float) -> bool:
+    """An operation's id is the stack's LastUpdatedTime, in milliseconds."""
+    return operation_id.isdecimal() and int(operation_id) / 1000 + CLOCK_SLACK >= moment
+
+
 def rollback_began(events: Iterable[StackEvent]) -> float | None:
     """When the latest operation's rollback was started, or last continued."""
     for event in events:

@@ -110,8 +110,13 @@ class StackWatch:
         """Whether the request's deploy had begun to roll back at `moment`."""
         seen = self._look(afresh=True)
         is_undone = seen.leader != self._event.stack_id or "ROLLBACK" in seen.status or seen.status.startswith("DELETE")
-        if not is_undone or seen.operation.id != self.operation().id:
+        if not is_undone:
             return False
+        if seen.operation.id != self.operation().id:
+            # LastUpdatedTime may have moved with the rollback.
+            latest = next(history.attempts(self.events()), None)
+            if latest is None or not history.began_since(self.operation().id, latest.began):
+                return False
         return (history.rollback_began(self.events(seen.leader)) or 0) <= moment + CLOCK_SLACK
 
     def deployed_id(self, logical_id: str) -> str | None:
