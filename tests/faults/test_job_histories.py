@@ -1,15 +1,17 @@
-"""Random histories of a job definition: deploys, failures, cancels, renames, outside changes and deletes.
+"""Random histories of one job definition, and of two stacks whose definitions share, swap and hand over their names.
 
 The numbers in the comments are the guarantees of docs/architecture.md. Account.check holds the first.
 """
 
+from dataclasses import replace
+
+import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from support.histories import DELIVERIES, READINGS, History, may_refuse_retries
+from support.job_model import DAY, Job, Operator
 from support.templates import job_resource, stack
-
-DAY = 86400
 
 
 class JobHistory(History):
@@ -22,8 +24,7 @@ class JobHistory(History):
 
     @initialize(readings=READINGS)
     def start(self, readings):
-        # A limit in docs/assumptions.md: under that reading, a revision that was never reported stays ACTIVE.
-        self.open({**readings, "rollback_moves_last_updated": False})
+        self.open(readings)
 
     def deploy(self, template, ending, deliveries):
         """Whether it succeeded. A number as the ending cancels it after so many seconds."""
@@ -113,4 +114,138 @@ class JobHistory(History):
 
 
 def test_the_guarantees_hold(request):
-    JobHistory.run(request, examples=25, steps=12)
+    JobHistory.run(request, examples=18, steps=12)
+
+
+ONE, MONTH = {"KeepLast": 1}, {"KeepForDays": 30}
+IDS, STACKS = st.sampled_from("ABC"), st.sampled_from(["app", "app", "app", "second"])
+IMAGES, NAMES = st.sampled_from("abcdef"), st.sampled_from(["report", "report", "other"])
+POLICIES = st.sampled_from(
+    [
+        ONE,
+        MONTH,
+        {"KeepLast": 2},
+        {"KeepForDays": 2},
+        {**ONE, "KeepForDays": 2},
+        {**ONE, "OnRollback": "DEREGISTER"},
+        {},
+    ]
+)
+RETAIN = st.sampled_from([()] * 6 + [("DeletionPolicy",), ("UpdateReplacePolicy",)])
+EDITS = st.lists(
+    st.one_of(
+        st.tuples(st.just("put"), IDS, st.builds(Job, NAMES, IMAGES, POLICIES, RETAIN)),
+        st.tuples(st.just("build"), IMAGES),
+        st.tuples(st.just("set policy"), IDS, POLICIES),
+        st.tuples(st.just("hand over"), IDS, IDS, POLICIES),
+        st.tuples(st.sampled_from(["remove", "bring back"]), IDS),
+        st.just(("swap names",)),
+    ),
+    min_size=1,
+    max_size=3,
+)
+
+
+class SharedNamesHistory(History):
+    @initialize(
+        readings=READINGS, jobs=st.dictionaries(IDS, st.builds(Job, NAMES, IMAGES, POLICIES, RETAIN), min_size=1)
+    )
+    def start(self, readings, jobs):
+        self.open(readings)
+        self.operator, self.removed = Operator(self.aws), {}
+        self.operator.deploy(jobs)
+
+    def edited(self, jobs, edits):
+        jobs = dict(jobs)
+        for edit in edits:
+            match edit:
+                case "put", logical_id, job:
+                    jobs[logical_id] = job
+                case "build", image:
+                    jobs = {logical_id: replace(job, image=image) for logical_id, job in jobs.items()}
+                case "set policy", logical_id, policy if logical_id in jobs:
+                    jobs[logical_id] = replace(jobs[logical_id], retention=policy)
+                case "hand over", old, new, policy if old in jobs:
+                    jobs[new] = replace(jobs.pop(old), retention=policy)
+                case "remove", logical_id if logical_id in jobs:
+                    self.removed[logical_id] = jobs.pop(logical_id)
+                case "bring back", logical_id if logical_id in self.removed:
+                    jobs[logical_id] = self.removed[logical_id]
+                case ("swap names",):
+                    other = {"report": "other", "other": "report"}
+                    jobs = {logical_id: replace(job, name=other[job.name]) for logical_id, job in jobs.items()}
+        return jobs
+
+    @rule(
+        name=STACKS,
+        edits=EDITS,
+        ending=st.sampled_from(["succeed"] * 5 + ["fail"] * 3 + [1.02, 2, 5]),
+        trouble=st.sampled_from([None] * 5 + ["lost cleanup", "disabled rollback"]),
+        more_edits=EDITS,
+        deliveries=DELIVERIES,
+    )
+    def change(self, name, edits, ending, trouble, more_edits, deliveries):
+        jobs, failed_first = self.edited(self.operator.jobs.get(name, {}), edits), []
+        if trouble == "disabled rollback":
+            jobs, failed_first = self.edited(jobs, more_edits), [jobs]
+        self.operator.deploy(jobs, name, ending, failed_first, trouble == "lost cleanup", deliveries)
+
+    @rule(name=STACKS, image=IMAGES, days=st.sampled_from([0, 3]))
+    def build(self, name, image, days):
+        self.aws.wait(days * DAY + 1)
+        self.operator.deploy(self.edited(self.operator.jobs.get(name) or {"A": Job()}, [("build", image)]), name)
+
+    @precondition(lambda self: len(self.operator.jobs) > 1)
+    @rule(apart=st.sampled_from([0.001, 0.5, 3]))
+    def both_stacks_fail(self, apart):
+        failing = {name: self.edited(jobs, [("build", "bad")]) for name, jobs in self.operator.jobs.items()}
+        self.operator.fail_together(failing, apart)
+
+    @precondition(lambda self: len(self.operator.jobs) > 1)
+    @rule(name=STACKS)
+    def delete(self, name):
+        self.operator.delete(name)
+
+
+def test_each_revision_goes_by_its_own_policy(request):
+    SharedNamesHistory.run(request, examples=10, steps=12)
+
+
+def a_lost_cleanup_leaves_an_old_policy_behind(operator):
+    operator.deploy({"A": Job("report", "a", ONE)})
+    operator.deploy({"A": Job("report", "b", MONTH)}, lose_cleanup=True)
+    operator.deploy({"A": Job("report", "c", MONTH)})
+    operator.deploy({"A": Job("other", "c", MONTH)})
+
+
+def names_are_swapped(operator):
+    for image, (long, short) in zip(
+        "abc", [("report", "other"), ("other", "report"), ("other", "report")], strict=True
+    ):
+        operator.deploy({"A": Job(long, image, MONTH), "B": Job(short, image, ONE)})
+
+
+def a_retained_resource_fails_to_return(operator):
+    retained = Job(retain=("DeletionPolicy",))
+    operator.deploy({"A": retained})
+    operator.deploy({})
+    operator.deploy({"A": replace(retained, retain=())}, ending="fail")
+
+
+BROKEN_IN_THE_RELEASE = [
+    a_lost_cleanup_leaves_an_old_policy_behind,
+    names_are_swapped,
+    a_retained_resource_fails_to_return,
+]
+
+
+@pytest.mark.parametrize("history", BROKEN_IN_THE_RELEASE)
+def test_a_fixed_history_keeps_the_guarantees(aws, history):
+    history(Operator(aws))
+
+
+@pytest.mark.parametrize("history", BROKEN_IN_THE_RELEASE)
+def test_the_check_fails_on_the_released_provider(aws, history):
+    aws.install_released()
+    with pytest.raises(AssertionError, match=r"^guarantee 2:"):
+        history(Operator(aws))

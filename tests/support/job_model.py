@@ -1,0 +1,241 @@
+"""Deploys stacks of job definitions, and judges each step by the templates, the stacks' events and what Batch did.
+
+The provider's tags are never read. The numbers in the messages are the guarantees of docs/architecture.md.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from support.histories import may_refuse_retries
+from support.templates import job_resource, stack
+
+DAY = 86400
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str = "report"
+    image: str = "a"
+    retention: dict = field(default_factory=dict)
+    # DeletionPolicy, UpdateReplacePolicy or both.
+    retain: tuple = ()
+
+    def resource(self):
+        declared = job_resource(self.image, JobDefinitionName=self.name, Retention=self.retention)
+        return {**declared, **dict.fromkeys(self.retain, "Retain")}
+
+
+@dataclass
+class HandedOut:
+    """A revision that a stack's events showed as a resource's physical id."""
+
+    arn: str
+    stack: str
+    name: str
+    number: int
+    # Its resource, or that one's heir. Both, where it is open whether the name was handed over.
+    governors: set
+    # Whether a deploy that succeeded ended with it.
+    was_deployed: bool = False
+    left_at: float | None = None
+
+
+@dataclass
+class Deploy:
+    """All attempts from one completed state of a stack to the next."""
+
+    stack: str
+    began: float
+    first_event: int
+    attempts: list
+    loses_cleanup: bool = False
+
+
+class Operator:
+    def __init__(self, aws):
+        self.aws = aws
+        # By stack and logical id, as of the last deploy that succeeded.
+        self.jobs, self.held = defaultdict(dict), defaultdict(dict)
+        self.handed_out = {}
+        self.good_images = defaultdict(set)
+        # Names whose provider was not told of everything. Their revisions may be kept for too long.
+        self.in_doubt = set()
+        self._judged = len(aws.world.changes)
+
+    def deploy(self, jobs, name="app", ending="succeed", failed_first=(), lose_cleanup=False, deliveries=(0.05,)):
+        """`ending` is "succeed", "fail" or the seconds to a cancel. `failed_first` fail with rollback disabled."""
+        aws, deploy = self.aws, self._begin(name, [*failed_first, jobs], lose_cleanup)
+        aws.expects_silence |= lose_cleanup
+        aws.functions.deliveries = lambda _: [] if lose_cleanup and "CLEANUP" in aws.stack(name).status else deliveries
+        for attempt in failed_first:
+            aws.deploy(_template(attempt), name, fail_at_end=True, disable_rollback=True)
+        cancel_after = None if isinstance(ending, str) else ending
+        aws.deploy(_template(jobs), name, fail_at_end=ending == "fail", cancel_after=cancel_after)
+        self._judge(deploy)
+        assert ending != "succeed" or self.jobs[name] == jobs or may_refuse_retries(aws), aws.failures(name)
+
+    def fail_together(self, jobs_by_stack, apart):
+        deploys = [self._begin(name, [jobs]) for name, jobs in jobs_by_stack.items()]
+        for name, jobs in jobs_by_stack.items():
+            self.aws.start(_template(jobs), name, fail_at_end=True)
+            self.aws.wait(apart)
+        self._judge(*deploys)
+
+    def delete(self, name="app"):
+        aws, jobs = self.aws, self.jobs.pop(name)
+        aws.functions.deliveries = lambda _: [0.05]
+        assert aws.delete(name).status == "DELETE_COMPLETE"
+        aws.settle()
+        retained = {logical_id for logical_id, job in jobs.items() if "DeletionPolicy" in job.retain}
+        for arn, revision in self._newly_deregistered():
+            assert revision.stack == aws.stack(name).id, f"guarantee 2: {arn} went with another stack"
+            is_retained = all(each in retained and jobs[each].name == revision.name for each in revision.governors)
+            assert not is_retained, f"guarantee 2: {arn} is a retained resource's"
+        for logical_id, arn in self.held.pop(name).items():
+            assert aws.batch.find(arn).active == (logical_id in retained)
+
+    def _begin(self, name, attempts, loses_cleanup=False):
+        aws = self.aws
+        aws.functions.deliveries = lambda _: [0.05]
+        if name not in self.jobs:
+            # So that the stack outlasts a failure.
+            aws.ok(_template({}), name)
+        for jobs in (self.jobs[name], *attempts):
+            self.in_doubt |= {job.name for job in jobs.values() if job.retain or loses_cleanup or len(attempts) > 1}
+        if len(attempts) > 1 or any(job.retain for jobs in attempts for job in jobs.values()):
+            self.in_doubt |= {job.name for job in self.jobs[name].values()}
+        return Deploy(name, aws.clock.now(), len(aws.stack(name).events), attempts, loses_cleanup)
+
+    def _judge(self, *deploys):
+        aws = self.aws
+        aws.settle()
+        may_go, must_go, new = set(), set(), {}
+        for deploy in deploys:
+            status = aws.stack(deploy.stack).status
+            assert status.endswith("_COMPLETE"), f"guarantee 6: {aws.failures(deploy.stack)}"
+            new[deploy.stack] = self._note_new_revisions(deploy)
+            if "ROLLBACK" in status:
+                may_go |= {arn for arn in new[deploy.stack] if self._may_go_in_rollback(deploy, arn)}
+            else:
+                must_go |= self._commit(deploy)
+                may_go |= self._outside_policy(deploy.stack, self.jobs[deploy.stack])
+        for arn, _ in self._newly_deregistered():
+            assert arn in may_go, f"guarantee 2: no policy of its own let {arn} go"
+        for arn in must_go:
+            assert not aws.batch.find(arn).active, f"retention: {arn} is outside its policy, and still ACTIVE"
+        for deploy in deploys:
+            resources = aws.stack(deploy.stack).resources
+            for logical_id, arn in self.held[deploy.stack].items():
+                assert resources[logical_id].physical_id == arn, f"guarantee 6: {logical_id} was not restored"
+            if "ROLLBACK" in aws.stack(deploy.stack).status and not deploy.loses_cleanup:
+                self._check_callers_by_name(deploy, new[deploy.stack])
+
+    def _events(self, deploy, *statuses):
+        events = self.aws.stack(deploy.stack).events[deploy.first_event :]
+        return [event for event in events if event.type.startswith("Custom::") and event.status in statuses]
+
+    def _note_new_revisions(self, deploy):
+        new, stack_id = [], self.aws.stack(deploy.stack).id
+        for event in self._events(deploy, "CREATE_COMPLETE", "UPDATE_COMPLETE"):
+            if event.physical_id not in self.handed_out:
+                found = self.aws.batch.find(event.physical_id)
+                revision = HandedOut(
+                    found.arn, stack_id, found.name, found.number, {event.logical_id}, left_at=deploy.began
+                )
+                self.handed_out[found.arn] = revision
+                new.append(found.arn)
+        return new
+
+    def _may_go_in_rollback(self, deploy, arn):
+        revision = self.handed_out[arn]
+        (logical_id,) = revision.governors
+        asked = [jobs[logical_id].retention.get("OnRollback") for jobs in deploy.attempts if logical_id in jobs]
+        nothing_to_restore = all(job.name != revision.name for job in self.jobs[deploy.stack].values())
+        return "DEREGISTER" in asked or nothing_to_restore
+
+    def _commit(self, deploy):
+        """Returns the revisions that this deploy's cleanup has to retire."""
+        name, jobs, resources = deploy.stack, deploy.attempts[-1], self.aws.stack(deploy.stack).resources
+        before, held_before = self.jobs[name], self.held[name]
+        held = {logical_id: resources[logical_id].physical_id for logical_id in jobs}
+        for arn in held_before.values():
+            self.handed_out[arn].left_at = deploy.began
+        for logical_id, arn in held.items():
+            revision = self.handed_out[arn]
+            revision.was_deployed, revision.left_at, revision.governors = True, None, {logical_id}
+            self.good_images[revision.name].add(jobs[logical_id].image)
+        pruning = self._hand_over(deploy) | {
+            logical_id
+            for logical_id in jobs.keys() & before.keys()
+            if held[logical_id] != held_before[logical_id] and jobs[logical_id].name == before[logical_id].name
+        }
+        self.jobs[name], self.held[name] = jobs, held
+        return {
+            arn
+            for logical_id in pruning
+            for arn in self._outside_policy(name, {logical_id: jobs[logical_id]})
+            if (revision := self.handed_out[arn]).was_deployed
+            and revision.name == jobs[logical_id].name
+            and revision.name not in self.in_doubt
+        }
+
+    def _hand_over(self, deploy):
+        """A removed resource's history goes to the one new logical id that has its name. Returns those heirs."""
+        jobs, before, heirs = deploy.attempts[-1], self.jobs[deploy.stack], set()
+        for event in self._events(deploy, "DELETE_COMPLETE"):
+            last = self.handed_out.get(event.physical_id)
+            if last is None or event.logical_id in jobs:
+                continue
+            takers = {each for each in jobs.keys() - before.keys() if jobs[each].name == last.name}
+            is_sure = len(takers) == 1 and len(deploy.attempts) == 1
+            if not is_sure and len(deploy.attempts) == 1:
+                continue
+            heirs |= takers
+            for revision in self._history(deploy.stack, event.logical_id):
+                if revision.name == last.name:
+                    revision.governors = (
+                        revision.governors - {event.logical_id} if is_sure else revision.governors
+                    ) | takers
+        return heirs
+
+    def _history(self, name, logical_id):
+        stack_id = self.aws.stack(name).id
+        return [each for each in self.handed_out.values() if each.stack == stack_id and logical_id in each.governors]
+
+    def _outside_policy(self, name, jobs):
+        outside = set()
+        for logical_id, job in jobs.items():
+            if not job.retention.keys() & {"KeepLast", "KeepForDays"}:
+                continue
+            history = self._history(name, logical_id)
+            for revision in history:
+                deployed = [each for each in history if each.was_deployed and each.name == revision.name]
+                older = [each for each in deployed if each.number < revision.number]
+                is_counted_out = len(deployed) - len(older) > job.retention.get("KeepLast", 0)
+                if not revision.was_deployed:
+                    # A failed deploy's goes once it is older than all that is kept.
+                    is_counted_out = not any(self.aws.batch.find(each.arn).active for each in older)
+                kept_for = job.retention.get("KeepForDays", 0) * DAY
+                if revision.left_at and is_counted_out and self.aws.clock.now() >= revision.left_at + kept_for:
+                    outside.add(revision.arn)
+        return outside
+
+    def _newly_deregistered(self):
+        changes, self._judged = self.aws.world.changes[self._judged :], len(self.aws.world.changes)
+        arns = [self.aws.batch.find(change.subject).arn for change in changes if change.action == "deregister"]
+        return [(arn, self.handed_out[arn]) for arn in arns if arn in self.handed_out]
+
+    def _check_callers_by_name(self, deploy, failed):
+        # CloudFormation sends no Delete for a new resource that is retained.
+        unheard = {event.physical_id for event in self._events(deploy, "DELETE_SKIPPED")}
+        for name in {job.name for job in self.jobs[deploy.stack].values()}:
+            newest = self.aws.batch.resolve(name)
+            if newest.arn in unheard or (newest.registered < deploy.began and name in self.in_doubt):
+                continue
+            assert newest.arn not in failed, f"guarantee 6: callers by name get the failed {newest.arn}"
+            is_good = newest.image in self.good_images[name]
+            assert is_good or name in self.in_doubt, f"guarantee 6: callers by name get the image {newest.image}"
+
+
+def _template(jobs):
+    return stack(Topic={"Type": "AWS::SNS::Topic"}, **{logical_id: job.resource() for logical_id, job in jobs.items()})
