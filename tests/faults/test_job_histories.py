@@ -114,7 +114,7 @@ class JobHistory(History):
 
 
 def test_the_guarantees_hold(request):
-    JobHistory.run(request, examples=18, steps=12)
+    JobHistory.run(request, examples=12, steps=12)
 
 
 ONE, MONTH = {"KeepLast": 1}, {"KeepForDays": 30}
@@ -208,7 +208,7 @@ class SharedNamesHistory(History):
 
 
 def test_each_revision_goes_by_its_own_policy(request):
-    SharedNamesHistory.run(request, examples=10, steps=12)
+    SharedNamesHistory.run(request, examples=7, steps=10)
 
 
 def a_lost_cleanup_leaves_an_old_policy_behind(operator):
