@@ -9,7 +9,8 @@ from moto.ecr.models import ecr_backends
 
 from cfn_rollout.sandbox.cloudformation.stack import Deployed
 from cfn_rollout.sandbox.services.base import ServiceError
-from support.templates import job, job_resource, stack
+from cfn_rollout.templates.reading import read_template
+from support.templates import CASES, job, job_resource, stack
 
 DAY = 86400
 DENIED = ServiceError("AccessDenied", "not authorized", 403)
@@ -76,6 +77,11 @@ class TestLeftBehind:
         prune("--all")
         assert aws.active() == [3]
 
+    def test_a_stack_that_the_list_misses_keeps_its_revision(self, aws, prune, monkeypatch):
+        monkeypatch.setattr(aws.cloudformation, "list_stacks", lambda _: {"StackSummaries": []})
+        prune("--all")
+        assert 3 in aws.active()
+
     def test_a_failed_stack_can_still_roll_back(self, aws, prune):
         aws.deploy(retained("d", KeepLast=1), fail_at_end=True, disable_rollback=True)
         assert "app is UPDATE_FAILED and may roll back" in prune("--all").output
@@ -107,6 +113,13 @@ class TestLeftBehind:
         aws.batch.deregister_job_definition({"jobDefinition": "report:3"})
         prune()
         assert aws.active() == [1, 2]
+
+
+def test_the_field_case(aws, listed):
+    for tag in "abc":
+        aws.ok(read_template(CASES / "job-retain.yaml"), parameters={"Tag": tag})
+    assert listed("state", "kept") == ["left behind", "left behind", "current"]
+    assert listed("is_protected", "kept") == [True, True, False]
 
 
 def test_days_count_from_the_deploy_that_left_it(aws, prune, monkeypatch):

@@ -61,11 +61,11 @@ class Stacks:
         """`revisions` are that stack's. Imports cost a call each, so released ones are looked up only for a prune."""
         try:
             holder = self._holder(uuid)
-            if holder.unsettled:
+            if holder.unsettled or holder.not_checked:
                 return holder
             loose = [each for each in revisions if each.arn not in holder.held.values()]
             left_behind = [each.arn for each in loose if each.is_current]
-            importers = {each.arn: self._importer(each.arn, uuid) for each in loose if each.is_current or is_pruning}
+            importers = {each.arn: self._importer(each.arn) for each in loose if each.is_current or is_pruning}
             return replace(
                 holder,
                 left_at=self._left_at(uuid, left_behind) if left_behind and holder.held else {},
@@ -100,14 +100,14 @@ class Stacks:
         held = {
             Owner.of(stack.id, logical_id).resource: each.physical_id
             for logical_id, each in live_stack.resources(self._client, stack).items()
-            if ownership.from_arn(each.physical_id) and each.status != "DELETE_SKIPPED"
+            if ownership.from_arn(each.physical_id) and stack.is_deployed
         }
         # A deploy may have begun meanwhile. And a nested stack that looks done still rolls back with its root.
         later = [live_stack.describe(self._client, each) for each in (stack.id, summary.get("RootId")) if each]
         busy = (f"{s.name} is {s.status}" for s in (stack, *later) if s and not s.status.endswith("_COMPLETE"))
         return Holder(stack.name, held, next(busy, ""))
 
-    def _importer(self, arn: str, own_uuid: str) -> str:
+    def _importer(self, arn: str) -> str:
         try:
             resources = self._client.describe_stack_resources(PhysicalResourceId=arn)["StackResources"]
         except ClientError as error:
@@ -115,9 +115,9 @@ class Stacks:
                 return ""
             raise
         # The reply is cut at 100 resources, so it tells only which stack to read.
-        for uuid in {uuid_of(each["StackId"]) for each in resources} - {own_uuid}:
-            other = self._holder(uuid)
-            if other.unsettled or other.not_checked or arn in other.held.values():
+        for uuid in {uuid_of(each["StackId"]) for each in resources}:
+            other, is_too_new_to_be_listed = self._holder(uuid), uuid not in self._summaries
+            if is_too_new_to_be_listed or other.unsettled or other.not_checked or arn in other.held.values():
                 return str(resources[0]["StackName"])
         return ""
 
