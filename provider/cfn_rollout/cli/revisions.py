@@ -31,8 +31,7 @@ def revisions(
 ) -> None:
     """List the ACTIVE revisions of the job definition NAME, their images, and what retention will do with each.
 
-    --prune never retires a current revision, one that someone else registered, or one whose stack may yet roll back
-    or could not be read.
+    --prune never retires a current revision, one that someone else registered, or one whose stack may yet roll back.
     """
     from cfn_rollout.live.revision_images import Registries
     from cfn_rollout.live.revision_listing import Listing
@@ -105,9 +104,6 @@ def _prune(
         )
     for unsettled in sorted({row.holder.unsettled for row in listed} - {""}):
         click.echo(f"{unsettled} and may roll back, so its revisions stay.")
-    if unchecked := [row for row in listed if row.holder.not_checked]:
-        reason = unchecked[0].holder.not_checked
-        raise click.ClickException(printable(f"Spared, as their stack was not checked: {named(unchecked)}. {reason}"))
 
 
 def _as_json(row: "Row", check: CheckImage) -> dict[str, Any]:

@@ -38,8 +38,8 @@ class Row:
     holder: Holder
 
     def is_prunable(self, *, despite_retention: bool) -> bool:
-        is_certain = not (self.holder.unsettled or self.holder.not_checked)
-        return is_certain and self.outlook.is_released and (despite_retention or not self.outlook.is_protected)
+        is_spared = self.holder.unsettled or (self.outlook.is_protected and not despite_retention)
+        return self.outlook.is_released and not is_spared
 
 
 def by_stack(described: Sequence[Mapping[str, Any]]) -> dict[str, list[ManagedRevision]]:
@@ -73,15 +73,18 @@ def _outlooks(
 ) -> Iterator[tuple[str, Outlook]]:
     held = ownership.from_arn(holder.held.get(resource))
     current = next((each for each in history if held and each.arn == held.arn), None)
+    if holder.not_checked:
+        # The tags are all there is. They never call a revision released that a resource holds.
+        current = next((each for each in reversed(history) if each.is_current), None)
     policy = current.state.retention if current and current.is_current else None
-    corrected = [_corrected(each, current, holder, now) for each in history]
+    corrected = history if holder.not_checked else [_corrected(each, current, holder, now) for each in history]
     expired = {each.arn for each in retention.expired(corrected, policy, now)} if policy else set()
     for tagged, revision in zip(history, corrected, strict=True):
         if revision.arn in holder.held.values():
             outlook = Outlook("current", "kept while its stack holds it")
         elif importer := holder.imported_by.get(revision.arn):
             outlook = Outlook("current", f"kept while {importer} holds it")
-        elif holder.not_checked or holder.unsettled:
+        elif holder.unsettled or (holder.not_checked and tagged.is_current):
             outlook = _undecided(tagged, holder)
         else:
             state = "left behind" if tagged.is_current else _released_since(tagged)
