@@ -96,7 +96,7 @@ def _document(policy: Construct, statements: Document) -> IResolvable:
         resolved = resolve(statements(resolve))
         # cdk-nag names a finding by the resolved ARN, which is final only now.
         for grant in _packing.split(each["Fn::If"][1] if "Fn::If" in each else each for each in resolved):
-            finding = _as_nag_prints(grant.statement["Resource"])
+            finding = as_nag_prints(grant.statement["Resource"])
             reason = _WILDCARD_REASONS.get(grant.statement["Action"][0])
             if reason and "*" in finding and finding not in acknowledged:
                 acknowledged.add(finding)
@@ -115,14 +115,14 @@ def arn(scope: Construct, service: str, resource: str) -> str:
     return f"arn:{stack.partition}:{service}:{stack.region}:{stack.account}:{resource}"
 
 
-def _as_nag_prints(value: Any) -> str:
+def as_nag_prints(value: Any) -> str:
     match function(value):
         case "Fn::Join", [delimiter, list(parts)]:
-            return str(delimiter).join(map(_as_nag_prints, parts))
+            return str(delimiter).join(map(as_nag_prints, parts))
         case "Fn::Sub" | "Fn::ImportValue", inner:
-            return _as_nag_prints(inner)
+            return as_nag_prints(inner)
         case "Fn::GetAtt", list(parts):
-            return f"<{'.'.join(map(_as_nag_prints, parts))}>"
+            return f"<{'.'.join(map(as_nag_prints, parts))}>"
         case "Ref", name:
             return f"<{name}>"
     if isinstance(value, str):

@@ -44,10 +44,10 @@ def validate(construct: IConstruct, errors: Callable[[], list[str]]) -> None:
 class _Round(Construct):
     """CDK runs aspects in rounds, and visits a new construct in the round after the one that made it."""
 
-    def __init__(self, stack: Stack, name: str, rounds_to_wait: int, action: Callable[[], None]) -> None:
-        super().__init__(stack, f"{name}{rounds_to_wait}")
+    def __init__(self, scope: Construct, name: str, rounds_to_wait: int, action: Callable[[], None]) -> None:
+        super().__init__(scope, f"{name}{rounds_to_wait}")
         self._next: Callable[[], object] | None = (
-            (lambda: _Round(stack, name, rounds_to_wait - 1, action)) if rounds_to_wait else action
+            (lambda: _Round(scope, name, rounds_to_wait - 1, action)) if rounds_to_wait else action
         )
         # CDK refuses to run an aspect after one with a higher number, so this one takes the lowest.
         Aspects.of(self).add(self, priority=0)
@@ -58,9 +58,9 @@ class _Round(Construct):
             step()
 
 
-def after_aspects(stack: Stack, name: str, action: Callable[[], None], *, rounds: int = 1) -> None:
+def after_aspects(scope: Construct, name: str, action: Callable[[], None], *, rounds: int = 1) -> None:
     """Runs once at synth, when the app's aspects have had that many rounds to add and change resources."""
-    _Round(stack, name, rounds, action)
+    _Round(scope, name, rounds, action)
 
 
 def resources_in(scope: IConstruct) -> Iterator[CfnResource]:
@@ -104,6 +104,19 @@ def l1_of(construct: object, resource_type: str, argument: str) -> Any:
 def properties_of(resource: CfnResource) -> Mapping[str, Any]:
     """Unresolved, with CDK's camelCase names. Raw overrides are not among them: CDK offers no way to read those."""
     return resource._cfn_properties
+
+
+def values_under(value: Any, *keys: str) -> Iterator[Any]:
+    """What a job definition's properties hold under these lower-case keys, at any depth."""
+    if isinstance(value, dict):
+        for key, child in value.items():
+            if key.lower() in keys:
+                yield from [child] if child else []
+            elif key not in ("parameters", "tags"):
+                yield from values_under(child, *keys)
+    elif isinstance(value, list):
+        for child in value:
+            yield from values_under(child, *keys)
 
 
 def capitalised(properties: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,7 @@
 """JobDefinitionRevision."""
 
+import json
 import math
-from collections.abc import Iterator
-from typing import Any
 
 from aws_cdk import Annotations, Aws, CfnDeletionPolicy, Duration, Fn, Names, Token
 from aws_cdk import aws_batch as batch
@@ -11,20 +10,24 @@ from constructs import Construct, Dependable, IConstruct
 
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION
-from cfn_rollout.runtime.job_definition.properties import NAME
+from cfn_rollout.runtime.job_definition.properties import NAME, SECURE_REFERENCE, UNRESOLVED_SECRET
 from cfn_rollout.runtime.job_definition.retention import DAY
-from cfn_rollout_cdk import _policy
-from cfn_rollout_cdk._synth import Resolve, is_known, l1_of, late, properties_of, require_same_stack
+from cfn_rollout_cdk import _definition_users, _policy
+from cfn_rollout_cdk._submitters import Definition, consumable_arn
+from cfn_rollout_cdk._synth import Resolve, is_known, l1_of, late, properties_of, require_same_stack, validate, values_under
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
 from cfn_rollout_cdk.rollback import OnRollback
 
 # CloudFormation refuses a change of type, so the converted resource needs a logical id of its own.
 _ID_SUFFIX = "Revision"
 _MARK = "CfnRolloutRevision"
+_ROLE_KEYS = ("jobrolearn", "executionrolearn", "taskrolearn")
 
 
 class JobDefinitionRevision(Construct):
     """Converts a Batch job definition in place, so that a deploy leaves its earlier revisions working.
+
+    At synth, the app's grants of batch:SubmitJob on the definition's ARN come to cover all its revisions.
 
     :param job_definition: Any L2 job definition, or a CfnJobDefinition. Go on using it as before.
     :param keep_last: Keep the last N revisions, the current one included. With neither bound, all are kept.
@@ -66,7 +69,7 @@ class JobDefinitionRevision(Construct):
         if retain_native:
             self._retain(resource, job_definition_name)
             return
-        resource.job_definition_name = job_definition_name or resource.job_definition_name or _unique_name(resource)
+        resource.job_definition_name = job_definition_name or resource.job_definition_name or self._new_name(resource)
         resource.override_logical_id(resource.stack.resolve(resource.logical_id)[: 255 - len(_ID_SUFFIX)] + _ID_SUFFIX)
         resource.add_override("Type", JOB_DEFINITION_REVISION)
         retention = {
@@ -82,6 +85,11 @@ class JobDefinitionRevision(Construct):
         # Not an attribute, so that a grant needs no export and can make no cycle.
         self._name_arn = self._arn_of(Token.as_string(late(lambda _: resource.job_definition_name)))
         self._grant_provider(provider or RolloutProvider.of(self), resource)
+        validate(self, lambda: _secret_errors(resource))
+        is_bounded = keep_last is not None or keep_for is not None
+        _definition_users.register(
+            Definition(resource, self._name_arn), lambda: self._warn_of_retain(resource) if is_bounded else None
+        )
 
     def grant_submit_job(self, identity: iam.IGrantable, queue: batch.IJobQueue | None = None) -> iam.Grant:
         """Allows batch:SubmitJob with any revision and with the bare name; and on `queue`, which a job also needs."""
@@ -109,13 +117,42 @@ class JobDefinitionRevision(Construct):
         self.job_definition_name = deployed_name or resource.job_definition_name or Fn.select(0, name_and_revision)
         self.revision = Fn.select(1, name_and_revision)
         self.unversioned_arn = self._name_arn = self._arn_of(self.job_definition_name)
+        # Not by `deployed_name`: a slip in that must not cost the app's roles the revision that they use now.
+        live_arn = self._arn_of(resource.job_definition_name or Fn.select(0, name_and_revision))
+        _definition_users.register(Definition(resource, self._name_arn if not deployed_name else live_arn), lambda: None)
         Annotations.of(self).add_info("Revisions are not protected yet. After this deploy, remove retain_native.")
+        if not (deployed_name or resource.job_definition_name):
+            Annotations.of(self).add_warning_v2(
+                "cfn-rollout:unnamedDefinition",
+                f"CloudFormation made up this definition's name. Without retain_native it becomes "
+                f"{_unique_name(resource)}, and grants no longer cover the deployed revision. "
+                "Pass the deployed name as job_definition_name.",
+            )
+
+    def _new_name(self, resource: batch.CfnJobDefinition) -> str:
+        name = _unique_name(resource)
+        Annotations.of(self).add_info(
+            f"The definition has no name and gets {name}. If it is deployed under another, pass that as "
+            "job_definition_name."
+        )
+        return name
+
+    def _warn_of_retain(self, resource: batch.CfnJobDefinition) -> None:
+        if resource.cfn_options.update_replace_policy is CfnDeletionPolicy.RETAIN:
+            Annotations.of(self).add_warning_v2(
+                "cfn-rollout:retentionIsOff",
+                "With UpdateReplacePolicy: Retain, which RemovalPolicy.RETAIN sets, CloudFormation never releases a "
+                "replaced revision, so keep_for and keep_last retire nothing. Set only cfn_options.deletion_policy.",
+            )
 
     def _grant_provider(self, provider: IRolloutProvider, resource: batch.CfnJobDefinition) -> None:
         def own(resolve: Resolve, breadth: _policy.Breadth) -> list[permissions.Statement]:
-            roles = list({str(role): role for role in _roles(resolve(properties_of(resource)))}.values())
+            properties = resolve(properties_of(resource))
+            roles = list({str(role): role for role in values_under(properties, *_ROLE_KEYS)}.values())
+            consumed = [consumable_arn(resource, each) for each in values_under(properties, "consumableresource")]
+            consuming = permissions.for_consumable_resources(consumed) if consumed else []
             passing = permissions.for_passing_roles(roles, to_eks=False) if roles else []
-            return [*permissions.for_registering(self._granted_arns(resource, breadth.definitions)), *passing]
+            return [*permissions.for_registering(self._granted_arns(resource, breadth.definitions)), *passing, *consuming]
 
         provider._serve([resource], self, own)
         if provider._policies:
@@ -150,19 +187,15 @@ def _unique_name(resource: batch.CfnJobDefinition) -> str:
     return Names.unique_resource_name(resource, max_length=128, separator="-", allowed_special_characters="_-")
 
 
+def _secret_errors(resource: batch.CfnJobDefinition) -> list[str]:
+    return [
+        f"{resource.node.path}: {name} {UNRESOLVED_SECRET}"
+        for name, value in resource.stack.resolve(properties_of(resource)).items()
+        if SECURE_REFERENCE.search(json.dumps(value))
+    ]
+
+
 def _days(duration: Duration | None) -> int | float | None:
     if duration is None:
         return None
     return duration.to_days() if duration.is_unresolved() else math.ceil(duration.to_seconds(integral=False) / DAY)
-
-
-def _roles(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict):
-        for key, child in value.items():
-            if key.lower() in ("jobrolearn", "executionrolearn", "taskrolearn"):
-                yield from [child] if child else []
-            elif key not in ("parameters", "tags"):
-                yield from _roles(child)
-    elif isinstance(value, list):
-        for child in value:
-            yield from _roles(child)

@@ -1,12 +1,16 @@
 // The apps that the tests ask for, by name. Each gets a stack named app, and then the test's arguments.
-import { App, CfnOutput, CfnParameter, CfnWaitConditionHandle, Duration, Fn, Stack } from 'aws-cdk-lib';
+import { App, CfnOutput, CfnParameter, CfnWaitConditionHandle, Duration, Fn, Lazy, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import * as batch from 'aws-cdk-lib/aws-batch';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as eks from 'aws-cdk-lib/aws-eks';
 import * as eksV2 from 'aws-cdk-lib/aws-eks-v2';
+import * as events from 'aws-cdk-lib/aws-events';
+import * as targets from 'aws-cdk-lib/aws-events-targets';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as ssm from 'aws-cdk-lib/aws-ssm';
+import * as sfn from 'aws-cdk-lib/aws-stepfunctions';
+import * as tasks from 'aws-cdk-lib/aws-stepfunctions-tasks';
 import * as rollout from 'cfn-rollout';
 import { Construct } from 'constructs';
 import { ecsJob, l1Group, l2Group, network } from './parts';
@@ -23,6 +27,33 @@ export function job(stack: Stack, image: string, name?: string, options = {}) {
   });
   revisions.grantSubmitJob(new iam.Role(stack, 'Caller', { assumedBy: new iam.AccountRootPrincipal() }));
   new CfnOutput(stack, 'Arn', { value: `${revisions.unversionedArn}:${revisions.revision}` });
+}
+
+/** The twin of `submitters` in support/submitters.py. */
+export function submitters(stack: Stack, image: string, options: object | null, queueArn: string, licenceArn: string) {
+  const user = new Stack(stack.node.scope as App, 'user');
+  const jobDefinition = ecsJob(stack, image, 'report');
+  const consumableResourceList = [{ consumableResource: licenceArn, quantity: 1 }];
+  (jobDefinition.node.defaultChild as batch.CfnJobDefinition).consumableResourceProperties = { consumableResourceList };
+  const queue = batch.JobQueue.fromJobQueueArn(stack, 'Queue', queueArn);
+  const { jobDefinitionArn } = jobDefinition;
+  const caller = (scope: Stack) => new iam.Role(scope, 'Caller', { assumedBy: new iam.AccountRootPrincipal() });
+  jobDefinition.grantSubmitJob(caller(stack), queue);
+  if (options) new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition, ...options });
+  const target = new targets.BatchJob(queueArn, queue, jobDefinitionArn, jobDefinition);
+  new events.Rule(stack, 'Rule', { schedule: events.Schedule.rate(Duration.days(1)), targets: [target] });
+  jobDefinition.grantSubmitJob(caller(user), queue);
+  const step = new tasks.BatchSubmitJob(user, 'Submit', { jobDefinitionArn, jobName: 'j', jobQueueArn: queueArn });
+  new sfn.StateMachine(user, 'Flow', { definitionBody: sfn.DefinitionBody.fromChainable(step) });
+}
+
+/** Its output Warnings has the construct's, which only synth makes. */
+export function doubtfulJob(stack: Stack, image: string, options: object) {
+  const jobDefinition = ecsJob(stack, image);
+  jobDefinition.applyRemovalPolicy(RemovalPolicy.RETAIN);
+  const { node } = new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition, ...options });
+  const warnings = () => node.metadata.filter(({ type }) => type === 'aws:cdk:warning').map(({ data }) => data);
+  new CfnOutput(stack, 'Warnings', { value: Lazy.uncachedString({ produce: () => `(${warnings()})` }) });
 }
 
 export function spot(stack: Stack, version: string, imageId: string, tier: string) {

@@ -3,11 +3,16 @@ import type { CfnJobDefinition, IJobDefinitionRef, IJobQueue } from 'aws-cdk-lib
 import { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
 import { Construct, Dependable } from 'constructs';
 import { OnRollback } from './options';
-import { claim, isKnown, l1Of, present, refuse, requireSameStack, requireWhole } from './private/synth';
+import { register } from './private/definition-users';
+import { claim, isKnown, l1Of, present, propertiesOf, refuse, requireSameStack, requireWhole } from './private/synth';
 import { IRolloutProvider, RolloutProvider } from './provider';
 
 // CloudFormation refuses a change of type, so the converted resource needs a logical id of its own.
 const ID_SUFFIX = 'Revision';
+const SECURE_REFERENCE = /\{\{resolve:(secretsmanager|ssm-secure):/;
+const UNRESOLVED_SECRET =
+  'holds a secure dynamic reference. CloudFormation does not resolve those for a custom resource, so jobs would get ' +
+  "the reference's text. Pass the secret's ARN under Secrets instead.";
 
 export interface JobDefinitionRevisionProps {
   /** Any L2 job definition, or a CfnJobDefinition. Go on using it as before. */
@@ -26,7 +31,11 @@ export interface JobDefinitionRevisionProps {
   readonly provider?: IRolloutProvider;
 }
 
-/** Converts a Batch job definition in place, so that a deploy leaves its earlier revisions working. */
+/**
+ * Converts a Batch job definition in place, so that a deploy leaves its earlier revisions working.
+ *
+ * At synth, the app's grants of batch:SubmitJob on the definition's ARN come to cover all its revisions.
+ */
 export class JobDefinitionRevision extends Construct {
   /** With the revision, so it changes. Do not use it from another stack. */
   public readonly jobDefinitionArn: string;
@@ -52,17 +61,27 @@ export class JobDefinitionRevision extends Construct {
       this.revision = Fn.select(1, nameAndRevision);
       this.unversionedArn = this.nameArn = this.arnOf(this.jobDefinitionName);
       Annotations.of(this).addInfo('Revisions are not protected yet. After this deploy, remove retainNative.');
+      // Not by the argument: a slip in that must not cost the app's roles the revision that they use now.
+      const liveArn = this.arnOf(resource.jobDefinitionName ?? Fn.select(0, nameAndRevision));
+      register({ resource, nameArn: props.jobDefinitionName ? liveArn : this.nameArn }, () => undefined);
+      if (!name) {
+        Annotations.of(this).addWarningV2(
+          'cfn-rollout:unnamedDefinition',
+          `CloudFormation made up this definition's name. Without retainNative it becomes ${uniqueName(resource)}, ` +
+            'and grants no longer cover the deployed revision. Pass the deployed name as jobDefinitionName.',
+        );
+      }
       return;
     }
-    // Made here, not by the handler, so that a grant can name it.
-    resource.jobDefinitionName =
-      name ?? Names.uniqueResourceName(resource, { maxLength: 128, separator: '-', allowedSpecialCharacters: '_-' });
+    resource.jobDefinitionName = name ?? this.newName(resource);
     this.convert(resource, props);
     this.jobDefinitionName = Token.asString(resource.getAtt('JobDefinitionName'));
     this.unversionedArn = Token.asString(resource.getAtt('UnversionedArn'));
     this.revision = Token.asString(resource.getAtt('Revision'));
     // Not an attribute, so that a grant needs no export and can make no cycle.
     this.nameArn = this.arnOf(Lazy.uncachedString({ produce: () => resource.jobDefinitionName }));
+    this.node.addValidation({ validate: () => secretErrors(resource) });
+    register({ resource, nameArn: this.nameArn }, () => this.warnOfRetain(resource, props));
   }
 
   /** Allows batch:SubmitJob with any revision and with the bare name; and on `queue`, which a job also needs. */
@@ -86,6 +105,25 @@ export class JobDefinitionRevision extends Construct {
     }
   }
 
+  private newName(resource: CfnJobDefinition): string {
+    const name = uniqueName(resource);
+    Annotations.of(this).addInfo(
+      `The definition has no name and gets ${name}. If it is deployed under another, pass that as jobDefinitionName.`,
+    );
+    return name;
+  }
+
+  private warnOfRetain(resource: CfnJobDefinition, props: JobDefinitionRevisionProps): void {
+    const isBounded = props.keepLast !== undefined || props.keepFor !== undefined;
+    if (isBounded && resource.cfnOptions.updateReplacePolicy === CfnDeletionPolicy.RETAIN) {
+      Annotations.of(this).addWarningV2(
+        'cfn-rollout:retentionIsOff',
+        'With UpdateReplacePolicy: Retain, which RemovalPolicy.RETAIN sets, CloudFormation never releases a ' +
+          'replaced revision, so keepFor and keepLast retire nothing. Set only cfnOptions.deletionPolicy.',
+      );
+    }
+  }
+
   private convert(resource: CfnJobDefinition, props: JobDefinitionRevisionProps): void {
     const nativeId: string = resource.stack.resolve(resource.logicalId);
     resource.overrideLogicalId(nativeId.slice(0, 255 - ID_SUFFIX.length) + ID_SUFFIX);
@@ -102,6 +140,17 @@ export class JobDefinitionRevision extends Construct {
   private arnOf(name: string): string {
     return Stack.of(this).formatArn({ service: 'batch', resource: 'job-definition', resourceName: name });
   }
+}
+
+/** Made here, not by the handler, so that a grant can name it. */
+function uniqueName(resource: CfnJobDefinition): string {
+  return Names.uniqueResourceName(resource, { maxLength: 128, separator: '-', allowedSpecialCharacters: '_-' });
+}
+
+function secretErrors(resource: CfnJobDefinition): string[] {
+  return Object.entries(resource.stack.resolve(propertiesOf(resource)))
+    .filter(([, value]) => SECURE_REFERENCE.test(JSON.stringify(value)))
+    .map(([name]) => `${resource.node.path}: ${name} ${UNRESOLVED_SECRET}`);
 }
 
 function days(duration: Duration): number {

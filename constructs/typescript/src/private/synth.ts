@@ -70,3 +70,8 @@ export function sketch(value: unknown): string {
   if (Array.isArray(join) && Array.isArray(join[1])) return join[1].map(sketch).join(join[0]);
   return sub === undefined ? GAP : sketch(Array.isArray(sub) ? sub[0] : sub).replace(/\$\{[^!{}][^{}]*\}/g, GAP);
 }
+
+/** Unresolved, with CDK's camelCase names, and without raw overrides. */
+export function propertiesOf(resource: CfnResource): Fields {
+  return (resource as unknown as { cfnProperties: Fields }).cfnProperties;
+}

@@ -1,0 +1,78 @@
+// What the rest of the app needs once its job definitions have revisions. It runs once, after the app's aspects.
+import { Aspects, CfnOutput, CfnResource, ReferenceStrength, Stack, Stage } from 'aws-cdk-lib';
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
+import { Construct, IConstruct } from 'constructs';
+import { consumableArns, Definition, isPolicy, SUBMIT, widen } from './submitters';
+import { propertiesOf } from './synth';
+
+const ID = 'CfnRolloutDefinitionUsers';
+const STRENGTH = '@aws-cdk/core:defaultCrossStackReferences';
+const REF = /"Ref":"(\w+)"/g;
+const ANY_MENTION = /(?:"Ref":|"Fn::GetAtt":\[)"(\w+)"/g;
+
+export function register(definition: Definition, atSynth: () => void): void {
+  const stage = Stage.of(definition.resource) as Stage;
+  const users = (stage.node.tryFindChild(ID) as Users | undefined) ?? new Users(stage);
+  users.definitions.push(definition);
+  users.checks.push(atSynth);
+}
+
+class Users extends Construct {
+  public readonly definitions: Definition[] = [];
+  public readonly checks: (() => void)[] = [];
+
+  constructor(private readonly stage: Stage) {
+    super(stage, ID);
+    // As the stage's last child, it comes after every role has split its policy.
+    onVisit(this, () => onVisit(new Construct(stage, `${ID}Round`), () => this.settle()));
+  }
+
+  private settle(): void {
+    for (const check of this.checks) check();
+    // A stage within this one is synthesised already.
+    const constructs = this.stage.node.findAll().filter((each) => Stage.of(each) === this.stage);
+    for (const each of constructs) if (each instanceof StateMachine) this.grantConsumables(each);
+    for (const each of constructs) if (isPolicy(each)) widen(each, this.definitions);
+    for (const each of constructs) if (Stack.isStack(each)) this.weakenReferences(each);
+  }
+
+  /** BatchSubmitJob grants every definition, and so every revision, but no consumable resource. */
+  private grantConsumables(machine: StateMachine): void {
+    const consuming = this.definitions.filter((each) => consumableArns(each).length);
+    if (!consuming.length) return;
+    const properties = propertiesOf(machine.node.defaultChild as CfnResource);
+    const resources = mentioned(consuming, ANY_MENTION, machine.stack, properties).flatMap(consumableArns);
+    if (resources.length) machine.addToRolePolicy(new PolicyStatement({ actions: [SUBMIT], resources }));
+  }
+
+  /** An imported ARN could never change. BOTH keeps the export for the stack as it is deployed now. */
+  private weakenReferences(stack: Stack): void {
+    const foreign = this.definitions.filter((each) => each.resource.stack !== stack);
+    if (!foreign.length || stack.node.tryGetContext(STRENGTH) === 'weak') return;
+    const values = within(stack).map((each) =>
+      each instanceof CfnOutput ? each.value : CfnResource.isCfnResource(each) ? propertiesOf(each) : undefined,
+    );
+    for (const { resource } of mentioned(foreign, REF, stack, values)) {
+      resource.applyCrossStackReferenceStrength(ReferenceStrength.BOTH);
+    }
+  }
+}
+
+function onVisit(construct: IConstruct, action: () => void): void {
+  // CDK refuses to run an aspect after one with a higher number, so this one takes the lowest.
+  Aspects.of(construct).add({ visit: action }, { priority: 0 });
+}
+
+function within(stack: Stack): IConstruct[] {
+  return stack.node.findAll().filter((each) => Stack.of(each) === stack);
+}
+
+/** Until CDK has made its exports, a reference to another stack resolves as if it were local. */
+function mentioned(definitions: Definition[], pattern: RegExp, stack: Stack, value: unknown): Definition[] {
+  const names = new Set([...JSON.stringify(stack.resolve(value)).matchAll(pattern)].map((match) => match[1]));
+  const idOf = (resource: CfnResource): string => stack.resolve(resource.logicalId);
+  const named = definitions.filter(({ resource }) => names.has(idOf(resource)));
+  const local = new Set(named.length ? within(stack).filter(CfnResource.isCfnResource).map(idOf) : []);
+  return named.filter(({ resource }) => resource.stack === stack || !local.has(idOf(resource)));
+}
