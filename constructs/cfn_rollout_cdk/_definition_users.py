@@ -76,7 +76,9 @@ class _Users(Construct):
             each.resource.apply_cross_stack_reference_strength(ReferenceStrength.BOTH)
 
 
-def _mentioned(definitions: list[Definition], pattern: re.Pattern[str], stack: Stack, value: object) -> list[Definition]:
+def _mentioned(
+    definitions: list[Definition], pattern: re.Pattern[str], stack: Stack, value: object
+) -> list[Definition]:
     """Until CDK has made its exports, a reference to another stack resolves as if it were local."""
     names = set(pattern.findall(json.dumps(stack.resolve(value))))
     named = [(each, name) for each in definitions if (name := stack.resolve(each.resource.logical_id)) in names]

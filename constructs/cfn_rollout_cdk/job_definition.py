@@ -14,7 +14,16 @@ from cfn_rollout.runtime.job_definition.properties import NAME, SECURE_REFERENCE
 from cfn_rollout.runtime.job_definition.retention import DAY
 from cfn_rollout_cdk import _definition_users, _policy
 from cfn_rollout_cdk._submitters import Definition, consumable_arn
-from cfn_rollout_cdk._synth import Resolve, is_known, l1_of, late, properties_of, require_same_stack, validate, values_under
+from cfn_rollout_cdk._synth import (
+    Resolve,
+    is_known,
+    l1_of,
+    late,
+    properties_of,
+    require_same_stack,
+    validate,
+    values_under,
+)
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
 from cfn_rollout_cdk.rollback import OnRollback
 
@@ -119,7 +128,9 @@ class JobDefinitionRevision(Construct):
         self.unversioned_arn = self._name_arn = self._arn_of(self.job_definition_name)
         # Not by `deployed_name`: a slip in that must not cost the app's roles the revision that they use now.
         live_arn = self._arn_of(resource.job_definition_name or Fn.select(0, name_and_revision))
-        _definition_users.register(Definition(resource, self._name_arn if not deployed_name else live_arn), lambda: None)
+        _definition_users.register(
+            Definition(resource, self._name_arn if not deployed_name else live_arn), lambda: None
+        )
         Annotations.of(self).add_info("Revisions are not protected yet. After this deploy, remove retain_native.")
         if not (deployed_name or resource.job_definition_name):
             Annotations.of(self).add_warning_v2(
@@ -152,7 +163,11 @@ class JobDefinitionRevision(Construct):
             consumed = [consumable_arn(resource, each) for each in values_under(properties, "consumableresource")]
             consuming = permissions.for_consumable_resources(consumed) if consumed else []
             passing = permissions.for_passing_roles(roles, to_eks=False) if roles else []
-            return [*permissions.for_registering(self._granted_arns(resource, breadth.definitions)), *passing, *consuming]
+            return [
+                *permissions.for_registering(self._granted_arns(resource, breadth.definitions)),
+                *passing,
+                *consuming,
+            ]
 
         provider._serve([resource], self, own)
         if provider._policies:

@@ -34,7 +34,9 @@ def test_a_schedules_statement_is_widened_for_submitting_only(aws):
             role=caller(stack),
             policy_statements=[iam.PolicyStatement(sid="Own", actions=actions, resources=[job.job_definition_arn])],
         )
-        scheduler.Schedule(stack, "Daily", schedule=scheduler.ScheduleExpression.rate(cdk.Duration.days(1)), target=target)
+        scheduler.Schedule(
+            stack, "Daily", schedule=scheduler.ScheduleExpression.rate(cdk.Duration.days(1)), target=target
+        )
 
     aws.ok(synth(build))
     role, arns = role_named(aws, "Caller"), [f"{REPORT}:1", f"{REPORT}:2"]

@@ -13,7 +13,11 @@ from support.cdk import ecs_job
 from support.iam import allows
 
 BATCH = "arn:aws:batch:us-east-1:123456789012"
-QUEUE, REPORT, LICENCE = f"{BATCH}:job-queue/main", f"{BATCH}:job-definition/report", f"{BATCH}:consumable-resource/licence"
+QUEUE, REPORT, LICENCE = (
+    f"{BATCH}:job-queue/main",
+    f"{BATCH}:job-definition/report",
+    f"{BATCH}:consumable-resource/licence",
+)
 
 
 def caller(scope):
