@@ -87,3 +87,22 @@ def test_warnings_for_an_unnamed_definition_that_is_retained(options, expected):
     stack.node.root.synth()
     warnings = json.dumps([each.data for each in revisions.node.metadata if each.type == "aws:cdk:warning"])
     assert [name for name in ("retentionIsOff", "unnamedDefinition") if name in warnings] == expected
+
+
+@pytest.mark.parametrize(
+    ("effect", "expected"),
+    [("Allow", [f"{REPORT}:*", f"{BATCH}:consumable-resource/seats"]), ("Deny", f"{REPORT}:*")],
+)
+def test_a_plain_statement_keeps_its_effect_and_condition(aws, effect, expected):
+    statement = {"Effect": effect, "Action": "batch:SubmitJob", "Condition": {"Bool": {"aws:ViaAWSService": "true"}}}
+
+    def build(stack):
+        job = ecs_job(stack)
+        consumed = [{"consumableResource": "seats", "quantity": 1}]
+        job.node.default_child.consumable_resource_properties = {"consumableResourceList": consumed}
+        JobDefinitionRevision(stack, "Revisions", job_definition=job)
+        document = {"Version": "2012-10-17", "Statement": [{**statement, "Resource": job.job_definition_arn}]}
+        iam.CfnManagedPolicy(stack, "Own", policy_document=document)
+
+    deployed = aws.ok(synth(build)).resources["Own"].properties
+    assert deployed["PolicyDocument"]["Statement"] == [{**statement, "Resource": expected}]
