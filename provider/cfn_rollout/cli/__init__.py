@@ -10,12 +10,13 @@ from cfn_rollout.cli.check import check, schemas
 from cfn_rollout.cli.expand import expand
 from cfn_rollout.cli.install import install
 from cfn_rollout.cli.package import package
+from cfn_rollout.cli.plan import plan
 from cfn_rollout.cli.rehearse import demo, rehearse
 from cfn_rollout.cli.revisions import revisions
 
 
 @click.group(
-    commands=[demo, rehearse, check, expand, schemas, install, package, revisions],
+    commands=[demo, plan, rehearse, check, expand, schemas, install, package, revisions],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import simpy
 
 from cfn_rollout.runtime.handler import RESOURCES, misspelt_type
-from cfn_rollout.sandbox.clock import Clock
+from cfn_rollout.sandbox.clock import START, Clock
 from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.lifecycle import DeployRequest, Lifecycle, Region
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceType, Stack
@@ -35,8 +35,8 @@ DEFAULT_STACK = "app"
 class Sandbox:
     """Use it in a `with` block. Inside, every boto3 client of the process talks to it."""
 
-    def __init__(self, readings: Readings | None = None) -> None:
-        clock = self.clock = Clock()
+    def __init__(self, readings: Readings | None = None, start: float = START) -> None:
+        clock = self.clock = Clock(start)
         world = self.world = World(clock.now, readings or Readings())
         self.stacks: list[Stack] = []
         self.batch = Batch(world)
@@ -81,6 +81,7 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         self._open.enter_context(self.network.connected())
+        self._open.callback(self.launch_templates.close)
         self.custom.base_url = self._open.enter_context(loopback.serving(self.custom.receive))
         return self
 
@@ -102,14 +103,21 @@ class Sandbox:
     ) -> simpy.Process:
         """Begin a deploy, with DeployRequest's options. Raises TemplateError for what is refused at once."""
         expanded = macro.run(template, self.stacks, self.assume).template
-        request = DeployRequest(Template(expanded, parameters or {}, name, self.parameters.get, self.assume), **options)
+        request = DeployRequest(
+            Template(expanded, parameters or {}, name, self.parameters.get, self.assume), submitted=template, **options
+        )
         if name in self._lifecycles and self.stack(name).status == "ROLLBACK_COMPLETE":
             self.delete(name)
         if name not in self._lifecycles or self.stack(name).status == "DELETE_COMPLETE":
-            self.stacks.append(
-                Stack(arn("cloudformation", f"stack/{name}/{self.world.new_id()}"), name, self.clock.now())
-            )
-            self._lifecycles[name] = Lifecycle(self._region, self.stacks[-1])
+            self.adopt(Stack(arn("cloudformation", f"stack/{name}/{self.world.new_id()}"), name, self.clock.now()))
+        return self.begin(name, request)
+
+    def adopt(self, stack: Stack, last_deploy: DeployRequest | None = None) -> None:
+        """Take in a new stack, or with `last_deploy` one that is deployed already."""
+        self.stacks.append(stack)
+        self._lifecycles[stack.name] = Lifecycle(self._region, stack, last_deploy)
+
+    def begin(self, name: str, request: DeployRequest) -> simpy.Process:
         self._lifecycles[name].check(request)
         return self.clock.env.process(self._lifecycles[name].deploy(request))
 

@@ -22,8 +22,8 @@ class OutOfTime(BaseException):
 
 
 class Clock:
-    def __init__(self) -> None:
-        self.env = simpy.Environment(START)
+    def __init__(self, start: float = START) -> None:
+        self.env = simpy.Environment(start)
         # The handler is no simpy process, so the time that it takes runs ahead of the schedule until it returns.
         self._ahead = 0.0
         self._traveller: Any = None

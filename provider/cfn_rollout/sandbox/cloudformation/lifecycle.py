@@ -29,6 +29,8 @@ class DeployRequest:
     fail_at_end: bool = False
     cancel_after: float | None = None
     disable_rollback: bool = False
+    # The template before any transform.
+    submitted: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,14 @@ class Region:
 
 
 class Lifecycle:
-    def __init__(self, region: Region, stack: Stack) -> None:
+    def __init__(self, region: Region, stack: Stack, last_deploy: DeployRequest | None = None) -> None:
         self._region, self._clock, self.stack = region, region.clock, stack
         self._scope = StackScope(stack, region.stacks, region.assume)
-        self._good: DeployRequest | None = None
+        self._good = last_deploy
         # What the deploy under way has done. It goes into the journal when that deploy ends.
         self._attempt: dict[str, Touch] = {}
         self._journal = Journal()
+        self._journal.failed = {name for name, status in stack.resource_statuses.items() if status == "UPDATE_FAILED"}
         # To be deleted in the next cleanup.
         self._garbage: list[Garbage] = []
 
@@ -68,6 +71,7 @@ class Lifecycle:
         verb = "UPDATE" if stack.events else "CREATE"
         stack.updated = self._clock.now() if stack.events else None
         stack.tags, stack.disable_rollback = request.tags, request.disable_rollback
+        self._show(request)
         self._attempt, self._scope.imports = {}, set()
         yield from self._enter(f"{verb}_IN_PROGRESS")
         cancel = env.event() if request.cancel_after is None else env.timeout(request.cancel_after)
@@ -260,6 +264,7 @@ class Lifecycle:
             yield from self._enter("ROLLBACK_COMPLETE" if (yield from self._collect(tries=1)) else "ROLLBACK_FAILED")
             return
         self.stack.tags = good.tags
+        self._show(good)
         yield from self._enter("UPDATE_ROLLBACK_IN_PROGRESS", reason)
         if not (yield from in_order(self._clock.env, good.template.needs, lambda name: self._revert(good, name))):
             yield from self._enter("UPDATE_ROLLBACK_FAILED")
@@ -331,6 +336,9 @@ class Lifecycle:
             return False
         # Cleanup abandons what it cannot delete, and goes on.
         return True
+
+    def _show(self, request: DeployRequest) -> None:
+        self.stack.template, self.stack.parameters = request.submitted, request.template.described_parameters()
 
     def _enter(self, status: str, reason: str = "") -> Process[None]:
         self.stack.enter(self._clock.now(), status, reason)

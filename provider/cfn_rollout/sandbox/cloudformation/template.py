@@ -12,20 +12,12 @@ from cfn_rollout.sandbox.cloudformation import made_up
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes, MadeUpList
 from cfn_rollout.sandbox.cloudformation.parameters import parameter_values
 from cfn_rollout.sandbox.cloudformation.values import NO_VALUE, TemplateError, stringified, text
-from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, arn
+from cfn_rollout.sandbox.services.base import arn, place
 
 _MOST_RESOURCES = 500
 _LONGEST_VALUE = 1024 * 1024
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:ssm:([^:}]+)(?::[0-9]+)?\}\}")
-_PSEUDO = {
-    "AWS::AccountId": ACCOUNT,
-    "AWS::NoValue": NO_VALUE,
-    "AWS::NotificationARNs": [],
-    "AWS::Partition": "aws",
-    "AWS::Region": REGION,
-    "AWS::URLSuffix": "amazonaws.com",
-}
 
 
 class Scope(Protocol):
@@ -50,8 +42,9 @@ class Template:
         assume: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._body, self._ssm, self._assume = body, ssm, assume
+        self._given = given
         self._parameters = parameter_values(self._section("Parameters"), given, ssm)
-        self._known = {**_PSEUDO, "AWS::StackName": stack_name, **self._parameters}
+        self._known = {**_pseudo_parameters(), "AWS::StackName": stack_name, **self._parameters}
         self._conditions: dict[str, bool | None] = {}
         self._generated: tuple[str, ...] = ()
         if len(self._section("Resources")) > _MOST_RESOURCES:
@@ -67,6 +60,17 @@ class Template:
         self.after: dict[str, frozenset[str]] = {}
         for name in order:
             self.after[name] = frozenset(self.needs[name]).union(*(self.after[need] for need in self.needs[name]))
+
+    def described_parameters(self) -> list[dict[str, str]]:
+        """As DescribeStacks shows them."""
+        described = []
+        for name, declared in self._section("Parameters").items():
+            is_hidden, value = text(declared.get("NoEcho", False)).lower() == "true", self._parameters[name]
+            shown = "****" if is_hidden else text(self._given.get(name, declared.get("Default")))
+            resolved = {"ResolvedValue": ",".join(value) if isinstance(value, list) else value}
+            is_ssm = str(declared.get("Type")).startswith("AWS::SSM::Parameter::Value")
+            described.append({"ParameterKey": name, "ParameterValue": shown, **(resolved if is_ssm else {})})
+        return described
 
     def resolve(self, value: Any, scope: Scope | None = None) -> Any:
         if isinstance(value, list):
@@ -126,7 +130,7 @@ class Template:
                 self._assume(f"The macro {given['Name']} is not run. Its name stands in for its result.")
                 return MadeUp(given["Name"])
             case "Fn::GetAZs":
-                return [REGION + zone for zone in "abc"]
+                return [place().region + zone for zone in "abc"]
             case "Fn::Cidr":
                 return [f"10.0.{index}.0/24" for index in range(min(int(given[1]), 256))]
             case "Fn::ToJsonString":
@@ -249,6 +253,18 @@ class Template:
         elif isinstance(value, dict | list):
             for child in value.values() if isinstance(value, dict) else value:
                 yield from self._references(child)
+
+
+def _pseudo_parameters() -> dict[str, Any]:
+    here = place()
+    return {
+        "AWS::AccountId": here.account,
+        "AWS::NoValue": NO_VALUE,
+        "AWS::NotificationARNs": [],
+        "AWS::Partition": here.partition,
+        "AWS::Region": here.region,
+        "AWS::URLSuffix": "amazonaws.com.cn" if here.partition == "aws-cn" else "amazonaws.com",
+    }
 
 
 def _function_name(value: dict[Any, Any]) -> str | None:

@@ -3,7 +3,8 @@
 import hashlib
 import itertools
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -15,8 +16,33 @@ ACCOUNT = "123456789012"
 REGION = "us-east-1"
 
 
+@dataclass(frozen=True)
+class Place:
+    partition: str = "aws"
+    region: str = REGION
+    account: str = ACCOUNT
+
+
+_places = [Place()]
+
+
+def place() -> Place:
+    return _places[-1]
+
+
+@contextmanager
+def located(where: Place) -> Iterator[None]:
+    """Inside, ARNs and pseudo parameters are those of a real account, of which the sandbox is to hold a copy."""
+    _places.append(where)
+    try:
+        yield
+    finally:
+        _places.pop()
+
+
 def arn(service: str, resource: str) -> str:
-    return f"arn:aws:{service}:{'' if service == 'iam' else REGION}:{ACCOUNT}:{resource}"
+    here = place()
+    return f"arn:{here.partition}:{service}:{'' if service == 'iam' else here.region}:{here.account}:{resource}"
 
 
 class ServiceError(Exception):

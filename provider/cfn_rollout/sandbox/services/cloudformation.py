@@ -37,6 +37,8 @@ class CloudFormation:
             "DisableRollback": stringified(state.disable_rollback),
             "RootId": stack.root_id,
             "Tags": [{"Key": key, "Value": value} for key, value in state.tags.items()],
+            "Parameters": stack.parameters or None,
+            "Outputs": [{"OutputKey": key, "OutputValue": value} for key, value in stack.outputs.items()] or None,
         }
         return {"Stacks": [described]}
 
@@ -78,6 +80,9 @@ class CloudFormation:
             }
         }
 
+    def get_template(self, request: dict[str, Any]) -> dict[str, Any]:
+        return {"TemplateBody": json.dumps(self._find(request["StackName"]).template, default=str)}
+
     def list_stack_resources(self, request: dict[str, Any]) -> dict[str, Any]:
         stack = self._find(request["StackName"])
         names, more = page(list(stack.resources), str, _PAGE, request.get("NextToken"))
@@ -91,6 +96,14 @@ class CloudFormation:
             for name in names
         ]
         return {"StackResourceSummaries": summaries, "NextToken": more.get("nextToken")}
+
+    def list_exports(self, request: dict[str, Any]) -> dict[str, Any]:
+        owners = {name: stack for stack in self._stacks for name in stack.exports}
+        names, more = page(list(owners), str, _PAGE, request.get("NextToken"))
+        exports = [
+            {"Name": name, "Value": owners[name].exports[name], "ExportingStackId": owners[name].id} for name in names
+        ]
+        return {"Exports": exports, "NextToken": more.get("nextToken")}
 
     def _visible_state(self, stack: Stack, is_stale: bool) -> StackState | None:
         """None while the stack is not yet to be seen."""

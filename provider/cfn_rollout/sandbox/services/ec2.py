@@ -1,6 +1,7 @@
 """EC2 launch templates, kept in moto. Its import takes a second, so it waits for the first use."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, ServiceError, World
@@ -9,15 +10,21 @@ from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, ServiceError, Wor
 class LaunchTemplates:
     def __init__(self, world: World) -> None:
         self._world = world
+        self._close: Callable[[], None] = lambda: None
+
+    def close(self) -> None:
+        """moto's backend is the process's. A sandbox inside another hands it back as it found it."""
+        self._close()
 
     @functools.cached_property
     def backend(self) -> Any:
         from moto.ec2.models import ec2_backends
 
         backend = ec2_backends[ACCOUNT][REGION]
-        # A fresh backend would take a third of a second, so the last sandbox's is emptied.
-        backend.launch_templates.clear()
-        backend.launch_template_name_to_ids.clear()
+        # A fresh backend would take a third of a second, so only its launch templates are swapped.
+        found = {name: getattr(backend, name) for name in ("launch_templates", "launch_template_name_to_ids")}
+        vars(backend).update({name: type(value)() for name, value in found.items()})
+        self._close = lambda: vars(backend).update(found)
         return backend
 
     def create(self, name: str, data: dict[str, Any], description: str = "", template_id: str | None = None) -> str:

@@ -6,7 +6,7 @@ each call first applies the updates whose time has come, so the service works on
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,7 @@ from cfn_rollout.sandbox.services.eks_nodes import Fleet, Node, Schedule
 from cfn_rollout.sandbox.services.eks_rules import invalid
 
 MINUTE = 60
+_NOT_SETTINGS = ("createdAt", "modifiedAt", "status", "resources", "health")
 
 
 @dataclass
@@ -154,10 +155,21 @@ class Eks:
         uuid = self._world.new_id()
         values["nodegroupArn"] = arn("eks", f"nodegroup/{reference}/{uuid}")
         names_no_type = bool(template) and not values.get("instanceTypes") and "InstanceType" not in data
-        self.every_group_made[reference] = None
-        self._groups[reference] = Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type)
-        self.by_auto_scaling_group[self._groups[reference].auto_scaling_group] = reference
+        self._add(reference, Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type))
         return self.describe_nodegroup(request)
+
+    def _add(self, reference: str, group: Nodegroup) -> None:
+        self.every_group_made[reference] = None
+        self._groups[reference], self.by_auto_scaling_group[group.auto_scaling_group] = group, reference
+
+    def add_existing(self, described: Mapping[str, Any]) -> None:
+        """A group as DescribeNodegroup shows it. It exists, so no rule for a new one applies."""
+        values = copy.deepcopy({key: value for key, value in described.items() if key not in _NOT_SETTINGS})
+        values = {"updateConfig": {"maxUnavailable": 1}, "capacityType": "ON_DEMAND", **values}
+        names_no_type = "launchTemplate" in values and values.get("instanceTypes") == ["t3.medium"]
+        if names_no_type:
+            del values["instanceTypes"]
+        self._add(_reference(values), Nodegroup(values, f"eks-{self._world.new_id()}", names_no_type))
 
     def delete_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
         described = self.describe_nodegroup(request)

@@ -1,5 +1,7 @@
 """Any other type: it deploys at once, does nothing, and has every attribute."""
 
+from collections.abc import Callable
+
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
@@ -23,6 +25,10 @@ class Placeholder(Native):
         super().__init__(clock, world)
         # By physical id, as each stands right now.
         self.existing: dict[str, Deployed] = {}
+        self.is_replaced: Callable[[Deployed, Deployed], bool] = lambda *_: False
+
+    def replaces(self, old: Deployed, new: Deployed) -> bool:
+        return self.is_replaced(old, new)
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
         name = f"{stack.name[:20]}-{self._name(stack, new, '')}"
@@ -38,7 +44,7 @@ class Placeholder(Native):
 
     def delete(self, stack: Stack, old: Deployed) -> Process[None]:
         yield self._clock.sleep(1)
-        del self.existing[old.physical_id]
+        self.existing.pop(old.physical_id, None)
 
     def definition(self, state_machine_arn: str) -> str | None:
         """Of the state machine that is deployed under this ARN, if one is."""

@@ -1,0 +1,131 @@
+"""`plan`."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cfn_rollout.cli.account import Account, account_options
+from cfn_rollout.cli.common import BadInput, key_values, reading_input, require_extra
+
+if TYPE_CHECKING:
+    from cfn_rollout.live.account import LiveAccount
+    from cfn_rollout.live.stack import LiveStack
+    from cfn_rollout.sandbox.rehearsal.sources import Source
+    from cfn_rollout.sandbox.services.base import Place
+
+_DISRUPTIVE = 3
+
+
+@click.command(short_help="Say what a deploy would do to the live account. It only reads.")
+@click.argument("template", type=click.Path(path_type=Path))
+@click.option("--stack", "name", required=True, metavar="NAME", help="The stack to deploy to. It need not exist.")
+@click.option(
+    "-p", "--parameter", "pairs", multiple=True, metavar="KEY=VALUE", help="Others keep their deployed values."
+)
+@click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="A stack tag that the deploy adds or changes.")
+@click.option("-f", "--format", "output_format", type=click.Choice(["text", "markdown", "json"]), default="text")
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+@click.option(
+    "--detailed-exitcode", is_flag=True, help="Exit 3 if nodes would or may roll, or a revision would be retired."
+)
+@account_options
+def plan(
+    account: Account,
+    template: Path,
+    name: str,
+    pairs: Sequence[str],
+    tags: Sequence[str],
+    output_format: str,
+    as_json: bool,
+    detailed_exitcode: bool,
+) -> None:
+    """Rehearse TEMPLATE, or its stack in a cdk.out folder, over a copy of the deployed stack."""
+    require_extra("sandbox")
+    from cfn_rollout.cli import plan_report
+    from cfn_rollout.live import stack as live_stack
+    from cfn_rollout.live.account import LiveAccount
+    from cfn_rollout.live.read_only import read_only
+    from cfn_rollout.sandbox.cloudformation.values import TemplateError
+    from cfn_rollout.sandbox.planning import run
+    from cfn_rollout.sandbox.services.base import located
+
+    given = dict(key_values("--parameter", pairs))
+    with reading_input(), account.clients() as make:
+        source, live = _source(template, name), LiveAccount(read_only(make))
+        stack = _updatable(live_stack.describe(live.client("cloudformation"), name))
+        deployed = live_stack.template(live.client("cloudformation"), stack) if stack else {}
+        stack_tags = {**source.tags, **dict(key_values("--tag", tags))}
+        try:
+            with located(_place(live, stack)):
+                result, secrets = run.plan(
+                    live, stack.name if stack else name, stack, deployed, source.template, given, stack_tags
+                )
+        except (TemplateError, RecursionError) as error:
+            raise BadInput(f"{source.path}: {plan_report.redacted(str(error), _secrets(source, given))}") from error
+    findings = _findings(source, deployed if stack else None)
+    report = plan_report.redacted(
+        {"verdict": plan_report.verdict(result, findings), **dataclasses.asdict(result), "findings": findings}, secrets
+    )
+    if as_json or output_format == "json":
+        click.echo(json.dumps(report, indent=1))
+    else:
+        (plan_report.show_markdown if output_format == "markdown" else plan_report.show)(report)
+    if result.failures or any(finding["level"] == "error" for finding in findings):
+        raise SystemExit(1)
+    raise SystemExit(_DISRUPTIVE if detailed_exitcode and result.is_disruptive else 0)
+
+
+def _source(path: Path, name: str) -> "Source":
+    from cfn_rollout.sandbox.rehearsal import sources
+
+    found = sources.read(path)
+    named = [each for each in found if each.stack in (name, *name.split("/")[1:2])] if path.is_dir() else found
+    if not named:
+        raise BadInput(f"{path} has no stack {name}. It has {', '.join(each.stack for each in found)}.")
+    if len(named) > 1:
+        paths = ", ".join(str(each.path) for each in named)
+        raise BadInput(f"{path} has {len(named)} stacks named {name}. Give one of their templates: {paths}.")
+    return named[0]
+
+
+def _updatable(stack: "LiveStack | None") -> "LiveStack | None":
+    if stack is None or not stack.is_deployed:
+        return None
+    if stack.status.endswith(("_IN_PROGRESS", "ROLLBACK_FAILED", "DELETE_FAILED")):
+        advice = f"See where it stands with: cfn-rollout status {stack.name}"
+        raise click.ClickException(f"Stack {stack.name} is {stack.status}, and cannot be deployed to now. {advice}")
+    return stack
+
+
+def _place(live: "LiveAccount", stack: "LiveStack | None") -> "Place":
+    from cfn_rollout.sandbox.services.base import Place
+
+    _, partition, _, region, number, *_ = (
+        stack.id if stack else live.client("sts").get_caller_identity()["Arn"]
+    ).split(":")
+    return Place(partition, region or live.client("cloudformation").meta.region_name, number)
+
+
+def _secrets(source: "Source", given: Mapping[str, str]) -> frozenset[str]:
+    from cfn_rollout.sandbox.planning import parameters
+
+    return parameters.work_out(None, {}, source.template, given).secrets
+
+
+def _findings(source: "Source", deployed: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    from cfn_rollout.lint import check
+
+    return [
+        {
+            "rule": match.rule.id,
+            "level": match.rule.severity,
+            "file": match.filename,
+            "line": match.linenumber,
+            "message": match.message,
+        }
+        for match in check.check(str(source.path), dict(source.template), deployed).matches
+    ]

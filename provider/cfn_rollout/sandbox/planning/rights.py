@@ -1,0 +1,60 @@
+"""What a deploy needs that the installed provider's parameters do not allow."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+
+from cfn_rollout.live import stack as live_stack
+from cfn_rollout.live.account import LiveAccount
+from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.transport.wire import Call
+
+_ROLE = re.compile(r'RoleArn": "([^"]+)"')
+_NOUNS = {"JobDefinitionNames": "job definition", "ClusterNames": "cluster", "PassRoleArns": "role"}
+
+
+def providers(account: LiveAccount, tokens: Iterable[str]) -> dict[str, live_stack.LiveStack]:
+    """The stack behind each token, where an export leads to one that `install` made."""
+    found = {}
+    for token in set(tokens):
+        for stack_id in {export.stack_id for export in account.exports().values() if export.value == token}:
+            stack = _describe(account, stack_id)
+            if stack and _NOUNS.keys() <= stack.parameters.keys():
+                found[token] = stack
+    return found
+
+
+def _describe(account: LiveAccount, stack_id: str) -> live_stack.LiveStack | None:
+    client = account.client("cloudformation")
+    return account.optional("cloudformation:DescribeStacks", lambda: live_stack.describe(client, stack_id))
+
+
+class Rights:
+    """Sees each call of the handler in the sandbox."""
+
+    def __init__(self, box: Sandbox, installed: Mapping[str, live_stack.LiveStack]) -> None:
+        self._box, self._installed = box, installed
+        self.missing: dict[str, None] = {}
+
+    def note(self, call: Call) -> None:
+        running = self._box.functions.running
+        provider = self._installed.get(running[-1][0]) if running else None
+        for parameter, value in self._needs(call) if provider else ():
+            assert provider is not None
+            patterns = [each.strip() for each in provider.parameters[parameter].split(",")]
+            if not any(fnmatchcase(value, pattern.replace("[", "[[]")) for pattern in patterns):
+                need = f"The deploy needs the {_NOUNS[parameter]} {value}, which is not in the provider's {parameter}."
+                fix = f"Add it with: cfn-rollout install --stack-name {provider.name} -p {parameter}=..."
+                self.missing[f"{need} {fix}"] = None
+
+    def _needs(self, call: Call) -> Iterator[tuple[str, str]]:
+        params = call.params
+        if call.operation == "RegisterJobDefinition":
+            yield "JobDefinitionNames", params["jobDefinitionName"]
+            yield from (("PassRoleArns", role) for role in _ROLE.findall(json.dumps(params)))
+        elif call.operation == "DescribeNodegroup":
+            yield "ClusterNames", params["clusterName"]
+        elif call.operation == "UpdateNodegroupVersion" and "launchTemplate" in params:
+            role = self._box.eks.group(f"{params['clusterName']}/{params['nodegroupName']}").values.get("nodeRole")
+            yield from [("PassRoleArns", role)] if role else []

@@ -1,0 +1,130 @@
+"""`plan`, step by step."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cfn_rollout.live.account import LiveAccount
+from cfn_rollout.live.stack import LiveStack
+from cfn_rollout.runtime.handler import RESOURCES
+from cfn_rollout.runtime.intrinsics import plain_map, targets
+from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT
+from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, StackEvent
+from cfn_rollout.sandbox.cloudformation.values import TemplateError
+from cfn_rollout.sandbox.planning import doubts, inputs, job_definitions, nodegroups, other_types, rehearsal
+from cfn_rollout.sandbox.planning.inputs import Inputs
+from cfn_rollout.sandbox.planning.result import Plan
+
+# Without these there is nothing to rehearse on.
+_ESSENTIAL = ("batch:", "ec2:", "eks:")
+_WITHOUT = {
+    "autoscaling:DescribeAutoScalingGroups": "each group's desired size stands in for its nodes",
+    "cloudformation:DescribeStackEvents": "what earlier deploys left undone is not known",
+    "cloudformation:DescribeStacks": "the provider's rights were not checked",
+    "cloudwatch:DescribeAlarms": "alarms are taken to be quiet",
+}
+_CANCELLED = ("Resource update cancelled", "Resource creation cancelled")
+
+
+def plan(
+    account: LiveAccount,
+    name: str,
+    stack: LiveStack | None,
+    old_body: Mapping[str, Any],
+    new_body: Mapping[str, Any],
+    given: Mapping[str, str],
+    tags: Mapping[str, str],
+) -> tuple[Plan, frozenset[str]]:
+    """The plan, and the values that must not be shown. Raises TemplateError for a template that cannot be deployed."""
+    # 1. Read the stack, and all that either template names.
+    read = inputs.read(account, name, stack, old_body, new_body, given)
+    result = Plan(name, exists=stack is not None, unseen=list(_unseen(read)), not_checked=list(_not_checked(read)))
+    missing = read.deployed.imports - account.exports().keys()
+    is_blind = "cloudformation:ListExports" in account.unread
+    essential = [each for each in account.unread if each.startswith(_ESSENTIAL)]
+    if essential or (is_blind and missing - {DEFAULT_EXPORT}):
+        cause = f"{', '.join(essential) or 'cloudformation:ListExports'} could not be called"
+        result.nodegroups = nodegroups.unrehearsed(read, cause)
+        result.job_definitions = job_definitions.unrehearsed(read, cause)
+        result.unseen.append(f"The deploy was not rehearsed: {cause}.")
+        return result, read.parameters.secrets
+    if not is_blind:
+        result.warnings += [
+            f"No stack exports {export}, so CloudFormation will refuse its import." for export in sorted(missing)
+        ]
+
+    # 2. Deploy over a copy of them, with the real handler.
+    start = max([time.time(), *(event["Timestamp"].timestamp() for event in read.events[:1])]) + 60
+    with Sandbox(start=math.ceil(start)) as box:
+        try:
+            result.warnings += rehearsal.run(box, read, {**(stack.tags if stack else {}), **tags}).missing
+        except TemplateError as refusal:
+            result.status, result.failures = "REFUSED", [str(refusal)]
+            return result, read.parameters.secrets
+        events = [event for event in box.stack(name).events if event.at >= start]
+        result.status = box.stack(name).status
+        result.failures = _failures(events)
+
+        # 3. Say what happened, and where a value that is not known could have changed it.
+        in_doubt = _doubts(box, read, events)
+        result.nodegroups = nodegroups.verdicts(box, read, events, in_doubt, _doubt_about_all(read, result, in_doubt))
+        result.job_definitions = job_definitions.verdicts(box, read, in_doubt)
+    return result, read.parameters.secrets
+
+
+def _unseen(read: Inputs) -> Iterator[str]:
+    for name, declared in read.new.resources.items():
+        if declared["Type"] == "AWS::CloudFormation::Stack":
+            child = read.listed[name].physical_id if name in read.listed else "NAME"
+            yield f"The nested stack {name} is not looked into. Run plan on its template, with --stack {child}."
+    yield from (f"The macro {macro} is not run, and may change any resource." for macro in _other_macros(read))
+
+
+def _other_macros(read: Inputs) -> list[str]:
+    listed = read.body.get("Transform", [])
+    names = [str(plain_map(each).get("Name", each)) for each in (listed if isinstance(listed, list) else [listed])]
+    return [name for name in names if not name.startswith(("AWS::Serverless", "AWS::LanguageExtensions"))]
+
+
+def _doubt_about_all(read: Inputs, result: Plan, in_doubt: Mapping[str, str]) -> str | None:
+    if read.stack and read.stack.status.endswith("_FAILED"):
+        return f"the stack is {read.stack.status}, and how far that deploy got is not known"
+    if macros := _other_macros(read):
+        return f"the macro {macros[0]} is not run"
+    # A value that is not known may be why the rehearsal failed.
+    return next(iter(in_doubt.values()), None) if result.failures else None
+
+
+def _not_checked(read: Inputs) -> Iterator[str]:
+    for action in read.account.unread:
+        yield f"{action} could not be called" + (f", so {_WITHOUT[action]}." if action in _WITHOUT else ".")
+    ours = [name for name, declared in read.new.resources.items() if declared["Type"] in RESOURCES]
+    # A provider in the same stack gets its rights from the same template.
+    outside = [name for name in ours if not targets(read.new.resources[name]["Properties"].get("ServiceToken"))]
+    if any(read.resolved.get(name, {}).get("ServiceToken") not in read.providers for name in outside):
+        yield "The provider's stack was not found by its export, so its rights were not checked."
+
+
+def _failures(events: list[StackEvent]) -> list[str]:
+    failed = [event for event in events if event.reason and event.reason not in _CANCELLED]
+    return list(dict.fromkeys(f"{event.logical_id}: {event.reason}" for event in failed))
+
+
+def _doubts(box: Sandbox, read: Inputs, events: list[StackEvent]) -> dict[str, str]:
+    unknown = {name: f"the NoEcho parameter {name} may have changed" for name in read.parameters.maybe_changed}
+    unknown |= {name: f"the SSM parameter behind {name} could not be read" for name in read.unread_parameters}
+    unknown |= doubts.conditions_on(read.body, unknown)
+    unknown |= {name: f"which version of {name} the stack made is not known" for name in read.deployed.guessed}
+    updated: dict[str, str] = {}
+    for event in events:
+        name, old = event.logical_id, read.deployed.resources.get(event.logical_id)
+        if event.status.endswith("E_COMPLETE") and event.type not in box.types and event.properties is not None:
+            cause = f"{name} changes, and only the deploy can tell its values"
+            new = Deployed(name, old.type, event.properties) if old else None
+            is_stable = old and new and not other_types.may_replace(old, new)
+            (updated if is_stable else unknown)[name] = cause
+    nested = (name for name, each in read.new.resources.items() if each["Type"] == "AWS::CloudFormation::Stack")
+    unknown |= {name: f"the outputs of the nested stack {name} are not known" for name in nested}
+    return doubts.spread(read.new, unknown, updated)
