@@ -13,10 +13,11 @@ from cfn_rollout.cli.package import package
 from cfn_rollout.cli.plan import plan
 from cfn_rollout.cli.rehearse import demo, rehearse
 from cfn_rollout.cli.revisions import revisions
+from cfn_rollout.cli.status import status
 
 
 @click.group(
-    commands=[demo, plan, rehearse, check, expand, schemas, install, package, revisions],
+    commands=[demo, plan, status, rehearse, check, expand, schemas, install, package, revisions],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -57,7 +57,7 @@ def plan(
     with reading_input(), account.clients() as make:
         source, live = _source(template, name), LiveAccount(read_only(make))
         stack = _updatable(live_stack.describe(live.client("cloudformation"), name))
-        deployed = live_stack.template(live.client("cloudformation"), stack) if stack else {}
+        deployed = live_stack.template(live.client("cloudformation"), stack.id) if stack else {}
         stack_tags = {**source.tags, **dict(key_values("--tag", tags))}
         try:
             with located(_place(live, stack)):

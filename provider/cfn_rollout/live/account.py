@@ -24,8 +24,9 @@ class Export:
 
 
 class LiveAccount:
-    def __init__(self, client: Clients) -> None:
-        self.client = client
+    def __init__(self, client: Clients, *, rides_out_faults: bool = False) -> None:
+        """With `rides_out_faults`, a passing fault of a call that has worked is left to the caller, to try again."""
+        self.client, self._rides_out_faults = client, rides_out_faults
         self.groups: dict[GroupName, Group | None] = {}
         self.node_counts: dict[GroupName, int] = {}
         self.control_planes: dict[str, ControlPlane | None] = {}
@@ -36,17 +37,23 @@ class LiveAccount:
         self.parameters: dict[str, str | None] = {}
         # The calls that were denied or could not be made, as IAM names them.
         self.unread: dict[str, None] = {}
+        self._worked: set[str] = set()
         self._exports: dict[str, Export] | None = None
 
     def optional(self, action: str, read: Callable[[], T | None]) -> T | None:
         """None if it cannot be read. Such a call is not made again."""
         try:
-            return None if action in self.unread else read()
+            found = None if action in self.unread else read()
         except (ClientError, BotoCoreError) as error:
-            if not (aws.is_denied(error) or aws.is_transient(error)):
+            if not (
+                aws.is_denied(error)
+                or (aws.is_transient(error) and not (self._rides_out_faults and action in self._worked))
+            ):
                 raise
             self.unread[action] = None
             return None
+        self._worked.add(action)
+        return found
 
     def group(self, name: GroupName) -> Group | None:
         if name not in self.groups:

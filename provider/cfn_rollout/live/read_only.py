@@ -13,6 +13,8 @@ READS = {
     "cloudwatch": ("DescribeAlarms",),
     "ec2": ("DescribeLaunchTemplateVersions",),
     "eks": ("DescribeCluster", "DescribeNodegroup", "DescribeUpdate", "ListUpdates"),
+    "lambda": ("GetFunctionConfiguration",),
+    "logs": ("FilterLogEvents",),
     "ssm": ("GetParameter",),
     "sts": ("GetCallerIdentity",),
 }

@@ -24,6 +24,7 @@ from cfn_rollout.sandbox.services.cloudwatch import CloudWatch
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
 from cfn_rollout.sandbox.services.eks import Eks
 from cfn_rollout.sandbox.services.functions import Functions
+from cfn_rollout.sandbox.services.logs import Logs
 from cfn_rollout.sandbox.services.ssm import Parameters
 from cfn_rollout.sandbox.services.stepfunctions import StepFunctions
 from cfn_rollout.sandbox.transport import loopback
@@ -54,6 +55,7 @@ class Sandbox:
             "autoscaling": AutoScaling(world, self.eks),
             "cloudwatch": self.cloudwatch,
             "ssm": self.parameters,
+            **dict.fromkeys(("lambda", "logs"), Logs(self.functions)),
             "states": self.step_functions,
             "cloudformation": self.cloudformation,
         }

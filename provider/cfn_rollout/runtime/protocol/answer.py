@@ -95,6 +95,7 @@ def deliver(event: Event, verdict: Verdict, limit: float) -> Delivery:
         status=verdict.status,
         physical_id=verdict.physical_id,
         reason=verdict.reason,
+        warnings=verdict.attributes.get("Warnings", ""),
         http_status=status,
     )
     return Delivery.ACCEPTED if accepted else Delivery.REFUSED

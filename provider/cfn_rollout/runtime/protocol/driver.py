@@ -136,7 +136,12 @@ class Driver:
         if now >= deadline.work:
             return self._expire(note)
         spent, left = round(now - deadline.began), round(deadline.work - now)
-        log(note, resource=event.logical_id, stack=event.stack_id, seconds_spent=spent, seconds_left=left)
+        facts = {
+            "seconds_spent": spent,
+            "seconds_left": left,
+            "warnings": " ".join(getattr(self._state, "warnings", ())),
+        }
+        log(note, resource=event.logical_id, stack=event.stack_id, **facts)
         memory = replace(self._memory, operation=self._context.stack.known, state=records.dump(self._state))
         return Pause(memory, 0 if since is None else deadline.pause(now, since, longest))
 

@@ -338,7 +338,8 @@ class Lifecycle:
         return True
 
     def _show(self, request: DeployRequest) -> None:
-        self.stack.template, self.stack.parameters = request.submitted, request.template.described_parameters()
+        self.stack.templates = {"Original": request.submitted, "Processed": request.template.body}
+        self.stack.parameters = request.template.described_parameters()
 
     def _enter(self, status: str, reason: str = "") -> Process[None]:
         self.stack.enter(self._clock.now(), status, reason)

@@ -59,7 +59,7 @@ class Stack:
     root_id: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     # As GetTemplate and DescribeStacks show them.
-    template: Mapping[str, Any] = field(default_factory=dict)
+    templates: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     parameters: list[dict[str, str]] = field(default_factory=list)
     resources: dict[str, Deployed] = field(default_factory=dict)
     outputs: dict[str, Any] = field(default_factory=dict)

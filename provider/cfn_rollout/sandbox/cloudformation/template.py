@@ -41,7 +41,7 @@ class Template:
         ssm: Callable[[str], str | None] = lambda _: None,
         assume: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._body, self._ssm, self._assume = body, ssm, assume
+        self.body, self._ssm, self._assume = body, ssm, assume
         self._given = given
         self._parameters = parameter_values(self._section("Parameters"), given, ssm)
         self._known = {**_pseudo_parameters(), "AWS::StackName": stack_name, **self._parameters}
@@ -191,7 +191,7 @@ class Template:
         return truth
 
     def _section(self, name: str) -> dict[str, Any]:
-        section = self._body.get(name) or {}
+        section = self.body.get(name) or {}
         if not isinstance(section, dict):
             raise TemplateError(f"{name}: expected a map.")
         return section

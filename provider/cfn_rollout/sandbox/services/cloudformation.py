@@ -81,7 +81,8 @@ class CloudFormation:
         }
 
     def get_template(self, request: dict[str, Any]) -> dict[str, Any]:
-        return {"TemplateBody": json.dumps(self._find(request["StackName"]).template, default=str)}
+        templates = self._find(request["StackName"]).templates
+        return {"TemplateBody": json.dumps(templates[request.get("TemplateStage", "Processed")], default=str)}
 
     def list_stack_resources(self, request: dict[str, Any]) -> dict[str, Any]:
         stack = self._find(request["StackName"])

@@ -41,11 +41,22 @@ class _Context:
         return int((self.ends - self.clock.now()) * 1000)
 
 
+@dataclass(frozen=True)
+class Written:
+    """The part of the log that one invocation wrote."""
+
+    function: str
+    at: float
+    start: int
+    end: int
+
+
 class Functions:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self.handler: Callable[[Any, Any], Any] = handler
         self.log = io.StringIO()
+        self.written: list[Written] = []
         self.invocations = 0
         # The function and the payload of each invocation under way, innermost last.
         self.running: list[tuple[str, Mapping[str, Any]]] = []
@@ -62,6 +73,7 @@ class Functions:
         if self._clock.now() < self._throttled_until:
             return Throttled("Lambda.TooManyRequestsException"), self._clock.now()
         self.invocations += 1
+        start = self.log.tell()
         self.running.append((function, payload))
         with self._clock.shown(), redirect_stdout(self.log):
             context = _Context(function, self._clock.now() + template.TIMEOUT, self._clock)
@@ -74,6 +86,7 @@ class Functions:
                 result = FunctionError(type(error).__name__)
             finally:
                 self.running.pop()
+                self.written.append(Written(function, self._clock.now(), start, self.log.tell()))
             return result, self._clock.now()
 
     def invoke(self, function: str, payload: Mapping[str, Any]) -> Process[Any]:

@@ -20,7 +20,7 @@ Reply = tuple[int, dict[str, str], bytes]
 REMEMBERED_REPLIES = 200
 
 _IAM_NAMES = {"monitoring": "cloudwatch"}
-_REST_JSON = ("batch", "eks")
+_REST_JSON = ("batch", "eks", "lambda")
 _XML = ("autoscaling", "cloudformation", "ec2", "sts")
 
 

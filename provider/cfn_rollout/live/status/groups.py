@@ -1,0 +1,129 @@
+"""Where one group stands, from its resources' events, its updates, its nodes and the provider's log. Pure."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cfn_rollout.live.status.operation import Activity, Event, at
+from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.runtime.nodegroup.group import Group
+from cfn_rollout.runtime.nodegroup.nodes import NodeCount
+from cfn_rollout.runtime.nodegroup.update.steps import Kind, Step
+from cfn_rollout.runtime.nodegroup.updates import Update
+from cfn_rollout.runtime.protocol.deadline import Deadline
+from cfn_rollout.templates import native_group
+
+# Until a roll has shown its own pace: what users report for a node, and for a roll's start and end together.
+_PER_BATCH, _PER_ROLL = 300, 900
+_WIND_DOWN = 300
+_TOTAL = re.compile(r" of ([0-9]+) nodes are replaced")
+_WAITING = re.compile(r": Waiting for (.*?)\.(?: |$)")
+
+
+@dataclass
+class GroupStatus:
+    """These fields are the keys of the JSON."""
+
+    step: str
+    nodes_replaced: int | None = None
+    nodes: int | None = None
+    seconds_spent: int | None = None
+    # Of the running roll, estimated.
+    seconds_left: int | None = None
+    # Until the last link gives up.
+    seconds_to_timeout: int | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    activity: Activity
+    live: Group | None
+    # Since the operation began, oldest first.
+    updates: Sequence[Update]
+    count: NodeCount | None
+    # The newest line of each of the group's resources.
+    lines: Mapping[str, Mapping[str, Any]]
+    # The working link's ServiceTimeout, and those of the links after it.
+    timeouts: Sequence[int]
+    stack_status: str
+
+
+def status(seen: Sighting, now: float) -> GroupStatus:
+    working = seen.activity.working
+    running = next((update for update in seen.updates if update.is_running), None)
+    line = str(seen.lines.get(working["LogicalResourceId"], {}).get("message", "")) if working else ""
+    found = GroupStatus(_step(seen, working, running, line), warnings=_warnings(seen))
+    rolls = [update for update in seen.updates if not update.is_config]
+    if seen.live:
+        found.nodes_replaced, found.nodes = _nodes(seen.live, seen.count, rolls, line)
+    if acting := [
+        each for each in seen.activity.events if each["ResourceType"] in (NODEGROUP_UPDATE, native_group.TYPE)
+    ]:
+        found.seconds_spent = max(round((now if working or running else at(acting[-1])) - at(acting[0])), 0)
+    if seen.live and running and not running.is_config:
+        found.seconds_left = _estimate(seen.live, found, now - running.created)
+    if working and seen.timeouts and "ROLLBACK" not in seen.stack_status:
+        found.seconds_to_timeout = max(
+            round(sum(Deadline(0, each).work for each in seen.timeouts) - (now - at(working))), 0
+        )
+    return found
+
+
+def _step(seen: Sighting, working: Event | None, running: Update | None, line: str) -> str:
+    if running and running.is_config:
+        return "changing its config"
+    if running:
+        before = seen.live.attributes if seen.live else {}
+        moves = {name: value for name, value in running.params.items() if before.get(name, value) != value}
+        return str(Step(Kind.VERSION, {}, moves)).replace("the roll", "rolling", 1) if moves else "rolling"
+    if working:
+        waiting = _WAITING.search(line)
+        return (
+            f"waiting for {waiting[1]}" if waiting else f"{working['LogicalResourceId']} is {working['ResourceStatus']}"
+        )
+    if seen.live and seen.live.is_busy:
+        return f"the group is {seen.live.status}"
+    rolls = [update for update in seen.updates if not update.is_config]
+    if rolls and rolls[-1].failed:
+        return "its roll failed"
+    if any(event["ResourceStatus"].endswith("FAILED") for event in seen.activity.events):
+        return "failed" if seen.stack_status.endswith("FAILED") else "rolled back"
+    if any(event["ResourceType"] == NODEGROUP_UPDATE for event in seen.activity.events) or seen.updates:
+        return "rolled back" if "ROLLBACK" in seen.stack_status and len(rolls) > 1 else "done"
+    return "not started" if seen.stack_status in ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS") else "unchanged"
+
+
+def _nodes(live: Group, count: NodeCount | None, rolls: Sequence[Update], line: str) -> tuple[int | None, int]:
+    size = int(live.described.get("scalingConfig", {}).get("desiredSize", 0))
+    if count is None:
+        return None, size
+    present = count.old + count.new
+    if not (rolls and rolls[-1].is_running):
+        return count.new if count.is_mixed or (rolls and rolls[-1].succeeded) else 0, present
+    # A roll adds spare nodes. The provider has counted from its start.
+    logged = _TOTAL.search(line)
+    total = max(int(logged[1]) if logged else min(size, present), count.old)
+    return total - count.old, total
+
+
+def _estimate(live: Group, found: GroupStatus, elapsed: float) -> int:
+    total, replaced = found.nodes or 0, found.nodes_replaced
+    if replaced:
+        # The node that is being drained counts as half done.
+        return round(elapsed / (replaced + 0.5) * max(total - replaced - 0.5, 0) + _WIND_DOWN)
+    pace = live.described.get("updateConfig", {})
+    at_once = max(pace.get("maxUnavailable") or total * pace.get("maxUnavailablePercentage", 0) // 100, 1)
+    return round(max(_PER_ROLL + _PER_BATCH * total / at_once - elapsed, _WIND_DOWN))
+
+
+def _warnings(seen: Sighting) -> list[str]:
+    found = [*seen.activity.warnings]
+    for name, event in seen.activity.latest.items():
+        line = seen.lines.get(name, {})
+        # Only links say anything when all is well.
+        is_note = line.get("status") == "SUCCESS" and event["ResourceType"] != NODEGROUP_UPDATE
+        found.append(str(line.get("reason" if is_note else "warnings") or ""))
+    distinct = list(dict.fromkeys(filter(None, found)))
+    return [each for each in distinct if not any(each != other and each in other for other in distinct)]

@@ -1,0 +1,167 @@
+"""Reads a stack, its nested stacks and their groups. A second look reads only what is new."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from itertools import takewhile
+from typing import Any
+
+from cfn_rollout.live import stack as live_stack
+from cfn_rollout.live.account import LiveAccount
+from cfn_rollout.live.stack import LiveStack, properties_in
+from cfn_rollout.live.status import groups, operation
+from cfn_rollout.live.status.groups import GroupStatus, Sighting
+from cfn_rollout.live.status.operation import Activity, Event
+from cfn_rollout.live.status.provider_log import ProviderLog
+from cfn_rollout.runtime.handler import NODEGROUP_UPDATE, RESOURCES
+from cfn_rollout.runtime.intrinsics import reference
+from cfn_rollout.runtime.nodegroup.eks import Eks
+from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.nodes import AutoScaling
+from cfn_rollout.runtime.nodegroup.updates import Update
+from cfn_rollout.runtime.protocol import history
+from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
+from cfn_rollout.templates.model import Model
+
+_NESTED = "AWS::CloudFormation::Stack"
+
+
+@dataclass
+class Status:
+    """These fields are the keys of the JSON."""
+
+    stack: str
+    status: str
+    seconds_spent: int
+    nodegroups: dict[str, GroupStatus] = field(default_factory=dict)
+    causes: list[str] = field(default_factory=list)
+    next_steps: list[str] = field(default_factory=list)
+    # Of resources that belong to no group.
+    warnings: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+
+    @property
+    def is_running(self) -> bool:
+        return self.status.endswith("_IN_PROGRESS") and self.status != "REVIEW_IN_PROGRESS"
+
+    @property
+    def has_failed(self) -> bool:
+        return not (self.status.endswith("_IN_PROGRESS") or self.status in operation.SUCCESSES)
+
+
+class Watcher:
+    def __init__(self, account: LiveAccount, stack: LiveStack) -> None:
+        self._account, self._id, self._eks = account, stack.id, Eks(account.client("eks"))
+        self._cloudformation, self._log = account.client("cloudformation"), ProviderLog(account, stack.id)
+        # Of the latest operation, oldest first.
+        self._events: list[Event] = []
+        self._updates: dict[GroupName, dict[str, Update]] = {}
+        self._nested: dict[str, Watcher] = {}
+        self._busy: list[GroupName] = []
+
+    def look(self, now: float, since: float = 0) -> Status:
+        """A nested stack's operation counts only if it began after `since`."""
+        stack = live_stack.describe(self._cloudformation, self._id)
+        assert stack is not None
+        events = [each for each in self._read_events(stack) if operation.at(each) >= since]
+        began = operation.at(events[0]) if events else now
+        found = Status(stack.name, stack.status, 0, causes=operation.causes(events))
+        found.seconds_spent = max(
+            round((now if found.is_running or not events else operation.at(events[-1])) - began), 0
+        )
+        resources = live_stack.resources(self._cloudformation, stack)
+        lines = self._log.newest_lines(_tokens(events), began)
+        activities, self._busy = operation.by_group(resources, events), []
+        for name, activity in sorted(activities.items(), key=lambda item: str(item[0])):
+            found.nodegroups[str(name)] = groups.status(self._sight(stack, name, activity, lines, began), now)
+        grouped = {name for activity in activities.values() for name in activity.latest}
+        notes = {name: line for name, line in lines.items() if name not in grouped and line.get("status") == "SUCCESS"}
+        found.warnings = [f"{name}: {line['reason']}" for name, line in notes.items() if line.get("reason")]
+        for inner in self._look_into_nested(resources, now, began):
+            found.nodegroups |= inner.nodegroups
+            found.causes += [f"{inner.stack}: {cause}" for cause in inner.causes]
+            found.warnings += inner.warnings
+        failed = [name for name, each in resources.items() if each.status == "UPDATE_FAILED" and each.type != _NESTED]
+        found.next_steps = operation.next_steps(
+            stack.root or stack.name, stack.status, self._busy, [] if stack.root else failed
+        )
+        found.not_checked = [f"{action} could not be called." for action in self._account.unread]
+        return found
+
+    def _read_events(self, stack: LiveStack) -> list[Event]:
+        last, new = self._events[-1]["EventId"] if self._events else None, []
+        for event in takewhile(lambda each: each["EventId"] != last, live_stack.events(self._cloudformation, stack)):
+            new.append(event)
+            if operation.is_stacks(event) and event["ResourceStatus"] in history.STARTS:
+                self._events = []
+                vars(self).pop("_template", None)
+                break
+        self._events += reversed(new)
+        return self._events
+
+    def _look_into_nested(
+        self, resources: Mapping[str, live_stack.StackResource], now: float, since: float
+    ) -> Iterator[Status]:
+        for stack_id in (each.physical_id for each in resources.values() if each.type == _NESTED):
+            if stack_id not in self._nested and (stack := live_stack.describe(self._cloudformation, stack_id)):
+                self._nested[stack_id] = Watcher(self._account, stack)
+            if watcher := self._nested.get(stack_id):
+                yield watcher.look(now, since)
+                self._busy += watcher._busy
+
+    def _sight(
+        self,
+        stack: LiveStack,
+        name: GroupName,
+        activity: Activity,
+        lines: Mapping[str, Mapping[str, Any]],
+        since: float,
+    ) -> Sighting:
+        optional, scaling = self._account.optional, AutoScaling(self._account.client("autoscaling"))
+        live = optional("eks:DescribeNodegroup", lambda: self._eks.group(name))
+        is_active = live and (live.is_busy or activity.events)
+        updates = optional("eks:ListUpdates", lambda: self._read_updates(name)) if is_active else None
+        count = optional(
+            "autoscaling:DescribeAutoScalingGroups", lambda: scaling.nodes(live.scaling_groups) if live else None
+        )
+        recent = sorted(
+            (each for each in updates or () if each.is_running or each.created >= since), key=lambda each: each.created
+        )
+        self._busy += [name] if any(each.is_running for each in recent) or (live and live.is_busy) else []
+        return Sighting(activity, live, recent, count, lines, self._timeouts(activity.working), stack.status)
+
+    def _read_updates(self, name: GroupName) -> list[Update]:
+        known, token = self._updates.setdefault(name, {}), None
+        while True:
+            ids, token = self._eks.update_ids(name, token)
+            for update_id in (each for each in ids if each not in known or known[each].is_running):
+                if update := self._eks.update(name, update_id):
+                    known[update_id] = update
+            if token is None:
+                return list(known.values())
+
+    def _timeouts(self, working: Event | None) -> list[int]:
+        if working is None or working["ResourceType"] != NODEGROUP_UPDATE or self._template is None:
+            return []
+        links = {reference(each.get("Continues"))[0]: each for each in self._template.of_type(NODEGROUP_UPDATE)}
+        link, found = self._template.resources.get(working["LogicalResourceId"]), []
+        while link:
+            seconds = str(link.get("ServiceTimeout"))
+            found.append(int(seconds) if seconds.isdecimal() else LONGEST_TIMEOUT)
+            link = links.pop(link.id, None)
+        return found
+
+    @functools.cached_property
+    def _template(self) -> Model | None:
+        """Only the time to the timeout needs it, and reading it takes the lint extra."""
+
+        def read() -> Model:
+            return Model(live_stack.template(self._cloudformation, self._id, "Processed"))
+
+        return self._account.optional("cloudformation:GetTemplate", read) if find_spec("cfnlint") else None
+
+
+def _tokens(events: list[Event]) -> set[str]:
+    ours = (properties_in(each) or {} for each in events if each.get("ResourceType") in RESOURCES)
+    return {str(given["ServiceToken"]) for given in ours if ":lambda:" in str(given.get("ServiceToken"))}
