@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import json
 
 import boto3
 import pytest
@@ -275,3 +276,9 @@ def test_a_stack_that_is_being_deployed_is_not_planned(aws):
     result = run_plan(aws, adopted())
     assert "cfn-rollout status app" in result.output
     assert result.exit_code == 1
+
+
+def test_the_documented_policy_is_what_the_client_allows():
+    text = (ROOT / "docs/plan.md").read_text().partition("```json")[2].partition("```")[0]
+    (statement,) = json.loads(text)["Statement"]
+    assert statement["Action"] == [f"{service}:{name}" for service, names in READS.items() for name in names]
