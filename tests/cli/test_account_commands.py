@@ -147,3 +147,21 @@ def test_check_reads_the_deployed_template(aws, console, run):
     result = run("check", "t.json", "--stack", "app", files={"t.json": after})
     assert (result.exit_code, result.output[:5]) == (1, "E9113")
     assert run("check", "t.json", "--stack", "nope").exit_code == 2
+
+
+def test_check_prints_the_deployed_name_of_an_unnamed_definition(aws, console, run):
+    before = job(kind="AWS::Batch::JobDefinition", JobDefinitionName=None)
+    before["Resources"]["Job"]["DeletionPolicy"] = "Retain"
+    boto3.client("cloudformation").create_stack(
+        StackName="app", TemplateBody=json.dumps(before), Capabilities=["CAPABILITY_IAM"]
+    )
+    aws.settle()
+    name = aws.stack("app").resources["Job"].physical_id.partition("/")[2].partition(":")[0]
+
+    def output(given):
+        after = {"Resources": {"New": job(JobDefinitionName=given)["Resources"]["Job"]}}
+        return run("check", "t.json", "--stack", "app", files={"t.json": after}).output
+
+    assert f"Set JobDefinitionName: {name}." in output(None)
+    assert f"Set JobDefinitionName: {name}." in output("another")
+    assert output(name) == ""

@@ -38,7 +38,10 @@ def check(
     with reading_input():
         body = read_template(template)
         earlier = read_template(previous) if previous else _deployed(account, stack) if stack else None
-        report = checker.check(str(template), body, earlier, output_format=output_format, ignored=ignored)
+        arns = _leaving_definitions(account, stack, earlier, body) if stack else {}
+        report = checker.check(
+            str(template), body, earlier, output_format=output_format, ignored=ignored, physical_ids=arns
+        )
     if report.text:
         click.echo(report.text)
     raise SystemExit(report.has_errors * 1)
@@ -58,6 +61,26 @@ def _deployed(account: Account, stack: str) -> Mapping[str, Any]:
             raise
     # boto3 parses a JSON template by itself.
     return decode_template(body if isinstance(body, str) else json.dumps(body), f"The template of {stack}")
+
+
+def _leaving_definitions(account: Account, stack: str, deployed: object, template: object) -> dict[str, str]:
+    """The ARNs of the native job definitions that the deploy removes. They only make the advice exact."""
+    from botocore.exceptions import ClientError
+
+    from cfn_rollout.templates.arns import NATIVE_JOB
+    from cfn_rollout.templates.model import Model
+
+    leaving = {each.id for each in Model(deployed).of_type(NATIVE_JOB)} - Model(template).resources.keys()
+    arns = {}
+    with account.clients() as client:
+        for name in sorted(leaving):
+            try:
+                reply = client("cloudformation").describe_stack_resource(StackName=stack, LogicalResourceId=name)
+            except ClientError as error:
+                click.echo(f"The deployed name of {name} was not checked: {error.response['Error']['Code']}.", err=True)
+            else:
+                arns[name] = reply["StackResourceDetail"].get("PhysicalResourceId", "")
+    return arns
 
 
 @click.command()

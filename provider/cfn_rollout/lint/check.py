@@ -10,7 +10,7 @@ from cfnlint.rules import CloudFormationLintRule, Match, Rules
 from cfnlint.runner.cli import get_formatter
 from cfnlint.template import Template
 
-from cfn_rollout.lint import deploys, rules, transform
+from cfn_rollout.lint import deploys, kept_revisions, moves, rules, transform
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.runtime.problems import Invalid
@@ -27,6 +27,9 @@ DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]
     "W9116": ("The control plane is upgraded on its own", deploys.upgrades_beside_rolls),
     "W9117": ("A baseline is removed on its own", deploys.removed_baselines),
     "W9118": ("A baseline is reset only with its group", deploys.resets_without_replacement),
+    "W9133": ("A kept revision keeps what it needs", kept_revisions.lost_needs),
+    "W9134": ("A job definition keeps its name when it moves", moves.changed_names),
+    "W9135": ("An exported revision outlasts a move", moves.exported_revisions),
 }
 LEAVING_RULE = ("E9127", "A group that leaves the transform keeps its versions")
 
@@ -48,6 +51,7 @@ def check(
     *,
     output_format: str | None = None,
     ignored: Iterable[str] = (),
+    physical_ids: Mapping[str, str] | None = None,
 ) -> Report:
     config = ConfigMixIn(["--format", output_format] if output_format else [], ignore_checks=list(ignored))
     config.set_template_args(template)
@@ -55,7 +59,7 @@ def check(
     # Other transforms are not expanded: SAM's can fail or call AWS, and what a macro makes cannot be known.
     cfn = Template(filename, template, config.regions)
     if previous is not None:
-        ours.extend(_deploy_rules(Expanded(previous), rules.expanded(cfn)))
+        ours.extend(_deploy_rules(Expanded(previous), rules.expanded(cfn), physical_ids))
     silenced = cfn.get_directives()
     matches = [
         match
@@ -66,13 +70,15 @@ def check(
     return Report(matches, get_formatter(config).print_matches(matches, ours, config) or "")
 
 
-def _deploy_rules(before: Expanded, after: Expanded) -> list[CloudFormationLintRule]:
+def _deploy_rules(
+    before: Expanded, after: Expanded, physical_ids: Mapping[str, str] | None
+) -> list[CloudFormationLintRule]:
     if before.problems:
         raise Unreadable(f"The previous template cannot be the deployed one. {Invalid(before.problems)}")
     if after.problems:
         # It will not deploy, and without its generated resources it would seem to remove them.
         return []
-    deploy = Difference(before.model, after.model)
+    deploy = Difference(before.model, after.model, physical_ids)
 
     def as_rule(rule_id: str, summary: str, find: Callable[[Difference], Iterable[Finding]]) -> CloudFormationLintRule:
         return rules.source_rule(

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cfn_rollout.lint import names
+from cfn_rollout.lint import moves, names
 from cfn_rollout.lint.difference import Difference, same
 from cfn_rollout.lint.own_types import group_of
 from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.templates import native_group
+from cfn_rollout.templates.arns import NATIVE_JOB
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
-_NATIVE_JOB = "AWS::Batch::JobDefinition"
 _CLUSTERS = ("AWS::EKS::Cluster", "Custom::AWSCDK-EKS-Cluster")
 _ROLLING = set(native_group.ROLLING)
 
@@ -71,7 +71,7 @@ def combined_updates(deploy: Difference) -> Iterator[Finding]:
 
 
 def lost_revisions(deploy: Difference) -> Iterator[Finding]:
-    for old, new in deploy.kept(_NATIVE_JOB):
+    for old, new in deploy.kept(NATIVE_JOB):
         changed = sorted(deploy.changed(old, new) - {"Tags", "ResourceRetentionPolicy"})
         policy = new.get("ResourceRetentionPolicy") or {}
         skips = plain_map(policy).get("SkipDeregisterOnUpdate", False) if plain_map(policy) == policy else None
@@ -94,7 +94,7 @@ def changed_identities(deploy: Difference) -> Iterator[Finding]:
     for new in deploy.after.resources.values():
         old = deploy.before.resources.get(new.id)
         if old and old.type != new.type:
-            first = " Deploy DeletionPolicy: Retain on the native one first." if old.type == _NATIVE_JOB else ""
+            first = " Deploy DeletionPolicy: Retain on the native one first." if old.type == NATIVE_JOB else ""
             yield (
                 ("Resources", new.id, "Type"),
                 f"{new.id} is deployed as {old.type}, and a type cannot change. Use a new logical id.{first}",
@@ -107,11 +107,8 @@ def changed_identities(deploy: Difference) -> Iterator[Finding]:
 
 
 def moves_without_retain(deploy: Difference) -> Iterator[Finding]:
-    arrivals = [each for each in deploy.added() if each.type == JOB_DEFINITION_REVISION]
-    for old in deploy.removed(_NATIVE_JOB):
-        name = old.get("JobDefinitionName")
-        heir = next((each for each in arrivals if name is None or same(name, each.get("JobDefinitionName"))), None)
-        if heir and old.body.get("DeletionPolicy", "Delete") == "Delete":
+    for old, heir in moves.successions(deploy):
+        if old.type == NATIVE_JOB and old.body.get("DeletionPolicy", "Delete") == "Delete":
             message = (
                 f"Removing {old.id} deregisters the revision that workflows hold. First deploy DeletionPolicy: Retain "
                 f"on {old.id} (in CDK, retain_native=True), then this template."

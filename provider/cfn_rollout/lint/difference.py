@@ -11,8 +11,10 @@ from cfn_rollout.templates.model import LAUNCH_TEMPLATE, Model, Resource
 
 
 class Difference:
-    def __init__(self, before: Model, after: Model) -> None:
+    def __init__(self, before: Model, after: Model, physical_ids: Mapping[str, str] | None = None) -> None:
         self.before, self.after = before, after
+        # Of deployed resources, as far as they are known.
+        self.physical_ids = physical_ids or {}
         # Empty at first, since finding them calls `differs`, which reads this.
         self._new_versions: set[tuple[str, str]] = set()
         self._new_versions = {

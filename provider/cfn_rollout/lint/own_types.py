@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cfn_rollout.lint.job_definitions import secure_references
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.handler import NODEGROUP_BASELINE, NODEGROUP_UPDATE, RESOURCES, descriptor, misspelt_type
 from cfn_rollout.runtime.intrinsics import function, plain_map, reference, references, targets
@@ -32,6 +33,8 @@ def properties(model: Model) -> Iterator[Finding]:
             descriptor(resource.type).parse(given)
         except Invalid as refusal:
             yield from ((resource.at(*problem.path), str(problem)) for problem in refusal.problems)
+    # The parser is not shown what holds a dynamic reference.
+    yield from secure_references(model)
 
 
 def _as_sent(value: Any) -> Any:

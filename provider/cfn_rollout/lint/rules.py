@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
-from cfn_rollout.lint import fleet, guards, launch_templates, nodes, own_types, transform
+from cfn_rollout.lint import fleet, guards, job_definitions, launch_templates, nodes, own_types, submitters, transform
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
@@ -63,3 +63,6 @@ CapacityBlocks = rule("W9124", "A Capacity Block group rolls at size 0", nodes.r
 Refusals = source_rule("E9125", "The transform takes the template", transform.refusals)
 FewerGuards = source_rule("W9125", "The stack has room for all guards", transform.warnings)
 IgnoredKeys = source_rule("E9126", "Metadata.CfnRollout has its Transform", transform.ignored_keys)
+PinnedGrants = rule("W9130", "SubmitJob is granted on kept revisions too", submitters.pinned_grants)
+Consumables = rule("W9131", "SubmitJob is granted on consumable resources", submitters.consumable_resources)
+UnusedRetention = rule("W9132", "Retention can take effect", job_definitions.unused_retention)

@@ -43,7 +43,7 @@ def sketch(value: object) -> str:
 
 def _substituted(pattern: str, variables: Mapping[str, Any]) -> str:
     def filled(match: re.Match[str]) -> str:
-        return sketch(_variable(match[1], variables))
+        return sketch(variable(match[1], variables))
 
     return sketch(VARIABLE.sub(filled, pattern))
 
@@ -63,13 +63,14 @@ def symbolic(value: object) -> str:
         case "Fn::Sub", str(pattern):
             return symbolic({name: [pattern, {}]})
         case "Fn::Sub", [str(pattern), Mapping() as variables]:
-            return VARIABLE.sub(lambda found: symbolic(_variable(found[1], variables)), pattern)
+            return VARIABLE.sub(lambda found: symbolic(variable(found[1], variables)), pattern)
     if isinstance(value, Mapping | list):
         return " ".join(map(symbolic, value.values() if isinstance(value, Mapping) else value))
     return value if isinstance(value, str) else literal(value) or ""
 
 
-def _variable(name: str, variables: Mapping[str, Any]) -> object:
+def variable(name: str, variables: Mapping[str, Any]) -> object:
+    """What a name between the braces of an Fn::Sub stands for."""
     return "${" + name[1:] + "}" if name.startswith("!") else variables.get(name.strip(), {"Ref": name.strip()})
 
 
