@@ -42,6 +42,9 @@ def key_values(option: str, given: Iterable[str]) -> list[tuple[str, str]]:
     return [(key, value) for key, _, value in pairs]
 
 
+parameter_files_option = click.option(
+    "--parameters", "files", multiple=True, metavar="FILE", help="A JSON or YAML file of parameters. -p wins over it."
+)
 out_option = click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Where to write."
 )

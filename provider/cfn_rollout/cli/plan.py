@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cfn_rollout.cli.account import Account, account_options
-from cfn_rollout.cli.common import BadInput, key_values, reading_input, require_extra
+from cfn_rollout.cli.common import BadInput, key_values, parameter_files_option, reading_input, require_extra
 
 if TYPE_CHECKING:
     from cfn_rollout.live.account import LiveAccount
@@ -26,6 +26,7 @@ _DISRUPTIVE = 3
 @click.option(
     "-p", "--parameter", "pairs", multiple=True, metavar="KEY=VALUE", help="Others keep their deployed values."
 )
+@parameter_files_option
 @click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="A stack tag that the deploy adds or changes.")
 @click.option("-f", "--format", "output_format", type=click.Choice(["text", "markdown", "json"]), default="text")
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
@@ -38,6 +39,7 @@ def plan(
     template: Path,
     name: str,
     pairs: Sequence[str],
+    files: Sequence[str],
     tags: Sequence[str],
     output_format: str,
     as_json: bool,
@@ -52,13 +54,16 @@ def plan(
     from cfn_rollout.sandbox.cloudformation.values import TemplateError
     from cfn_rollout.sandbox.planning import run
     from cfn_rollout.sandbox.services.base import located
+    from cfn_rollout.templates import parameter_files
 
-    given = dict(key_values("--parameter", pairs))
+    with reading_input():
+        from_files = parameter_files.read(files, key_values("--parameter", pairs))
+    given = from_files.values
     with reading_input(), account.clients() as make:
         source, live = _source(template, name), LiveAccount(read_only(make))
         stack = _updatable(live_stack.describe(live.client("cloudformation"), name))
         deployed = live_stack.template(live.client("cloudformation"), stack.id) if stack else {}
-        stack_tags = {**source.tags, **dict(key_values("--tag", tags))}
+        stack_tags = {**source.tags, **from_files.tags, **dict(key_values("--tag", tags))}
         try:
             with located(_place(live, stack)):
                 result, secrets = run.plan(
@@ -81,15 +86,11 @@ def plan(
 
 def _source(path: Path, name: str) -> "Source":
     from cfn_rollout.sandbox.rehearsal import sources
+    from cfn_rollout.templates import assembly
 
     found = sources.read(path)
-    named = [each for each in found if each.stack in (name, *name.split("/")[1:2])] if path.is_dir() else found
-    if not named:
-        raise BadInput(f"{path} has no stack {name}. It has {', '.join(each.stack for each in found)}.")
-    if len(named) > 1:
-        paths = ", ".join(str(each.path) for each in named)
-        raise BadInput(f"{path} has {len(named)} stacks named {name}. Give one of their templates: {paths}.")
-    return named[0]
+    wanted = assembly.named(path, name).path if path.is_dir() else path
+    return next(each for each in found if each.path == wanted)
 
 
 def _updatable(stack: "LiveStack | None") -> "LiveStack | None":

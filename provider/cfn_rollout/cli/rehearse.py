@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cfn_rollout.cli.common import BadInput, key_values, reading_input, require_extra
+
+if TYPE_CHECKING:
+    from cfn_rollout.sandbox.rehearsal.run import Deploy
 
 _COUNT = click.IntRange(min=1)
 _MOST_NODES = 10_000
@@ -50,6 +53,13 @@ def demo() -> None:
     multiple=True,
     metavar="[N:]KEY=VALUE",
     help="A parameter; with N, from the Nth template on.",
+)
+@click.option(
+    "--parameters",
+    "parameter_files",
+    multiple=True,
+    metavar="[N:]FILE",
+    help="A JSON or YAML file of parameters; with N, from the Nth template on. -p wins over it.",
 )
 @click.option(
     "--tag", "tags", multiple=True, metavar="[N:]KEY=VALUE", help="A stack tag; with N, from the Nth template on."
@@ -99,6 +109,7 @@ def demo() -> None:
 def rehearse(
     templates: Sequence[Path],
     parameters: Sequence[str],
+    parameter_files: Sequence[str],
     tags: Sequence[str],
     existing: Path | None,
     nodes: Sequence[str],
@@ -124,6 +135,7 @@ def rehearse(
         ("--rollback", rollback),
         ("--disable-rollback", disable_rollback),
         ("--cancel", list(cancels)),
+        ("--parameters", [first for first, _ in _numbered_files(parameter_files)]),
         ("--ssm", [first for first, _, _ in _numbered("--ssm", ssm)]),
     ):
         if any(number > len(templates) for number in numbers):
@@ -133,10 +145,14 @@ def rehearse(
     from cfn_rollout.cli import report
     from cfn_rollout.sandbox.rehearsal import run, sources
 
-    deploys, unused = [], set(_from_nth("--parameter", parameters, len(templates)))
+    deploys: list[run.Deploy] = []
+    unused = set(_from_nth("--parameter", parameters, len(templates)))
     with reading_input():
         for number, path in enumerate(templates, start=1):
-            given, stack_tags = _from_nth("--parameter", parameters, number), _from_nth("--tag", tags, number)
+            filed, filed_tags = _from_files(parameter_files, number, deploys)
+            given = {**filed, **_from_nth("--parameter", parameters, number)}
+            stack_tags = {**filed_tags, **_from_nth("--tag", tags, number)}
+            unused |= filed.keys() - {key for each in deploys for key in each.parameters}
             for source in sources.read(path):
                 declared = source.template.get("Parameters")
                 own = {key: value for key, value in given.items() if isinstance(declared, dict) and key in declared}
@@ -211,6 +227,27 @@ def _numbered(option: str, given: Sequence[str]) -> list[tuple[int, str, str]]:
         first, _, rest = key.partition(":")
         numbered.append((int(first), rest, value) if first.isdecimal() and rest else (1, key, value))
     return sorted(numbered, key=lambda each: each[0])
+
+
+def _numbered_files(given: Sequence[str]) -> list[tuple[int, str]]:
+    """Each [N:]FILE, in the order of N."""
+    parts = [(each, *each.partition(":")) for each in given]
+    numbered = [(int(first), rest) if first.isdecimal() and rest else (1, whole) for whole, first, _, rest in parts]
+    return sorted(numbered, key=lambda each: each[0])
+
+
+def _from_files(
+    given: Sequence[str], number: int, earlier: Sequence["Deploy"]
+) -> tuple[Mapping[str, str], Mapping[str, str]]:
+    """The parameters and the tags of the Nth template."""
+    from cfn_rollout.templates import parameter_files, parameters
+
+    filed = parameter_files.read(file for first, file in _numbered_files(given) if first <= number)
+    last: dict[str, str] = {}
+    for each in earlier:
+        last |= {**parameters.defaults(each.source.template), **each.parameters}
+    kept = {name: last[name] for name in filed.parameters if name in last}
+    return {**kept, **filed.values}, filed.tags
 
 
 def _described(path: Path | None) -> Mapping[str, Any]:

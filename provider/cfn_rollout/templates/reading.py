@@ -1,34 +1,47 @@
-"""Reads a template with cfn-lint's decoder, after ruling out what would hang or crash it."""
+"""Reads a template as cfn-lint's nodes, after ruling out what would hang or crash it."""
 
 import codecs
 import json
-import logging
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
-from cfnlint.decode import cfn_json
-from cfnlint.decode.decode import decode_str
+
+from cfn_rollout.templates import growth
+from cfn_rollout.templates.loader import TemplateLoader, TextLoader
 
 LARGEST_TEMPLATE = 1024 * 1024
 _DEEPEST = 100
-_MOST_NODES = 500_000
+_BYTES_PER_NODE = 3
+# In JSON: an escaped surrogate pair, any other escape, or a character that YAML refuses or takes for a line's end.
+_JSON_ONLY = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\.|[\t\x7f-\x9f\u2028\u2029]")
 
 
 class Unreadable(Exception):
     """The message names the file and the cause."""
 
 
-def read_text(path: Path) -> str:
+class NotATemplate(Unreadable):
+    pass
+
+
+class Malformed(Unreadable):
+    def __init__(self, name: str, line: int, problem: str) -> None:
+        super().__init__(f"{name}:{line}: not valid YAML or JSON: {problem.rstrip('.')}.")
+        self.line = line
+
+
+def read_text(path: Path, largest: int = LARGEST_TEMPLATE) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(LARGEST_TEMPLATE + 1)
+            data = file.read(largest + 1)
     except OSError as error:
         raise Unreadable(f"{path}: {error.strerror}.") from error
-    if len(data) > LARGEST_TEMPLATE:
-        raise Unreadable(f"{path}: larger than CloudFormation's limit of 1 MB.")
+    if len(data) > largest:
+        whose = "CloudFormation's" if largest == LARGEST_TEMPLATE else "the"
+        raise Unreadable(f"{path}: larger than {whose} limit of {largest // 1024**2} MB.")
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return data.decode("utf-16" if is_utf16 else "utf-8-sig")
@@ -37,30 +50,62 @@ def read_text(path: Path) -> str:
         raise Unreadable(f"{path}:{line}: not UTF-8 text. Save it as UTF-8.") from error
 
 
-def decode(text: str, name: str) -> Any:
+def decode(text: str, name: str, loader: type[TemplateLoader] = TemplateLoader) -> Any:
     """YAML or JSON, as cfn-lint's nodes: plain values that also know their line."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    _check_bounds(text, name)
-    # The decoder logs what it also returns.
-    logging.getLogger("cfnlint.decode.decode").disabled = True
-    document, errors = decode_str(text)
-    if errors and text.lstrip().startswith("{"):
-        # It tries YAML first, which refuses JSON's escape for an emoji: a surrogate pair.
-        with suppress(ValueError, RecursionError, cfn_json.JSONDecodeError):
-            json.loads(text)
-            document, errors = cfn_json.loads(text), []
-    if errors:
-        raise Unreadable(f"{name}:{errors[0].linenumber}: not valid YAML or JSON: {errors[0].message.rstrip('.')}.")
+    try:
+        as_text = str if loader is TextLoader else None
+        plain = json.loads(text, parse_float=as_text, parse_int=as_text)
+    except (ValueError, RecursionError):
+        document = _load(text, name, loader)
+    else:
+        try:
+            document = _load(_JSON_ONLY.sub(_as_yaml, text), name, loader)
+        except Malformed:
+            # Such as a colon on the line after its key. Only the line numbers are lost.
+            document = plain
     if _depth(document) > _DEEPEST:
         raise _too_deep(name)
     return document
+
+
+def _as_yaml(found: re.Match[str]) -> str:
+    if found[0] == "\t":
+        return " "
+    if len(found[0]) == 2:
+        return found[0]
+    character = found[0] if len(found[0]) == 1 else json.loads(f'"{found[0]}"')
+    return f"\\U{ord(character):08x}"
+
+
+def _load(text: str, name: str, loader: type[TemplateLoader]) -> Any:
+    try:
+        _check_bounds(text, name)
+        stream, documents = loader(text, name), []
+        while stream.check_data():  # type: ignore[no-untyped-call]
+            documents.append(stream.get_data())
+    except yaml.MarkedYAMLError as error:
+        raise Malformed(name, error.problem_mark.line + 1 if error.problem_mark else 1, str(error.problem)) from error
+    except yaml.reader.ReaderError as error:
+        raise Malformed(name, text.encode().count(b"\n", 0, error.position) + 1, error.reason) from error
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise Malformed(name, 1, "a value does not suit its tag") from error
+    # A --- on the last line starts an empty document.
+    documents = [each for each in documents if each is not None]
+    if len(documents) > 1:
+        raise Malformed(name, text.count("\n", 0, text.rfind("\n---") + 1) + 1, "it holds several documents")
+    return documents[0] if documents else {}
 
 
 def decode_template(text: str, name: str) -> dict[str, Any]:
     document = decode(text, name)
     resources = document.get("Resources") if isinstance(document, dict) else None
     if not isinstance(resources, dict) or not resources:
-        raise Unreadable(f"{name}: not a CloudFormation template, since it has no Resources.")
+        raise NotATemplate(f"{name}: not a CloudFormation template, since it has no Resources.")
+    try:
+        growth.check(document)
+    except growth.TooMuchText as error:
+        raise Unreadable(f"{name}: {error}.") from error
     return document  # type: ignore[no-any-return]
 
 
@@ -72,25 +117,25 @@ def _check_bounds(text: str, name: str) -> None:
     """libyaml's parser is iterative, but its composer recurses in C and would take the process down."""
     open_nodes: list[tuple[str | None, int]] = []
     sizes: dict[str | None, int] = {}
-    nodes = 0
-    try:
-        for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            if isinstance(event, yaml.CollectionStartEvent):
-                open_nodes.append((event.anchor, nodes))
-                sizes[event.anchor] = _MOST_NODES
-            elif isinstance(event, yaml.CollectionEndEvent):
-                anchor, start = open_nodes.pop()
-                sizes[anchor] = nodes - start
-            nodes += (
-                sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else isinstance(event, yaml.NodeEvent)
-            )
+    size = 0
+    for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        if isinstance(event, yaml.AliasEvent):
+            size += sizes.get(event.anchor, 0)
+            if size > LARGEST_TEMPLATE:
+                raise Unreadable(f"{name}: its YAML aliases expand to more than CloudFormation's limit of 1 MB.")
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + _BYTES_PER_NODE
+            size += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, size))
+            # An alias inside what it names has no end.
+            sizes[event.anchor] = LARGEST_TEMPLATE
+            size += _BYTES_PER_NODE
             if len(open_nodes) > _DEEPEST:
                 raise _too_deep(name)
-            if nodes > _MOST_NODES and isinstance(event, yaml.AliasEvent):
-                raise Unreadable(f"{name}: its YAML aliases expand to more than CloudFormation's limit of 1 MB.")
-    except yaml.YAMLError:
-        # The decoder says it better, and may yet read the text as JSON.
-        return
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_nodes.pop()
+            sizes[anchor] = size - start
 
 
 def _depth(document: object) -> int:

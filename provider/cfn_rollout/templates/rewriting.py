@@ -4,17 +4,17 @@ import json
 import re
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Self
 
 import yaml
-from cfnlint.decode.cfn_yaml import CfnFullLoader, multi_constructor
 
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.transform import chains
 from cfn_rollout.runtime.transform.settings import KEY
+from cfn_rollout.templates.loader import TAG, TemplateLoader
 
-_TAG = "tag:yaml.org,2002:"
-_TEXT = _TAG + "str"
+_TEXT = TAG + "str"
 # PyYAML would leave 089, 1e3 and n bare, and other readers take those for numbers or truths.
 _MAY_BE_MISREAD = re.compile(r"[-+.]?[0-9][0-9a-fA-FoOxX_.:+-]*|[yYnN]")
 # Only an escape keeps these: YAML takes them for the end of a line.
@@ -62,17 +62,16 @@ class _Scalar(str):
         return scalar
 
 
-class _Loader(CfnFullLoader):
+class _Loader(TemplateLoader):
     pass
 
 
 for _kind in ("str", "int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(_TAG + _kind, lambda _, node: _Scalar.of(node))
-_Loader.add_multi_constructor("!", multi_constructor)
+    _Loader.add_constructor(TAG + _kind, lambda _, node: _Scalar.of(node))
 
 
 def _load_yaml(text: str) -> dict[str, Any]:
-    document: dict[str, Any] = _Loader(text, "").get_single_data()  # type: ignore[no-untyped-call]
+    document: dict[str, Any] = next(filter(None, yaml.load_all(text, partial(_Loader, filename=""))))  # type: ignore[arg-type]
     # The transform judges its settings, so it must get them as CloudFormation would hand them over.
     for owner in chains.owners(document):
         metadata = document["Resources"][owner]["Metadata"]
@@ -81,7 +80,7 @@ def _load_yaml(text: str) -> dict[str, Any]:
 
 
 def _typed(value: object) -> object:
-    if isinstance(value, _Scalar) and value.tag in (_TAG + "int", _TAG + "float", _TAG + "bool"):
+    if isinstance(value, _Scalar) and value.tag in (TAG + "int", TAG + "float", TAG + "bool"):
         return yaml.safe_load(f"!<{value.tag}> {json.dumps(value)}")
     if isinstance(value, list):
         return list(map(_typed, value))
