@@ -14,6 +14,7 @@ from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceType, Sta
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types import eks, simple
 from cfn_rollout.sandbox.cloudformation.types.custom import Custom
+from cfn_rollout.sandbox.cloudformation.types.nested import NestedStacks
 from cfn_rollout.sandbox.cloudformation.types.placeholder import Placeholder
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services.autoscaling import AutoScaling
@@ -77,7 +78,10 @@ class Sandbox:
         self.assumptions: dict[str, None] = {}
         # Sees each resource just before the lifecycle acts on it.
         self.prepare: Callable[[Deployed], None] = lambda _: None
-        self._region = Region(clock, world.readings, self.stacks, self._type_of, self.assume)
+        self._region = Region(
+            clock, world.readings, self.stacks, self._type_of, self.assume, lambda each: self._nested.clean_up(each)
+        )
+        self._nested: NestedStacks = NestedStacks(self._region, world.new_id, self._load, self.adopt)
         self._lifecycles: dict[str, Lifecycle] = {}
         self._open = ExitStack()
 
@@ -104,20 +108,18 @@ class Sandbox:
         **options: Any,
     ) -> simpy.Process:
         """Begin a deploy, with DeployRequest's options. Raises TemplateError for what is refused at once."""
-        expanded = macro.run(template, self.stacks, self.assume).template
-        request = DeployRequest(
-            Template(expanded, parameters or {}, name, self.parameters.get, self.assume), submitted=template, **options
-        )
+        request = DeployRequest(self._load(template, name, parameters or {}), submitted=template, **options)
         if name in self._lifecycles and self.stack(name).status == "ROLLBACK_COMPLETE":
             self.delete(name)
         if name not in self._lifecycles or self.stack(name).status == "DELETE_COMPLETE":
             self.adopt(Stack(arn("cloudformation", f"stack/{name}/{self.world.new_id()}"), name, self.clock.now()))
         return self.begin(name, request)
 
-    def adopt(self, stack: Stack, last_deploy: DeployRequest | None = None) -> None:
+    def adopt(self, stack: Stack, last_deploy: DeployRequest | None = None) -> Lifecycle:
         """Take in a new stack, or with `last_deploy` one that is deployed already."""
         self.stacks.append(stack)
         self._lifecycles[stack.name] = Lifecycle(self._region, stack, last_deploy)
+        return self._lifecycles[stack.name]
 
     def begin(self, name: str, request: DeployRequest) -> simpy.Process:
         self._lifecycles[name].check(request)
@@ -139,7 +141,10 @@ class Sandbox:
         return self.stack(name)
 
     def continue_rollback(self, name: str = DEFAULT_STACK, skip: Collection[str] = ()) -> Stack:
-        self.clock.env.run(self.clock.env.process(self._lifecycles[name].continue_rollback(skip)))
+        """In `skip`, a nested stack's resource is STACKNAME.LOGICALID."""
+        for owner, _, logical_id in (each.rpartition(".") for each in skip):
+            self._lifecycles[owner or name].skip(logical_id)
+        self.clock.env.run(self.clock.env.process(self._lifecycles[name].continue_rollback()))
         return self.stack(name)
 
     def delete(self, name: str = DEFAULT_STACK) -> Stack:
@@ -155,7 +160,13 @@ class Sandbox:
         ends = max((update.ends for update in self.eks.updates), default=0) + self.world.readings.status_lags_for
         self.wait(max(ends - self.clock.now(), 1))
 
+    def _load(self, template: Mapping[str, Any], name: str, parameters: Mapping[str, str]) -> Template:
+        expanded = macro.run(template, self.stacks, self.assume, parameters, name, self.parameters.get).template
+        return Template(expanded, parameters, name, self.parameters.get, self.assume)
+
     def _type_of(self, stack: Stack, resource: Deployed) -> ResourceType:
+        if self._nested.serves(resource):
+            return self._nested
         self.prepare(resource)
         if resource.type in self.types:
             return self.types[resource.type]

@@ -49,7 +49,7 @@ def find(parent: Path, resource: object) -> Path | None:
         return None
     candidates = [named, *(_asset_paths(parent.parent, named) if _CDK_OBJECT_KEY.fullmatch(named) else ())]
     # Unlike Path.is_file, this does not raise for a name that is too long.
-    return next((parent.parent / each for each in candidates if os.path.isfile(parent.parent / each)), None)  # noqa: PTH113
+    return next((parent.parent / each for each in candidates if os.path.isfile(parent.parent / each)), None)
 
 
 def read_children(path: Path, template: Mapping[str, Any]) -> Mapping[str, TemplateFile]:

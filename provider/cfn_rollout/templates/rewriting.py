@@ -9,8 +9,7 @@ from typing import Any, Self
 
 import yaml
 
-from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.runtime.transform import chains
+from cfn_rollout.runtime.intrinsics import plain_map, walk
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates.loader import TAG, TemplateLoader
 
@@ -73,9 +72,9 @@ for _kind in ("str", "int", "float", "bool", "timestamp"):
 def _load_yaml(text: str) -> dict[str, Any]:
     document: dict[str, Any] = next(filter(None, yaml.load_all(text, partial(_Loader, filename=""))))  # type: ignore[arg-type]
     # The transform judges its settings, so it must get them as CloudFormation would hand them over.
-    for owner in chains.owners(document):
-        metadata = document["Resources"][owner]["Metadata"]
-        metadata[KEY] = _typed(metadata[KEY])
+    for path, metadata in list(walk(document["Resources"])):
+        if path[-1:] == ("Metadata",) and KEY in plain_map(metadata):
+            metadata[KEY] = _typed(metadata[KEY])
     return document
 
 

@@ -96,7 +96,8 @@ def causes(events: Sequence[Event]) -> list[str]:
 def _is_cause(event: Event) -> bool:
     status, reason = event["ResourceStatus"], event.get("ResourceStatusReason", "")
     is_failure = status.endswith("FAILED") or (is_stacks(event) and status.endswith("ROLLBACK_IN_PROGRESS"))
-    return is_failure and bool(reason) and not (reason.startswith("Resource ") and reason.endswith(" cancelled"))
+    is_cancelled = reason.startswith("Resource ") and reason.endswith(" cancelled")
+    return is_failure and bool(reason) and not is_cancelled and reason != "Initiated by parent stack"
 
 
 def next_steps(stack: str, status: str, busy: Sequence[GroupName], failed: Sequence[str]) -> list[str]:

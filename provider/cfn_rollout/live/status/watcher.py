@@ -59,6 +59,8 @@ class Watcher:
         self._updates: dict[GroupName, dict[str, Update]] = {}
         self._nested: dict[str, Watcher] = {}
         self._busy: list[GroupName] = []
+        # As --resources-to-skip takes them.
+        self._failed: list[str] = []
 
     def look(self, now: float, since: float = 0) -> Status:
         """A nested stack's operation counts only if it began after `since`."""
@@ -78,14 +80,16 @@ class Watcher:
         grouped = {name for activity in activities.values() for name in activity.latest}
         notes = {name: line for name, line in lines.items() if name not in grouped and line.get("status") == "SUCCESS"}
         found.warnings = [f"{name}: {line['reason']}" for name, line in notes.items() if line.get("reason")]
-        for inner in self._look_into_nested(resources, now, began):
+        own = [name for name, each in resources.items() if each.status == "UPDATE_FAILED" and each.type != _NESTED]
+        self._failed = [f"{stack.name}.{name}" if stack.root else name for name in own]
+        for stack_id, inner in self._look_into_nested(resources, events, now, began):
+            if inner.causes:
+                # The parent's event says only that the nested stack failed.
+                found.causes = [cause for cause in found.causes if stack_id not in cause]
             found.nodegroups |= inner.nodegroups
             found.causes += [f"{inner.stack}: {cause}" for cause in inner.causes]
             found.warnings += inner.warnings
-        failed = [name for name, each in resources.items() if each.status == "UPDATE_FAILED" and each.type != _NESTED]
-        found.next_steps = operation.next_steps(
-            stack.root or stack.name, stack.status, self._busy, [] if stack.root else failed
-        )
+        found.next_steps = operation.next_steps(stack.root or stack.name, stack.status, self._busy, self._failed)
         found.not_checked = [f"{action} could not be called." for action in self._account.unread]
         return found
 
@@ -93,7 +97,9 @@ class Watcher:
         last, new = self._events[-1]["EventId"] if self._events else None, []
         for event in takewhile(lambda each: each["EventId"] != last, live_stack.events(self._cloudformation, stack)):
             new.append(event)
-            if operation.is_stacks(event) and event["ResourceStatus"] in history.STARTS:
+            # A nested stack's deletion is a part of its root's operation, and what went before it may say why.
+            is_part = stack.root and event["ResourceStatus"] == "DELETE_IN_PROGRESS"
+            if operation.is_stacks(event) and event["ResourceStatus"] in history.STARTS and not is_part:
                 self._events = []
                 vars(self).pop("_template", None)
                 break
@@ -101,14 +107,18 @@ class Watcher:
         return self._events
 
     def _look_into_nested(
-        self, resources: Mapping[str, live_stack.StackResource], now: float, since: float
-    ) -> Iterator[Status]:
-        for stack_id in (each.physical_id for each in resources.values() if each.type == _NESTED):
+        self, resources: Mapping[str, live_stack.StackResource], events: list[Event], now: float, since: float
+    ) -> Iterator[tuple[str, Status]]:
+        ids = [each.physical_id for each in resources.values() if each.type == _NESTED]
+        # One that failed to be created, or is deleted by now, is only in the events.
+        ids += [each.get("PhysicalResourceId", "") for each in events if each.get("ResourceType") == _NESTED]
+        for stack_id in (each for each in dict.fromkeys(ids) if each and each != self._id):
             if stack_id not in self._nested and (stack := live_stack.describe(self._cloudformation, stack_id)):
                 self._nested[stack_id] = Watcher(self._account, stack)
             if watcher := self._nested.get(stack_id):
-                yield watcher.look(now, since)
+                yield stack_id, watcher.look(now, since)
                 self._busy += watcher._busy
+                self._failed += watcher._failed
 
     def _sight(
         self,

@@ -59,7 +59,9 @@ class Chain:
 
 
 def find(template: Mapping[str, Any], problems: Problems) -> list[Chain]:
-    resources = plain_map(template.get("Resources"))
+    declared = template.get("Resources")
+    # Not plain_map: a loop that is the only resource looks like a function.
+    resources = declared if isinstance(declared, Mapping) else {}
     chains = []
     for name, body in resources.items():
         for at in _keys_in(name, body, problems):
@@ -93,7 +95,7 @@ def properties_of(body: object) -> Mapping[str, Any]:
 def _keys_in(name: str, body: object, problems: Problems) -> Iterator[Path]:
     if str(name).startswith("Fn::ForEach"):
         if any(path[-2:] == ("Metadata", KEY) for path, _ in walk(body)):
-            message = f"holds Metadata.{KEY}. List AWS::LanguageExtensions before {KEY}. Only AWS can expand the loop."
+            message = f"holds Metadata.{KEY}. List AWS::LanguageExtensions before {KEY}."
             problems.add(("Resources", name), message)
         return
     for key in plain_map(plain_map(body).get("Metadata")):

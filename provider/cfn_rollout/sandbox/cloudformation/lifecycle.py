@@ -1,6 +1,6 @@
 """One stack's life: create, update, replace, clean up, roll back, cancel and delete."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.values import TemplateError, stringified
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.templates import nested
 
 _CLEANUP_TRIES = 3
 _READY = ("CREATE_COMPLETE", "CREATE_FAILED", "UPDATE_COMPLETE", "UPDATE_FAILED", "UPDATE_ROLLBACK_COMPLETE")
@@ -31,6 +32,8 @@ class DeployRequest:
     disable_rollback: bool = False
     # The template before any transform.
     submitted: Mapping[str, Any] = field(default_factory=dict)
+    # The templates of its nested stacks, by location.
+    children: Mapping[str, nested.TemplateFile] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Region:
     stacks: list[Stack]
     type_of: Callable[[Stack, Deployed], ResourceType]
     assume: Callable[[str], None]
+    clean_up_children: Callable[[Stack], Process[None]]
 
 
 class Lifecycle:
@@ -49,6 +53,8 @@ class Lifecycle:
         self._region, self._clock, self.stack = region, region.clock, stack
         self._scope = StackScope(stack, region.stacks, region.assume)
         self._good = last_deploy
+        # An update that has succeeded, and stands once its cleanup begins.
+        self._pending: DeployRequest | None = None
         # What the deploy under way has done. It goes into the journal when that deploy ends.
         self._attempt: dict[str, Touch] = {}
         self._journal = Journal()
@@ -60,21 +66,81 @@ class Lifecycle:
         """What CloudFormation refuses before it starts."""
         if self.stack.events and self.stack.status not in _READY:
             raise TemplateError(f"Stack {self.stack.name} is in {self.stack.status} state and can not be updated.")
-        for name, declared in request.template.resources.items():
+        self.check_types(request.template)
+
+    def check_types(self, template: Template) -> None:
+        for name, declared in template.resources.items():
             if name in self.stack.resources and self.stack.resources[name].type != declared["Type"]:
                 raise TemplateError(
                     f"Resources.{name}: Update of resource type is not permitted. Use a new logical id."
                 )
 
     def deploy(self, request: DeployRequest) -> Process[None]:
+        verb = "UPDATE" if self.stack.events else "CREATE"
+        problem = yield from self._go_forward(request, verb)
+        if problem is None:
+            yield from self._succeed(request, verb)
+            if verb == "UPDATE":
+                yield from self.clean_up()
+        elif request.disable_rollback:
+            yield from self._enter(f"{verb}_FAILED", problem)
+        else:
+            yield self._clock.sleep(1)
+            yield from self._roll_back(problem)
+
+    def advance(self, request: DeployRequest, cancel: simpy.Event) -> Process[bool]:
+        """A nested stack's deploy, as far as it goes without its parent. Whether it succeeded."""
+        verb = "UPDATE" if self.stack.events else "CREATE"
+        problem = yield from self._go_forward(request, verb, cancel)
+        if problem is None:
+            yield from self._succeed(request, verb)
+            return True
+        failed = [name for name, status in self.stack.resource_statuses.items() if status.endswith("_FAILED")]
+        reason = problem or f"The following resource(s) failed to {verb.lower()}: [{', '.join(failed)}]."
+        if verb == "CREATE" or request.disable_rollback or self._good is None:
+            yield from self._enter(f"{verb}_FAILED", reason)
+        else:
+            yield from self._begin_rollback(self._good, "Initiated by parent stack" if cancel.triggered else reason)
+        return False
+
+    def undo(self, reason: str) -> Process[bool]:
+        """Rolls an update back, up to its cleanup. Whether that worked."""
+        good, self._pending = self._good, None
+        if good is None or self.stack.status.endswith(("_COMPLETE", "ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")):
+            # A nested stack that the update never got to change, or that is back already.
+            return True
+        self._discard_created()
+        if self.stack.status != "UPDATE_ROLLBACK_IN_PROGRESS":
+            yield from self._begin_rollback(good, reason)
+        if not (yield from in_order(self._clock.env, good.template.needs, lambda name: self._revert(good, name))):
+            yield from self._enter("UPDATE_ROLLBACK_FAILED")
+            return False
+        self._close_journal()
+        if self.stack.parent_id:
+            # The parent's rollback goes on with these outputs.
+            self._publish(good.template)
+        yield from self._enter("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
+        return True
+
+    def clean_up(self) -> Process[None]:
+        """Ends an update or its rollback."""
+        if self._pending:
+            self._commit(self._pending)
+        yield from self._region.clean_up_children(self.stack)
+        yield from self._collect(_CLEANUP_TRIES)
+        if self._good and "ROLLBACK" in self.stack.status:
+            self._publish(self._good.template)
+        yield from self._enter(self.stack.status.removesuffix("_CLEANUP_IN_PROGRESS"))
+
+    def _go_forward(self, request: DeployRequest, verb: str, cancel: simpy.Event | None = None) -> Process[str | None]:
+        """None if all went well. Otherwise the cause, which is empty where a resource's event gives it."""
         stack, env = self.stack, self._clock.env
-        verb = "UPDATE" if stack.events else "CREATE"
         stack.updated = self._clock.now() if stack.events else None
         stack.tags, stack.disable_rollback = request.tags, request.disable_rollback
         self._show(request)
         self._attempt, self._scope.imports = {}, set()
         yield from self._enter(f"{verb}_IN_PROGRESS")
-        cancel = env.event() if request.cancel_after is None else env.timeout(request.cancel_after)
+        cancel = cancel or (env.event() if request.cancel_after is None else env.timeout(request.cancel_after))
         deployed = yield from in_order(
             env,
             request.template.needs,
@@ -83,24 +149,21 @@ class Lifecycle:
             failure_cancels=not request.disable_rollback,
         )
         self._journal.add(self._attempt)
-        problem = "The deploy was made to fail." if deployed and request.fail_at_end else ""
-        if deployed and not problem and not (problem := self._publish(request.template)):
-            yield from self._commit(request, verb)
-        elif request.disable_rollback:
-            yield from self._enter(f"{verb}_FAILED", problem)
-        else:
-            yield self._clock.sleep(1)
-            yield from self._roll_back(problem or ("The deploy was cancelled." if cancel.processed else ""))
+        if not deployed:
+            return "The deploy was cancelled." if cancel.processed else ""
+        return "The deploy was made to fail." if request.fail_at_end else self._publish(request.template) or None
 
     def roll_back(self) -> Process[None]:
         if self.stack.status not in ("CREATE_FAILED", "UPDATE_FAILED"):
             raise TemplateError(f"Stack {self.stack.name} is in {self.stack.status} state and can not be rolled back.")
         return self._roll_back("User Initiated")
 
-    def continue_rollback(self, skip: Collection[str] = ()) -> Process[None]:
-        for name in skip:
-            self.stack.resources[name] = self._journal.touches.pop(name).before or self.stack.resources[name]
-        yield from self._roll_back("")
+    def skip(self, name: str) -> None:
+        """Takes a resource whose rollback failed for rolled back."""
+        self.stack.resources[name] = self._journal.touches.pop(name).before or self.stack.resources[name]
+
+    def continue_rollback(self) -> Process[None]:
+        return self._roll_back("")
 
     def delete(self) -> Process[None]:
         self.stack.deleted = self._clock.now()
@@ -117,7 +180,8 @@ class Lifecycle:
         wanted = replace(wanted, physical_id=before.physical_id) if before else wanted
         try:
             wanted = self._wanted(request, name)
-            if before and _same(before, wanted) and name not in self._journal.failed:
+            # CloudFormation enters every nested stack, since its template may have changed.
+            if before and _same(before, wanted) and name not in self._journal.failed and not wanted.child:
                 self.stack.resources[name] = replace(wanted, attributes=before.attributes)
                 self._attempt[name] = Touch(before, self.stack.resources[name])
                 return True
@@ -141,7 +205,7 @@ class Lifecycle:
     def _revert_alone(self, name: str) -> Process[None]:
         """Takes a failed Update back, though the stack does not roll back."""
         touch = self._attempt.get(name)
-        if touch is None or touch.before is None or touch.is_replacement:
+        if touch is None or touch.before is None or touch.is_replacement or touch.after.child:
             return
         before, kind = touch.before, self._region.type_of(self.stack, touch.before)
         try:
@@ -202,7 +266,10 @@ class Lifecycle:
             deletion_policy=template.resolve(declared.get("DeletionPolicy", "Delete")),
             replace_policy=template.resolve(declared.get("UpdateReplacePolicy", "Delete")),
             after=template.after[name],
+            child=request.children.get(nested.location(declared) or ""),
         )
+        if wanted.type in nested.TYPES and not wanted.child:
+            self._region.assume(f"The nested stack {name} is not rehearsed: its template is not on disk.")
         if not isinstance(wanted.properties, dict):
             raise TemplateError("Properties is not a map.")
         return (
@@ -229,8 +296,15 @@ class Lifecycle:
         self.stack.outputs, self.stack.exports, self.stack.imports = outputs, exports, self._scope.imports
         return ""
 
-    def _commit(self, request: DeployRequest, verb: str) -> Process[None]:
-        self._good = request
+    def _succeed(self, request: DeployRequest, verb: str) -> Process[None]:
+        if verb == "UPDATE" and self.stack.parent_id:
+            self._pending = request
+        else:
+            self._commit(request)
+        yield from self._enter("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS" if verb == "UPDATE" else "CREATE_COMPLETE")
+
+    def _commit(self, request: DeployRequest) -> None:
+        self._good, self._pending = request, None
         self._close_journal(succeeded=True)
         removed = [
             self.stack.resources.pop(name)
@@ -238,10 +312,6 @@ class Lifecycle:
             if name not in request.template.resources
         ]
         self._garbage += [(old, old.deletion_policy) for old in removed]
-        if verb == "UPDATE":
-            yield from self._enter("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
-            yield from self._collect(_CLEANUP_TRIES)
-        yield from self._enter(f"{verb}_COMPLETE")
 
     def _close_journal(self, *, succeeded: bool = False) -> None:
         accounted_for = [*self.stack.resources.values(), *(old for old, _ in self._garbage)]
@@ -249,31 +319,33 @@ class Lifecycle:
         self._journal = Journal()
 
     def _roll_back(self, reason: str) -> Process[None]:
+        if self._good:
+            if (yield from self.undo(reason)):
+                yield from self.clean_up()
+            return
+        self._note_rollback()
+        self._discard_created()
+        self._close_journal()
+        yield from self._enter("ROLLBACK_IN_PROGRESS", reason)
+        yield from self._enter("ROLLBACK_COMPLETE" if (yield from self._collect(tries=1)) else "ROLLBACK_FAILED")
+
+    def _begin_rollback(self, good: DeployRequest, reason: str) -> Process[None]:
+        self._note_rollback()
+        self.stack.tags = good.tags
+        self._show(good)
+        yield from self._enter("UPDATE_ROLLBACK_IN_PROGRESS", reason)
+
+    def _note_rollback(self) -> None:
         if self._region.readings.rollback_moves_last_updated:
             self.stack.updated = self._clock.now()
+
+    def _discard_created(self) -> None:
         for name in [name for name, touch in self._journal.touches.items() if touch.before is None]:
             made = self._journal.touches.pop(name).after
             self.stack.resources.pop(name, None)
             self._garbage.append(
                 (made, "Delete" if made.deletion_policy == "RetainExceptOnCreate" else made.deletion_policy)
             )
-        good = self._good
-        if good is None:
-            self._close_journal()
-            yield from self._enter("ROLLBACK_IN_PROGRESS", reason)
-            yield from self._enter("ROLLBACK_COMPLETE" if (yield from self._collect(tries=1)) else "ROLLBACK_FAILED")
-            return
-        self.stack.tags = good.tags
-        self._show(good)
-        yield from self._enter("UPDATE_ROLLBACK_IN_PROGRESS", reason)
-        if not (yield from in_order(self._clock.env, good.template.needs, lambda name: self._revert(good, name))):
-            yield from self._enter("UPDATE_ROLLBACK_FAILED")
-            return
-        self._close_journal()
-        yield from self._enter("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
-        yield from self._collect(_CLEANUP_TRIES)
-        self._publish(good.template)
-        yield from self._enter("UPDATE_ROLLBACK_COMPLETE")
 
     def _revert(self, good: DeployRequest, name: str) -> Process[bool]:
         readings, resources, touch = self._region.readings, self.stack.resources, self._journal.touches.get(name)
@@ -283,7 +355,7 @@ class Lifecycle:
         if touch and touch.is_replacement and not (kind.is_custom and readings.reverse_update_after_new_id):
             self._garbage.append((self._journal.touches.pop(name).after, "Delete"))
             return True
-        was_reached = not _same(current, restored) or (touch is not None and name in self._journal.failed)
+        was_reached = not _same(current, restored) or bool(touch and (name in self._journal.failed or current.child))
         if not (was_reached or (readings.rollback_calls_unreached and kind.is_custom)):
             return True
         wanted = restored

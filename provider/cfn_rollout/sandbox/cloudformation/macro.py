@@ -1,19 +1,59 @@
-"""The one macro that the sandbox runs: ours."""
+"""The macros that the sandbox runs: ours, and the loops of AWS::LanguageExtensions."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.transform import chains
-from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT, NAME, Expansion, declared_names, expand
+from cfn_rollout.runtime.transform.expand import (
+    DEFAULT_EXPORT,
+    NAME,
+    Expansion,
+    declared_names,
+    expand,
+    transform_names,
+)
 from cfn_rollout.sandbox.cloudformation.stack import Stack
+from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.values import TemplateError
 from cfn_rollout.sandbox.services.base import arn
+from cfn_rollout.templates import loops
 
 
 def run(
-    template: Mapping[str, Any], stacks: Sequence[Stack] = (), assume: Callable[[str], None] = lambda _: None
+    template: Mapping[str, Any],
+    stacks: Sequence[Stack] = (),
+    assume: Callable[[str], None] = lambda _: None,
+    parameters: Mapping[str, str] | None = None,
+    stack_name: str = "",
+    ssm: Callable[[str], str | None] = lambda _: None,
 ) -> Expansion:
+    """In the order of the template's Transform."""
+
+    def resolve(value: object, conditions: Mapping[str, Any]) -> Any:
+        known = {key: template.get(key) for key in ("Parameters", "Mappings")}
+        values = Template({**known, "Conditions": conditions}, parameters or {}, stack_name, ssm, assume)
+        try:
+            return values.resolve(value)
+        except TemplateError as error:
+            raise ValueError(error) from error
+
+    def ours(body: Mapping[str, Any]) -> Expansion:
+        return _run_ours(body, stacks, assume)
+
+    if loops.TRANSFORM not in transform_names(template):
+        return ours(template)
+    try:
+        if loops.come_first(template):
+            return ours(loops.expand(template, resolve))
+        expansion = ours(template)
+        return replace(expansion, template=loops.expand(expansion.template, resolve))
+    except Invalid as invalid:
+        raise TemplateError(f"Transform {loops.TRANSFORM} failed with: {invalid}") from invalid
+
+
+def _run_ours(template: Mapping[str, Any], stacks: Sequence[Stack], assume: Callable[[str], None]) -> Expansion:
     names = declared_names(template)
     if not names:
         for owner in chains.owners(template):

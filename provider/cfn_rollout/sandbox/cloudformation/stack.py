@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from cfn_rollout.sandbox.clock import Process
+from cfn_rollout.templates.nested import TemplateFile
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Deployed:
     replace_policy: str = "Delete"
     # All that it depends on, directly or not.
     after: frozenset[str] = frozenset()
+    # A nested stack's template, if it is on disk.
+    child: TemplateFile | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,9 @@ class Stack:
     updated: float | None = None
     deleted: float | None = None
     root_id: str | None = None
+    parent_id: str | None = None
+    # The logical ids that lead from the root to a nested stack.
+    path: tuple[str, ...] = ()
     tags: Mapping[str, str] = field(default_factory=dict)
     # As GetTemplate and DescribeStacks show them.
     templates: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)

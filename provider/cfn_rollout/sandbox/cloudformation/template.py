@@ -13,8 +13,10 @@ from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes,
 from cfn_rollout.sandbox.cloudformation.parameters import parameter_values
 from cfn_rollout.sandbox.cloudformation.values import NO_VALUE, TemplateError, stringified, text
 from cfn_rollout.sandbox.services.base import arn, place
+from cfn_rollout.templates import loops
 
 _MOST_RESOURCES = 500
+_MACROS = f"No macro is run but CfnRollout and {loops.TRANSFORM}."
 _LONGEST_VALUE = 1024 * 1024
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:ssm:([^:}]+)(?::[0-9]+)?\}\}")
@@ -98,13 +100,15 @@ class Template:
             return self.resolve(if_true if self._condition(condition) else if_false, scope)
         if name == "Fn::Sub":
             return self._substitute(argument, scope)
+        if scope is None and name in ("Fn::GetAtt", "Fn::ImportValue"):
+            raise TemplateError(f"a condition, a policy or a loop cannot use {name}.")
         given = self.resolve(argument, scope)
         match name:
             case "Ref":
                 if given in self._known:
                     return self._known[given]
                 if scope is None:
-                    raise TemplateError(f"a condition or a policy refers to {given}, which is not a parameter.")
+                    raise TemplateError(f"a condition, a policy or a loop refers to {given}, which is not a parameter.")
                 return MadeUp(given) if self._is_generated(given) else scope.ref(given)
             case "Fn::GetAtt":
                 owner, attribute = given.split(".", 1) if isinstance(given, str) else (given[0], ".".join(given[1:]))
@@ -200,9 +204,8 @@ class Template:
         entries, required = self._section(section), "Type" if section == "Resources" else "Value"
         for name, entry in entries.items():
             if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9]{1,255}", name):
-                raise TemplateError(
-                    f"{section}: {name} is not 1 to 255 letters and digits. No macro is run but CfnRollout."
-                )
+                hint = f"Add {loops.TRANSFORM} to Transform." if loops.is_loop(name) else _MACROS
+                raise TemplateError(f"{section}: {name} is not 1 to 255 letters and digits. {hint}")
             if not isinstance(entry, dict) or not isinstance(
                 entry.get(required), str if required == "Type" else object
             ):

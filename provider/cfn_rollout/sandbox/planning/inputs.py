@@ -10,11 +10,10 @@ from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.live.stack import LiveStack, StackResource
 from cfn_rollout.runtime.handler import NODEGROUP_UPDATE, RESOURCES
 from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol import history
-from cfn_rollout.runtime.transform.expand import expand, is_declared
+from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.template import Template
-from cfn_rollout.sandbox.cloudformation.values import TemplateError, text
+from cfn_rollout.sandbox.cloudformation.values import text
 from cfn_rollout.sandbox.planning import parameters, recorded, rights, surroundings
 from cfn_rollout.sandbox.planning.deployed import DeployedStack
 from cfn_rollout.sandbox.services.base import arn
@@ -56,8 +55,8 @@ def read(
     values = parameters.work_out(stack, old_body, new_body, given)
     stack_id = stack.id if stack else arn("cloudformation", f"stack/{name}/00000000-0000-0000-0000-000000000000")
     last_resolved = {stack.parameters[key]: value for key, value in stack.resolved.items()} if stack else {}
-    body = _expanded(new_body)
-    new = Template(body, values.after, name, lambda key: account.parameter(key) or last_resolved.get(key))
+    new = _template(new_body, values.after, name, lambda key: account.parameter(key) or last_resolved.get(key))
+    body = new.body
     found = Inputs(account, name, stack_id, stack, None, body, new, values, DeployedStack(account, stack_id))
     if stack:
         _read_deployed(found, stack, old_body, lambda key: last_resolved.get(key) or account.parameter(key))
@@ -76,7 +75,7 @@ def read(
 
 def _read_deployed(found: Inputs, stack: LiveStack, body: Mapping[str, Any], ssm: Callable[[str], str | None]) -> None:
     account, client = found.account, found.account.client("cloudformation")
-    found.old = Template(_expanded(body), found.parameters.before, stack.name, ssm)
+    found.old = _template(body, found.parameters.before, stack.name, ssm)
     found.listed = live_stack.resources(client, stack)
     found.events = (
         account.optional("cloudformation:DescribeStackEvents", lambda: _events(client, stack, found.listed)) or ()
@@ -98,9 +97,8 @@ def _events(client: Any, stack: LiveStack, listed: Mapping[str, StackResource]) 
     return found
 
 
-def _expanded(body: Mapping[str, Any]) -> Mapping[str, Any]:
+def _template(
+    body: Mapping[str, Any], given: Mapping[str, str], name: str, ssm: Callable[[str], str | None]
+) -> Template:
     """Both templates get the same token, so that no change of it is seen where there is none."""
-    try:
-        return expand(body).template if is_declared(body) else body
-    except Invalid as invalid:
-        raise TemplateError(f"The transform fails: {invalid}") from invalid
+    return Template(macro.run(body, parameters=given, stack_name=name, ssm=ssm).template, given, name, ssm)

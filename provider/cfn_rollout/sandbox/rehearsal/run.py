@@ -3,11 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.protocol.deadline import in_words
+from cfn_rollout.runtime.transform.expand import Expansion
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.clock import START
 from cfn_rollout.sandbox.cloudformation import macro
@@ -55,7 +56,7 @@ class Script:
 def rehearse(script: Script) -> dict[str, Any]:
     for deploy in script.deploys:
         try:
-            Template(macro.run(deploy.source.template).template, deploy.parameters, deploy.source.stack)
+            Template(_expansion(deploy).template, deploy.parameters, deploy.source.stack)
         except (TemplateError, RecursionError) as error:
             raise Unreadable(f"{deploy.source.path}: {error}") from error
     with Sandbox() as box:
@@ -78,7 +79,7 @@ def rehearse(script: Script) -> dict[str, Any]:
             surroundings.publisher.begin_deploy()
             deploys.append(_run(box, deploy.source.stack, deploy, continues_rollback=script.continues_rollback))
         if script.deletes_at_end:
-            names = dict.fromkeys(stack.name for stack in reversed(box.stacks))
+            names = dict.fromkeys(stack.name for stack in reversed(box.stacks) if not stack.parent_id)
             deploys += [_run(box, name, None) for name in names]
         box.settle()
         succeeded = all(deploy["status"] in SUCCESSES for deploy in deploys)
@@ -141,6 +142,7 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
                 name,
                 deploy.parameters,
                 tags=tags,
+                children=deploy.source.children,
                 fail_at_end=deploy.is_made_to_fail,
                 disable_rollback=deploy.disables_rollback,
                 cancel_after=deploy.cancel_after,
@@ -149,7 +151,7 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
                 box.continue_rollback(name)
     except TemplateError as error:
         refusal = str(error)
-    events = [event for stack in box.stacks if stack.name == name for event in stack.events if event.at >= began]
+    events = _events(box, name, began)
     report = {
         "template": str(deploy.source.path) if deploy else None,
         "stack": name,
@@ -164,8 +166,28 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
     return report
 
 
+def _events(box: Sandbox, name: str, since: float) -> list[StackEvent]:
+    """Those of nested stacks too, as Child/Resource. A child's own status is under Child/."""
+    roots = {stack.id for stack in box.stacks if stack.name == name}
+    events = [
+        replace(event, logical_id="/".join((*stack.path, "" if event.physical_id == stack.id else event.logical_id)))
+        if stack.path
+        else event
+        for stack in box.stacks
+        if (stack.root_id or stack.id) in roots
+        for event in stack.events
+        if event.at >= since
+    ]
+    return sorted(events, key=lambda event: event.at)
+
+
+def _expansion(deploy: Deploy) -> Expansion:
+    source = deploy.source
+    return macro.run(source.template, parameters=deploy.parameters, stack_name=source.stack, ssm=deploy.ssm.get)
+
+
 def _transform_warnings(deploy: Deploy | None) -> list[dict[str, str]]:
-    found = macro.run(deploy.source.template).warnings if deploy else ()
+    found = _expansion(deploy).warnings if deploy else ()
     return [{"logical_id": str(warning.path[1]), "text": warning.message} for warning in found]
 
 

@@ -36,6 +36,7 @@ class CloudFormation:
             "DeletionTime": _stamp(state.deleted),
             "DisableRollback": stringified(state.disable_rollback),
             "RootId": stack.root_id,
+            "ParentId": stack.parent_id,
             "Tags": [{"Key": key, "Value": value} for key, value in state.tags.items()],
             "Parameters": stack.parameters or None,
             "Outputs": [{"OutputKey": key, "OutputValue": value} for key, value in stack.outputs.items()] or None,
@@ -48,6 +49,7 @@ class CloudFormation:
         stacks, more = page(listed, lambda stack: stack.id, _PAGE, request.get("NextToken"))
         summaries = [
             {"StackId": each.id, "StackName": each.name, "StackStatus": each.status, "RootId": each.root_id}
+            | {"ParentId": each.parent_id}
             for each in stacks
         ]
         return {"StackSummaries": summaries, "NextToken": more.get("nextToken")}
