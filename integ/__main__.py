@@ -30,7 +30,7 @@ It deletes all of it afterwards, also after a failure. The account must be boots
 @click.option(
     "--versions", nargs=2, default=("1.35", "1.36"), show_default=True, help="The Kubernetes upgrade to make."
 )
-@click.option("--only", default="", metavar="TEXT", help="Run only the stories whose name holds this.")
+@click.option("--only", multiple=True, default=[""], metavar="TEXT", help="Run the stories whose name holds this.")
 def main(real_account, versions, only):
     began = time.time()
     with ExitStack() as cleanup:
@@ -43,7 +43,7 @@ def main(real_account, versions, only):
             bootstrap = cdk(scratch, "bootstrap", "aws://123456789012/us-east-1")
             assert bootstrap.returncode == 0, bootstrap.stdout
         run = Run(cleanup, scratch, real_account)
-        chosen = {name: story for name, story in run.stories(*versions).items() if only in name}
+        chosen = {name: story for name, story in run.stories(*versions).items() if any(each in name for each in only)}
         with ThreadPoolExecutor(len(chosen) or 1) as pool:
             passed = sum(pool.map(_tell, chosen, chosen.values()))
     place = "an AWS account" if real_account else "emulators"
@@ -86,8 +86,8 @@ class Run:
         new, found = {"Version": new_version, "Release": self._release(new_version)}, {}
         for form, kind, rolls in (("template", TemplateStack, 2), ("app", partial(AppStack, scratch=self._scratch), 1)):
             for source, story in {
-                "job-defaults": partial(stories.job, keeps=True),
-                "job-options": partial(stories.job, keeps=False),
+                "job-defaults": partial(stories.job, keeps=True, plans=form == "app"),
+                "job-options": partial(stories.job, keeps=False, plans=form == "template"),
                 "nodegroup-defaults": stories.own_group,
                 "nodegroup-options": partial(stories.existing_group, old=old[form], new=new, rolls_to_upgrade=rolls),
             }.items():

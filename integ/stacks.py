@@ -65,6 +65,20 @@ class Stack:
             time.sleep(2)
         return stack["StackStatus"] if stack else "DELETE_COMPLETE"
 
+    def watch(self):
+        """The exit code of `status --watch`, and each state that it reported."""
+        run = self._command("status", self.name, "--watch", "--interval=1")
+        return run.returncode, [json.loads(line) for line in run.stdout.splitlines()]
+
+    def _plan(self, source, *options):
+        return json.loads(self._command("plan", source, "--stack", self.name, *options).stdout)
+
+    def _command(self, *arguments):
+        run = subprocess.run([COMMAND, *arguments, "--json"], text=True, capture_output=True)
+        assert run.stdout.startswith("{"), run.stdout + run.stderr
+        assert "Traceback" not in run.stderr, run.stderr
+        return run
+
     def expect(self, wanted):
         status = self.settled()
         assert status == wanted, f"{self.name} is {status}.\n{self.described() and self.reasons()}\n{self.tool_output}"
@@ -75,8 +89,11 @@ class TemplateStack(Stack):
         super().__init__(client, name)
         self._path = HERE / f"templates/{source}.yaml"
 
+    def plan(self, **values):
+        return self._plan(self._path, *(f"-p{key}={value}" for key, value in self._parameters(values).items()))
+
     def deploy(self, **values):
-        given = {str(key): values[key] for key in read_template(self._path)["Parameters"]}
+        given = self._parameters(values)
         call = self._client.update_stack if self.described() else self._client.create_stack
         call(
             StackName=self.name,
@@ -84,6 +101,9 @@ class TemplateStack(Stack):
             Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in given.items()],
             Capabilities=["CAPABILITY_IAM"],
         )
+
+    def _parameters(self, values):
+        return {str(key): values[key] for key in read_template(self._path)["Parameters"]}
 
     def _body(self, parameters):
         return self._path.read_text()
@@ -120,9 +140,17 @@ class AppStack(Stack):
         super().__init__(client, name)
         self._app, self._scratch = f'"{sys.executable}" -m integ.apps.{source.replace("-", "_")}', scratch
 
+    def plan(self, **values):
+        synth = self._cdk(values, "synth")
+        assert synth.returncode == 0, synth.stdout
+        return self._plan(self._scratch / self.name)
+
     def deploy(self, **values):
-        options = ["--app", self._app, "--output", self.name, "--require-approval", "never"]
-        self.tool_output = cdk(self._scratch, "deploy", *options, values={**values, "StackName": self.name}).stdout
+        self.tool_output = self._cdk(values, "deploy", "--require-approval", "never").stdout
+
+    def _cdk(self, values, *arguments):
+        options = ["--app", self._app, "--output", self.name]
+        return cdk(self._scratch, *arguments, *options, values={**values, "StackName": self.name})
 
 
 class TypeScriptStack(AppStack):

@@ -12,6 +12,10 @@ _STATUSES = {"1": "CREATE_COMPLETE", "2": "UPDATE_COMPLETE", "3": "UPDATE_ROLLBA
 
 def _deploy(stack, step, values):
     stack.deploy(**values, Step=step)
+    _check_ending(stack, step)
+
+
+def _check_ending(stack, step):
     stack.expect(_STATUSES[step])
     assert step != "3" or "FailsOnPurpose: unknown property" in stack.reasons(), stack.reasons()
 
@@ -20,8 +24,8 @@ def same(found, wanted):
     assert found == wanted, f"found {found}, wanted {wanted}"
 
 
-def job(stack, clients, values, *, keeps):
-    """With `keeps`, the default retention; without, KeepLast 1 and DEREGISTER."""
+def job(stack, clients, values, *, keeps, plans=False):
+    """With `keeps`, the default retention; without, KeepLast 1 and DEREGISTER. With `plans`, step 2 is planned."""
 
     def active():
         listed = clients["batch"].describe_job_definitions(jobDefinitionName=name, status="ACTIVE")["jobDefinitions"]
@@ -35,8 +39,13 @@ def job(stack, clients, values, *, keeps):
     _deploy(stack, "1", values)
     name = stack.outputs["Name"]
     check("1", current=0)
+    plan = stack.plan(**values, Step="2") if plans else None
     _deploy(stack, "2", values)
     check(*(("12", 1) if keeps else ("2", 0)))
+    if plan:
+        same(plan["failures"], [])
+        same(plan["job_definitions"][name]["new_revision"], True)
+        same(plan["job_definitions"][name]["retires"], [] if keeps else [1])
     _deploy(stack, "3", values)
     # The failed revision goes on working, under a copy of the restored one.
     check(*(("1232", 1) if keeps else ("2", 0)))
@@ -59,10 +68,32 @@ def _check_nodes(clients, names, step, rolls):
     )
     data = versions["LaunchTemplateVersions"][0]["LaunchTemplateData"]
     same((group["status"], str(data["MetadataOptions"]["HttpPutResponseHopLimit"])), ("ACTIVE", step))
+    same([each["status"] for each in _rolls(eks, names)], ["Successful"] * rolls)
+    return group
+
+
+def _rolls(eks, names):
     about = {"name": names["clusterName"], "nodegroupName": names["nodegroupName"]}
     updates = [eks.describe_update(**about, updateId=each)["update"] for each in eks.list_updates(**about)["updateIds"]]
-    same([each["status"] for each in updates if each["type"] == "VersionUpdate"], ["Successful"] * rolls)
-    return group
+    return [each for each in updates if each["type"] == "VersionUpdate"]
+
+
+def _plan_deploy_and_watch(stack, eks, names, step, values):
+    group, earlier = "{clusterName}/{nodegroupName}".format(**names), len(_rolls(eks, names))
+    plan = stack.plan(**values, Step=step)
+    stack.deploy(**values, Step=step)
+    exit_code, seen = stack.watch()
+    _check_ending(stack, step)
+    rolls = len(_rolls(eks, names)) - earlier
+    assert plan["status"] == _STATUSES[step], plan
+    assert plan["nodegroups"][group]["rolls"] == rolls, f"{rolls} rolls were made: {plan}"
+    same(plan["nodegroups"][group]["verdict"], "will roll" if rolls else "will not roll")
+    same(exit_code, 1 if step == "3" else 0)
+    same(seen[-1]["status"], _STATUSES[step])
+    if rolls:
+        during = [each["nodegroups"].get(group, {}) for each in seen if each["status"].endswith("_IN_PROGRESS")]
+        assert any(each.get("seconds_left") is not None for each in during), f"The watch saw no roll: {seen}"
+    assert step != "3" or "FailsOnPurpose" in " ".join(seen[-1]["causes"]), seen[-1]
 
 
 def own_group(stack, clients, values):
@@ -96,11 +127,12 @@ def existing_group(stack, clients, values, *, old, new, rolls_to_upgrade):
 def guarded_group(stack, clients, values):
     """No template names version 4, so only the guards' snapshot can lead the rollback there."""
     names = {"clusterName": values["Cluster"], "nodegroupName": values["Group"]}
-    for step, rolls in (("1", 0), ("2", 1)):
-        _deploy(stack, step, values)
+    # The third deploy reaches the guards and the link, and leaves them nothing to do.
+    for step, note, rolls in (("1", "old", 0), ("2", "old", 1), ("2", "new", 1)):
+        _plan_deploy_and_watch(stack, clients["eks"], names, step, {**values, "Note": note})
         _check_group(stack, clients, names, step, rolls)
     _roll_by_hand(clients["eks"], names, {"id": values["LaunchTemplateId"], "version": "4"})
-    _deploy(stack, "3", values)
+    _plan_deploy_and_watch(stack, clients["eks"], names, "3", {**values, "Note": "new"})
     # Not the outputs: ministack's rollback puts the earlier ones back, whatever the resources answer.
     _check_nodes(clients, names, "4", rolls=4)
     stack.delete()

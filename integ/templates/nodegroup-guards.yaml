@@ -2,6 +2,7 @@ Description: An existing group behind two guards.
 Parameters:
   Token: {Type: String}
   Step: {Type: String}
+  Note: {Type: String}
   Cluster: {Type: String}
   Group: {Type: String}
   LaunchTemplateId: {Type: String}
@@ -14,7 +15,7 @@ Resources:
       ServiceToken: !Ref Token
       ClusterName: !Ref Cluster
       NodegroupName: !Ref Group
-      Triggers: [!Ref LaunchTemplateId, !Ref Step]
+      Triggers: [!Ref LaunchTemplateId, !Ref Step, !Ref Note]
   LastGuard:
     Type: Custom::NodegroupGuard
     Properties:

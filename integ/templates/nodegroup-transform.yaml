@@ -3,6 +3,7 @@ Transform: CfnRollout
 Parameters:
   Token: {Type: String}
   Step: {Type: String}
+  Note: {Type: String}
   Cluster: {Type: String}
   Group: {Type: String}
   LaunchTemplateId: {Type: String}
@@ -18,6 +19,7 @@ Resources:
       ClusterName: !Ref Cluster
       NodegroupName: !Ref Group
       LaunchTemplate: {Id: !Ref LaunchTemplateId, Version: !Ref Step}
+      Triggers: !Ref Note
   Failure:
     Type: Custom::JobDefinitionRevision
     Condition: Fails
