@@ -3,7 +3,7 @@ import platform
 
 import click
 
-from benchmarks import rehearsals, simulated, timed
+from benchmarks import plans, rehearsals, simulated, timed
 
 BENCHMARKS = {
     each.__name__: each
@@ -13,6 +13,7 @@ BENCHMARKS = {
         simulated.counts,
         simulated.long_histories,
         rehearsals.rehearsals,
+        plans.plans,
         timed.cold_start,
         timed.commands,
     )

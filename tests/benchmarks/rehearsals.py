@@ -38,11 +38,11 @@ class Cost:
         return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
 
 
-def _fleet(key, groups, has_guards):
+def fleet(key, groups, has_guards, links=LINKS, **native):
     resources = {}
     for number in range(groups):
-        one = own_group(key, count=LINKS, NodegroupName=f"g{number}")
-        own = (guarded(one, LINKS) if has_guards else one)["Resources"]
+        one = own_group(key, count=links, NodegroupName=f"g{number}", **native)
+        own = (guarded(one, links) if has_guards else one)["Resources"]
         resources |= json.loads(re.sub(f'"({"|".join(own)})"', rf'"G{number}\1"', json.dumps(own)))
     return stack(**resources)
 
@@ -50,7 +50,7 @@ def _fleet(key, groups, has_guards):
 def _rehearse(code, groups, *, has_guards=False):
     with tempfile.TemporaryDirectory() as folder:
         for key in "ab":
-            Path(folder, f"{key}.json").write_text(json.dumps(_fleet(key, groups, has_guards)))
+            Path(folder, f"{key}.json").write_text(json.dumps(fleet(key, groups, has_guards)))
         command = [sys.executable, "-c", CLI, "rehearse", "a.json", "b.json", "--nodes", str(NODES), "--json"]
         environment = {**ENVIRONMENT, "PYTHONPATH": str(code / "provider")}
         run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)

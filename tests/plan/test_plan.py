@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+from unittest import mock
 
 import boto3
 import pytest
@@ -282,3 +283,14 @@ def test_the_documented_policy_is_what_the_client_allows():
     text = (ROOT / "docs/plan.md").read_text().partition("```json")[2].partition("```")[0]
     (statement,) = json.loads(text)["Statement"]
     assert statement["Action"] == [f"{service}:{name}" for service, names in READS.items() for name in names]
+
+
+@pytest.mark.parametrize("links", [1, pytest.param(3, marks=pytest.mark.long)])
+def test_sleeping_through_a_roll_changes_nothing_in_the_plan(aws, links):
+    sizes = {"MinSize": 1, "MaxSize": 30, "DesiredSize": 20}
+    aws.ok(own_group("a", count=links, ScalingConfig=sizes))
+    quick = planned(aws, own_group("b", count=links, ScalingConfig=sizes))
+    with mock.patch("cfn_rollout.sandbox.planning.long_pauses.allow"):
+        polled = planned(aws, own_group("b", count=links, ScalingConfig=sizes))
+    for part in ("verdict", "status", "failures", "nodegroups"):
+        assert quick[part] == polled[part]

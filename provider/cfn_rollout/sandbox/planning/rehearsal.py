@@ -10,7 +10,7 @@ from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.lifecycle import DeployRequest
 from cfn_rollout.sandbox.cloudformation.stack import Stack, StackEvent
 from cfn_rollout.sandbox.cloudformation.values import text
-from cfn_rollout.sandbox.planning import other_types, surroundings
+from cfn_rollout.sandbox.planning import long_pauses, other_types, surroundings
 from cfn_rollout.sandbox.planning.inputs import Inputs
 from cfn_rollout.sandbox.planning.rights import Rights
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
@@ -29,6 +29,7 @@ def run(box: Sandbox, inputs: Inputs, tags: Mapping[str, str]) -> Rights:
     box.placeholders.is_replaced = other_types.replaces
     # How a roll ends decides nothing here, and its last minutes take the most polls.
     box.eks.wind_down_seconds = lambda _: 0
+    long_pauses.allow(box)
     last_deploy = DeployRequest(inputs.old, inputs.stack.tags) if inputs.old and inputs.stack else None
     box.adopt(_stack(box, inputs), last_deploy)
     rights = Rights(box, inputs.providers)
