@@ -12,7 +12,20 @@ from cfn_rollout.live.read_only import READS, WriteRefused, read_only
 from cfn_rollout.sandbox.services.base import Place, ServiceError, located
 from cfn_rollout.templates.reading import read_template
 from support.planning import planned, run_plan
-from support.templates import CASES, GROUP, MIME, NODE_ROLE, ROOT, job, on_template, own_group, resource, stack, update
+from support.templates import (
+    CASES,
+    GROUP,
+    MIME,
+    NODE_ROLE,
+    ROOT,
+    job,
+    links,
+    on_template,
+    own_group,
+    resource,
+    stack,
+    update,
+)
 
 DENIED = ServiceError("AccessDeniedException", "No", 403)
 RECOMMENDED = "/aws/service/eks/optimized-ami/1.33/amazon-linux-2023/x86_64/standard/recommended/release_version"
@@ -285,12 +298,22 @@ def test_the_documented_policy_is_what_the_client_allows():
     assert statement["Action"] == [f"{service}:{name}" for service, names in READS.items() for name in names]
 
 
-@pytest.mark.parametrize("links", [1, pytest.param(3, marks=pytest.mark.long)])
-def test_sleeping_through_a_roll_changes_nothing_in_the_plan(aws, links):
+@pytest.mark.parametrize("count", [1, pytest.param(3, marks=pytest.mark.long)])
+def test_sleeping_through_a_roll_changes_nothing_in_the_plan(aws, count):
     sizes = {"MinSize": 1, "MaxSize": 30, "DesiredSize": 20}
-    aws.ok(own_group("a", count=links, ScalingConfig=sizes))
-    quick = planned(aws, own_group("b", count=links, ScalingConfig=sizes))
+    aws.ok(own_group("a", count=count, ScalingConfig=sizes))
+    quick = planned(aws, own_group("b", count=count, ScalingConfig=sizes))
     with mock.patch("cfn_rollout.sandbox.planning.long_pauses.allow"):
-        polled = planned(aws, own_group("b", count=links, ScalingConfig=sizes))
+        polled = planned(aws, own_group("b", count=count, ScalingConfig=sizes))
     for part in ("verdict", "status", "failures", "nodegroups"):
         assert quick[part] == polled[part]
+
+
+def test_a_new_canary_promotes_the_recommended_release(aws):
+    aws.add_group(version="1.33", releaseVersion="1.33.9-20261201")
+    aws.parameters.values[RECOMMENDED] = "1.33.9-20270301"
+    template = own_group(NodegroupName="canary")
+    template["Resources"] |= links(1, "Follower", ReleaseVersion={"Fn::GetAtt": ["Roll", "ReleaseVersion"]})
+    groups = planned(aws, template)["nodegroups"]
+    assert groups[GROUP]["reasons"] == ["release 1.33.9-20261201 to 1.33.9-20270301"]
+    assert groups["prod/canary"]["rolls"] == 0

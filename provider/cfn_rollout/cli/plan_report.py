@@ -100,8 +100,10 @@ def _plain(texts: Sequence[str]) -> list[Entry]:
 
 def _group(name: str, group: Report) -> Entry:
     times = {0: "", 1: "", 2: " twice"}.get(group["rolls"], f" {group['rolls']} times")
+    if group["verdict"] == Verdict.CREATED and group["rolls"]:
+        times = f", and then roll{times}"
     size = [] if group["nodes"] is None else [_count(group["nodes"], "node")]
-    size += [f"about {in_words(group['minutes'] * 60)}"] if group["rolls"] else []
+    size += [f"about {in_words(group['minutes'] * 60)}"] if group["minutes"] else []
     details = list(group["reasons"])
     if group["links_suffice"] is not None:
         links = "enough" if group["links_suffice"] else "too few, so the deploy runs out of time"

@@ -34,9 +34,12 @@ def verdicts(
         live, members = read.account.groups.get(name), after.get(name, Members())
         if live is None:
             if members.native and str(name) in box.eks.group_names:
-                nodes = len(box.eks.nodes(str(name)))
                 found[str(name)] = GroupPlan(
-                    Verdict.CREATED, nodes=nodes, links=len(members.links), guards=len(members.guards)
+                    Verdict.CREATED,
+                    rolls=sum(roll.group == str(name) for roll in box.eks.rolls),
+                    nodes=len(box.eks.nodes(str(name))),
+                    links=len(members.links),
+                    guards=len(members.guards),
                 )
             continue
         nodes = read.account.node_counts[name]
@@ -59,10 +62,11 @@ def _doubts_about_group(read: Inputs, name: GroupName, members: Members) -> list
     if live and live.is_busy:
         causes.append(f"the group is {live.status} now")
     releases = [str(link.get("ReleaseVersion")).strip().upper() for link in members.first_links]
-    if "ssm:GetParameter" in read.account.unread and "LATEST" in releases:
-        causes.append("the recommended release could not be read")
     promoted = [read.new.resources[each]["Properties"].get("ReleaseVersion") for each in members.links]
-    if not read.events and read.stack and any(attribute for _, attribute in targets(promoted)):
+    is_promoted = any(attribute for _, attribute in targets(promoted))
+    if "ssm:GetParameter" in read.account.unread and ("LATEST" in releases or is_promoted):
+        causes.append("the recommended release could not be read")
+    if not read.events and read.stack and is_promoted:
         causes.append("the release that it was last given is not known")
     return causes
 

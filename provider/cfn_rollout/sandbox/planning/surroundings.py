@@ -1,17 +1,17 @@
 """Reads what a template names in the account, and copies all that was read into a sandbox."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.handler import NODEGROUP_GUARD, NODEGROUP_UPDATE
-from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.job_definition import properties as job_properties
 from cfn_rollout.runtime.nodegroup import alarms, releases, versions
-from cfn_rollout.runtime.nodegroup.group import Group, cluster_name
+from cfn_rollout.runtime.nodegroup.group import cluster_name
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.account import Sandbox
@@ -25,6 +25,7 @@ from cfn_rollout.sandbox.services.eks import Cluster
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.model import LAUNCH_TEMPLATE
 
+_DEFAULT_AMI = "AL2023_x86_64_STANDARD"
 _NOT_REGISTERED = ("jobDefinitionArn", "jobDefinitionName", "revision", "status", "tags", "containerOrchestrationType")
 
 
@@ -38,32 +39,44 @@ def resolve_beforehand(template: Template, deployed: DeployedStack) -> dict[str,
 
 
 def read(account: LiveAccount, template: Template, resolved: Mapping[str, Mapping[str, Any]], stack_id: str) -> None:
-    watched = []
+    watched, follows_releases = [], _follows_releases(template, resolved)
     for name, given in resolved.items():
         kind = template.resources[name]["Type"]
         if kind in JOB_DEFINITIONS and (job_name := job_properties.name_in(given, stack_id, name)):
             account.job_definition(job_name)
         elif kind == native_group.TYPE:
-            if cluster := cluster_name(str(given.get("ClusterName"))):
-                account.control_plane(cluster)
+            cluster = cluster_name(str(given.get("ClusterName")))
+            plane = account.control_plane(cluster) if cluster else None
+            if follows_releases:
+                ami_type = str(given.get("AmiType", _DEFAULT_AMI))
+                _read_recommended(account, ami_type, plane.minor if plane else None, given)
             wanted = plain_map(given.get("LaunchTemplate"))
             if str(wanted.get("Id", "lt-")).startswith("lt-"):
                 account.launch_template(wanted.get("Id"), wanted.get("Name"))
         elif kind in (NODEGROUP_UPDATE, NODEGROUP_GUARD):
             group = properties.group_in(given)
-            if live := account.group(group) if group else None:
-                _read_recommended_release(account, live, given)
+            if (live := account.group(group) if group else None) and follows_releases:
+                _read_recommended(account, live.ami_type, live.minor, given)
             listed = shapes.lookup(given, "Alarms")
             watched += [alarms.split_reference(str(each))[1] for each in listed] if isinstance(listed, list) else []
     account.read_alarms(name for name in watched if 0 < len(name) <= alarms.LONGEST_NAME)
 
 
-def _read_recommended_release(account: LiveAccount, live: Group, link: Mapping[str, Any]) -> None:
-    if versions.read_release(str(shapes.lookup(link, "ReleaseVersion"))) == versions.LATEST_RELEASE:
-        asked = versions.read_minor(str(shapes.lookup(link, "Version")), (), Problems())
-        for minor in filter(None, (live.minor, asked)):
-            if parameter := releases.parameter_name(live.ami_type, minor):
-                account.parameter(parameter)
+def _follows_releases(template: Template, resolved: Mapping[str, Mapping[str, Any]]) -> bool:
+    """Whether a link asks for the recommended release, or for another resource's."""
+    return any(
+        versions.read_release(str(shapes.lookup(given, "ReleaseVersion"))) == versions.LATEST_RELEASE
+        or any(attribute for _, attribute in targets(plain_map(declared.get("Properties")).get("ReleaseVersion")))
+        for name, given in resolved.items()
+        if (declared := template.resources[name])["Type"] == NODEGROUP_UPDATE
+    )
+
+
+def _read_recommended(account: LiveAccount, ami_type: str, present: str | None, given: Mapping[str, Any]) -> None:
+    asked = versions.read_minor(str(shapes.lookup(given, "Version")), (), Problems())
+    for minor in filter(None, (present, asked)):
+        if parameter := releases.parameter_name(ami_type, minor):
+            account.parameter(parameter)
 
 
 def copy_into(box: Sandbox, account: LiveAccount, deployed: DeployedStack) -> None:
@@ -82,6 +95,17 @@ def copy_into(box: Sandbox, account: LiveAccount, deployed: DeployedStack) -> No
         if state.state:
             box.cloudwatch.alarms[state.name] = Alarm(state=state.state, reason=state.reason)
     box.parameters.values |= {name: value for name, value in account.parameters.items() if value is not None}
+    box.eks.default_release = _recommended_or(box.eks.default_release, account)
+
+
+def _recommended_or(made_up: Callable[[str, str], str], account: LiveAccount) -> Callable[[str, str], str]:
+    """EKS gives the recommended release to a new group or minor, and other groups may be promoted to that."""
+
+    def release(minor: str, ami_type: str) -> str:
+        published = account.parameters.get(releases.parameter_name(ami_type, minor) or "")
+        return releases.release_in(published or "") or made_up(minor, ami_type)
+
+    return release
 
 
 def _as_the_stack_wrote_them(

@@ -75,6 +75,10 @@ class Eks:
         self.roll_seconds: Callable[[int], float] = roll_seconds
         self.config_seconds: Callable[[], float] = lambda: 8
         self.wind_down_seconds: Callable[[float], float] = wind_down_seconds
+        # By minor and AMI type, for a request that names none.
+        self.default_release: Callable[[str, str], str] = lambda minor, ami_type: rules.newest_release(
+            minor, ami_type, world.newer_releases
+        )
         # In place of the desired size: for all groups, and for one by cluster/name or by its bare name.
         self.node_count: int | None = None
         self.node_counts: dict[str, int] = {}
@@ -151,7 +155,7 @@ class Eks:
                 f"Nodegroup Kubernetes version should be equal to Cluster kubernetes version {cluster.version}"
             )
         rules.check_config(values)
-        values.update(rules.versions(values, values["version"], request, template, data, self._world.newer_releases))
+        values.update(rules.versions(values, values["version"], request, template, data, self.default_release))
         uuid = self._world.new_id()
         values["nodegroupArn"] = arn("eks", f"nodegroup/{reference}/{uuid}")
         names_no_type = bool(template) and not values.get("instanceTypes") and "InstanceType" not in data
@@ -216,7 +220,7 @@ class Eks:
         rules.check_minor(minor, live["version"], cluster.version, readings, is_upgrading=bool(cluster.next_version))
         if request.get("releaseVersion") in self.withdrawn_releases:
             raise rules.invalid_release(request["releaseVersion"], minor)
-        values = rules.versions(live, minor, request, template, data, self._world.newer_releases)
+        values = rules.versions(live, minor, request, template, data, self.default_release)
         rules.check_roll(live, values, readings)
         is_custom = live["amiType"] == "CUSTOM"
         params = {} if is_custom else {"Version": values["version"], "ReleaseVersion": values["releaseVersion"]}

@@ -5,6 +5,7 @@ import email
 import json
 import re
 import tomllib
+from collections.abc import Callable
 from datetime import date, timedelta
 from typing import Any
 
@@ -76,7 +77,7 @@ def versions(
     request: dict[str, Any],
     template: dict[str, str] | None,
     data: dict[str, Any],
-    newer_releases: int,
+    default_release: Callable[[str, str], str],
 ) -> dict[str, Any]:
     """The version fields that a create or a roll leads to."""
     family = live["amiType"]
@@ -84,7 +85,7 @@ def versions(
         check_launch_template(data, live)
     if family == "CUSTOM" and request.keys() & {"version", "releaseVersion"}:
         raise invalid("You cannot specify the field kubernetesVersion when using custom AMIs.")
-    release = data.get("ImageId") or request.get("releaseVersion") or newest_release(minor, family, newer_releases)
+    release = data.get("ImageId") or request.get("releaseVersion") or default_release(minor, family)
     if family != "CUSTOM":
         check_release(release, minor, family)
     return {"version": minor, "releaseVersion": release, **({"launchTemplate": template} if template else {})}
