@@ -10,7 +10,7 @@ test: .venv/.dev .integ/.node
 	$(BIN)/pytest -q -n auto
 
 test-long: .venv/.dev
-	$(BIN)/pytest -q -n auto tests/faults tests/protocol --long
+	$(BIN)/pytest -q -n auto tests/faults tests/protocol tests/plan --long
 
 bench: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)

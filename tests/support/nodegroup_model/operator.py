@@ -18,8 +18,8 @@ class Operator:
         self.aws = aws
         # What the next deploy sends, and what the stack last completed with.
         self.specs, self.good = specs, {}
-        self._roll_seconds = dict.fromkeys(specs, QUICK) | (roll_seconds or {})
-        self._deploy, self._changes = None, []
+        self.roll_seconds = dict.fromkeys(specs, QUICK) | (roll_seconds or {})
+        self._deploy, self._changes, self.trouble = None, [], NO_TROUBLE
         self._promotions = fleet.Promotions()
         aws.cloudwatch.alarms[ALARM] = Alarm()
         self.publish(20300100)
@@ -93,7 +93,7 @@ class Operator:
 
     def _run(self, trouble, call):
         aws, eks = self.aws, self.aws.eks
-        began, self._changes = aws.clock.now(), []
+        began, self._changes, self.trouble = aws.clock.now(), [], trouble
         if trouble.failing_roll:
             numbers = [aws.rolls + trouble.failing_roll + each for each in range(trouble.failures_in_a_row)]
             eks.failing_rolls = dict.fromkeys(numbers, "PodEvictionFailure")
@@ -105,7 +105,7 @@ class Operator:
         eks.failing_rolls, aws.cloudwatch.all_fire = {}, lambda: False
         events = [each for each in aws.stack().events if each.at >= began]
         operation = Operation(
-            self.specs, trouble, self._roll_seconds, status, events, self._changes, began, self._published
+            self.specs, trouble, self.roll_seconds, status, events, self._changes, began, self._published
         )
         self._changes = []
         self._deploy.operations.append(operation)
@@ -145,7 +145,7 @@ class Operator:
         def watched(start):
             def call(request):
                 role, count = request["nodegroupName"].partition("-")[0], len(eks.updates)
-                eks.roll_seconds = lambda _: self._roll_seconds[role]
+                eks.roll_seconds = lambda _: self.roll_seconds[role]
                 reply = start(request)
                 for update in eks.updates[count:]:
                     values = eks.group(update.group).values
