@@ -77,4 +77,7 @@ def _environment_errors(environment: Mapping[str, Any]) -> list[str]:
     if not environment.get("computeResources") or str(resources.get("type")).upper().startswith("FARGATE"):
         return ["Only a managed compute environment on EC2 takes a launch template."]
     as_in_template = {**capitalised(environment), "ComputeResources": capitalised(resources)}
+    if not isinstance(as_in_template.get("ComputeEnvironmentName"), str):
+        # It may change in the same deploy, so it must not stop a synth. `check` judges it.
+        as_in_template.pop("ComputeEnvironmentName", None)
     return [message for _, message in obstacles_to_edits(as_in_template)]

@@ -22,7 +22,7 @@ def test_a_finding_has_file_line_cause_and_fix(run):
     assert (result.exit_code, result.output.split("\n")[:2]) == (
         1,
         [
-            'E9101 Version: EKS has no version 1.3. YAML reads an unquoted 1.30 as 1.3, so quote it: "1.30".',
+            'E9101 Version: EKS has no version 1.3. YAML reads an unquoted 1.30 as 1.3, so quote it: "1.30". (in Roll)',
             "t.yaml:7:7",
         ],
     )

@@ -10,7 +10,7 @@ from cfnlint.rules import CloudFormationLintRule, Match, Rules
 from cfnlint.runner.cli import get_formatter
 from cfnlint.template import Template
 
-from cfn_rollout.lint import deploys, kept_revisions, moves, rules, transform
+from cfn_rollout.lint import deploys, group_changes, kept_revisions, moves, rules, transform
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.runtime.problems import Invalid
@@ -19,7 +19,7 @@ from cfn_rollout.templates.reading import Unreadable
 
 # Plain cfn-lint has no previous template to give them.
 DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]] = {
-    "E9111": ("A named resource keeps its logical id", deploys.renamed_logical_ids),
+    "E9111": ("A named resource keeps its logical id", deploys.taken_names),
     "E9112": ("A native node group update is not combined", deploys.combined_updates),
     "E9113": ("A native job definition keeps its revision", deploys.lost_revisions),
     "E9114": ("A logical id keeps its type and ServiceToken", deploys.changed_identities),
@@ -30,6 +30,13 @@ DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]
     "W9133": ("A kept revision keeps what it needs", kept_revisions.lost_needs),
     "W9134": ("A job definition keeps its name when it moves", moves.changed_names),
     "W9135": ("An exported revision outlasts a move", moves.exported_revisions),
+    "E9140": ("A named group or cluster is not replaced", group_changes.named_replacements),
+    "E9141": ("A group keeps its launch template and kind of AMI", group_changes.switched_launch_templates),
+    "E9142": ("A control plane moves one minor", group_changes.skipped_minors),
+    "E9146": ("A group with a baseline keeps its version fields", group_changes.changed_baseline_fields),
+    "E9147": ("A compute environment can take its edit", deploys.refused_environment_edits),
+    "W9155": ("A size edit keeps the desired size", group_changes.reset_sizes),
+    "W9156": ("A new baseline holds only fields that the group has", group_changes.fields_gained_with_baseline),
 }
 LEAVING_RULE = ("E9127", "A group that leaves the transform keeps its versions")
 

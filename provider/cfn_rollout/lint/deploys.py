@@ -1,60 +1,52 @@
 """Checks of a deploy: what goes wrong between the previous template and this one."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from cfn_rollout.lint import moves, names
-from cfn_rollout.lint.difference import Difference, same
-from cfn_rollout.lint.own_types import group_of
+from cfn_rollout.lint import group_limits, launch_templates, moves, names
+from cfn_rollout.lint.difference import Difference
+from cfn_rollout.lint.group_changes import baseline_of, changes_launch_template
 from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.arns import NATIVE_JOB
 from cfn_rollout.templates.expressions import literal
-from cfn_rollout.templates.model import Finding, Model, Resource
+from cfn_rollout.templates.model import Finding, Resource
 
-_CLUSTERS = ("AWS::EKS::Cluster", "Custom::AWSCDK-EKS-Cluster")
 _ROLLING = set(native_group.ROLLING)
 
 
-def renamed_logical_ids(deploy: Difference) -> Iterator[Finding]:
-    for new in deploy.added():
+def taken_names(deploy: Difference) -> Iterator[Finding]:
+    renamed = [new for old, new in deploy.kept() if deploy.is_renamed(old, new)]
+    for new in (*deploy.added(), *renamed):
         for old in deploy.before.of_type(new.type) if not new.is_custom else ():
-            if _has_same_name(deploy, old, new):
-                name = " ".join(literal(_value(new, part)) or part for part in names.naming(new.type)[0])
-                in_cdk = (
-                    f'pin_logical_id(parameter, deployed_id="{old.id}")'
-                    if new.type == "AWS::SSM::Parameter"
-                    else f'override_logical_id("{old.id}")'
-                )
-                message = (
-                    f"{new.id} has the name of {old.id} ({name}), which exists until the end of the deploy, so this "
-                    f'fails with "already exists". Keep the logical id {old.id}; in CDK, {in_cdk}.'
-                )
-                yield ("Resources", new.id), message
+            if old.id != new.id and deploy.has_same_name(old, new):
+                parts = names.naming(new.type)[0]
+                name = " ".join(literal(new.nested(part)) or part for part in parts)
+                is_move = old.id not in deploy.after.resources and new.id not in deploy.before.resources
+                cause = f'{new.id} has the name of {old.id} ({name}), so this deploy fails with "already exists".'
+                if is_move:
+                    yield ("Resources", new.id), f"{cause} {_keep_logical_id(old)}"
+                else:
+                    yield new.at(*parts[0].split("/")), f"{cause} {_free_name(deploy, old, new)}"
 
 
-def _has_same_name(deploy: Difference, old: Resource, new: Resource) -> bool:
-    name, scope = names.naming(new.type)
-    if not name or old.body.get("Condition") != new.body.get("Condition"):
-        return False
-    values = [_value(new, part) for part in (*name, *scope)]
-    if None in values[: len(name)] or not all(map(same, values, (_value(old, part) for part in (*name, *scope)))):
-        return False
-    # A name that is built from another resource changes if that one is replaced.
-    used = {logical_id for logical_id, _ in targets(values)}
-    changed = ((each, deploy.changed(before, each)) for before, each in deploy.kept() if each.id in used)
-    return "Fn::If" not in str(values) and not any(
-        differences & {*names.naming(each.type)[0]} for each, differences in changed
+def _keep_logical_id(old: Resource) -> str:
+    python, typescript = (
+        (f'pin_logical_id(parameter, deployed_id="{old.id}")', f"pinLogicalId(parameter, {{ deployedId: '{old.id}' }})")
+        if old.type == "AWS::SSM::Parameter"
+        else (f'override_logical_id("{old.id}")', f"overrideLogicalId('{old.id}')")
+    )
+    return (
+        f"{old.id} exists until the end of the deploy. Keep the logical id {old.id}; "
+        f"in CDK, {python} in Python, or {typescript} in TypeScript."
     )
 
 
-def _value(resource: Resource, pointer: str) -> Any:
-    first, *rest = pointer.split("/")
-    value = resource.get(first)
-    for part in rest:
-        value = plain_map(value).get(part)
-    return value
+def _free_name(deploy: Difference, old: Resource, new: Resource) -> str:
+    holder = deploy.after.resources.get(old.id)
+    if holder and deploy.has_same_name(old, holder):
+        return f"Both are in the template. Give {new.id} another name, or remove it and edit {old.id}."
+    return f"{old.id} holds it until the end of the deploy. Free the name first, and give it to {new.id} in the next."
 
 
 def combined_updates(deploy: Difference) -> Iterator[Finding]:
@@ -62,10 +54,11 @@ def combined_updates(deploy: Difference) -> Iterator[Finding]:
         changed = deploy.changed(old, new) - {"ForceUpdateEnabled"}
         rolling, others = sorted(changed & _ROLLING), sorted(changed - _ROLLING)
         if rolling and others and not deploy.may_be_replaced(old, new, native_group.CREATE_ONLY):
+            adopt = f", or add Transform: CfnRollout to the template, and Metadata: {{CfnRollout: {{}}}} to {new.id}"
             message = (
                 f"{', '.join(rolling)} and {', '.join(others)} change together, which {native_group.TYPE} refuses "
-                'with "cannot be combined with other updates". Deploy them one at a time, '
-                f"or add Transform: CfnRollout to the template, and Metadata: {{CfnRollout: {{}}}} to {new.id}."
+                'with "cannot be combined with other updates". '
+                f"Deploy them one at a time{'' if baseline_of(deploy.after, new) else adopt}."
             )
             yield new.at(rolling[0]), message
 
@@ -111,55 +104,61 @@ def moves_without_retain(deploy: Difference) -> Iterator[Finding]:
         if old.type == NATIVE_JOB and old.body.get("DeletionPolicy", "Delete") == "Delete":
             message = (
                 f"Removing {old.id} deregisters the revision that workflows hold. First deploy DeletionPolicy: Retain "
-                f"on {old.id} (in CDK, retain_native=True), then this template."
+                f"on {old.id} (in CDK, retain_native=True in Python, or retainNative: true in TypeScript), "
+                "then this template."
             )
             yield ("Resources", heir.id), message
 
 
 def upgrades_beside_rolls(deploy: Difference) -> Iterator[Finding]:
-    rolled = [
+    upgraded = [
         new
-        for old, new in deploy.kept(native_group.TYPE, NODEGROUP_UPDATE)
-        if {name.lower() for name in map(str, deploy.changed(old, new))} & {name.lower() for name in _ROLLING}
+        for old, new in deploy.kept(*group_limits.CLUSTERS)
+        if deploy.differs(*(each.nested("/".join(group_limits.version_path(each))) for each in (old, new)))
     ]
-    for old, new in deploy.kept(*_CLUSTERS):
-        if deploy.differs(*(each.get("Version") or _value(each, "Config/version") for each in (old, new))):
-            for roller in (each for each in rolled if _is_in_cluster(deploy.after, each, new)):
-                message = (
-                    f"The control plane is upgraded in the same deploy as the roll of {roller.id}. If the roll fails, "
-                    "the rollback fails too, since a cluster cannot go back. Upgrade it in a deploy of its own."
-                )
-                yield new.at("Version"), message
+    for old, new in deploy.kept(native_group.TYPE, NODEGROUP_UPDATE) if upgraded else ():
+        changed = {str(name).lower() for name in deploy.changed(old, new)}
+        rolling = [name for name in native_group.ROLLING if name.lower() in changed]
+        cluster = group_limits.cluster_of(deploy.after, new) if rolling else None
+        if cluster and cluster in upgraded:
+            message = (
+                f"The control plane is upgraded in the same deploy as the roll of {new.id}. If the roll fails, the "
+                f"rollback can fail too, since it does not take a cluster back. Upgrade {cluster.id} in a deploy of "
+                "its own."
+            )
+            yield new.at(rolling[0]), message
 
 
-def _is_in_cluster(model: Model, roller: Resource, cluster: Resource) -> bool:
-    group = group_of(model, roller) or roller
-    named = [group.get("ClusterName"), group.get("NodegroupName")]
-    plain = {(literal(each) or "").partition("/")[0] for each in named} - {""}
-    return any(name == cluster.id for name, _ in targets(named)) or literal(cluster.get("Name")) in plain
+def refused_environment_edits(deploy: Difference) -> Iterator[Finding]:
+    for old, new in deploy.kept(launch_templates.ENVIRONMENT):
+        is_edited = deploy.differs(*(each.nested("ComputeResources/LaunchTemplate") for each in (old, new)))
+        is_plain = all(plain_map(each.get("ComputeResources")) for each in (old, new))
+        if is_edited and is_plain and not deploy.may_be_replaced(old, new, ["ComputeEnvironmentName"]):
+            for place, text in launch_templates.obstacles_to_edits(new.properties):
+                yield new.at(*place), f"This deploy edits the launch template of {new.id}, and will fail. {text}"
 
 
 def resets_without_replacement(deploy: Difference) -> Iterator[Finding]:
-    staying = [
-        new
-        for old, new in deploy.kept(native_group.TYPE)
-        if not deploy.may_be_replaced(old, new, native_group.CREATE_ONLY)
-    ]
+    # A change to another launch template is an error of its own.
+    staying = [new for old, new in deploy.staying_groups() if not changes_launch_template(deploy, old, new)]
     for old, new in deploy.kept(NODEGROUP_BASELINE):
         group = next((each for each in staying if any(name == new.id for name, _ in targets(each.properties))), None)
         if group is None or "ResetOn" not in deploy.changed(old, new):
             continue
-        if not native_group.only_restates(group.properties, old.get("ResetOn"), new.get("ResetOn")):
-            fix = "Leave ResetOn as it is deployed, until a deploy replaces the group."
-        elif new.get("NodegroupLogicalId") is None:
+        is_generated = new.id in deploy.after.origins
+        if native_group.only_restates(group.properties, old.get("ResetOn"), new.get("ResetOn")):
+            if new.get("NodegroupLogicalId") is not None:
+                continue
             fix = f"Add NodegroupLogicalId: {group.id}, so that the baseline can see that the group stays."
+        elif is_generated:
+            fix = "Name the launch template as it is deployed, by Id or by Name, until a deploy replaces the group."
         else:
-            continue
+            fix = "Leave ResetOn as it is deployed, until a deploy replaces the group."
         message = (
-            f"ResetOn changes, but {group.id} is not replaced. The baseline would reset, and a rollback would take "
-            f"the nodes to its stale first values. {fix}"
+            f"{'LaunchTemplate' if is_generated else 'ResetOn'} changes, but {group.id} is not replaced. The baseline "
+            f"would reset, and a rollback would take the nodes to its stale first values. {fix}"
         )
-        yield new.at("ResetOn"), message
+        yield group.at("LaunchTemplate") if is_generated else new.at("ResetOn"), message
 
 
 def removed_baselines(deploy: Difference) -> Iterator[Finding]:

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from cfn_rollout.lint import names
 from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
-from cfn_rollout.runtime.intrinsics import function, plain_map, reference, targets
-from cfn_rollout.templates import triggers
-from cfn_rollout.templates.expressions import literal, sketch
+from cfn_rollout.runtime.intrinsics import function, reference, targets
+from cfn_rollout.templates import native_group, triggers
+from cfn_rollout.templates.expressions import cannot_match, is_same_text, literal, sketch
 from cfn_rollout.templates.model import LAUNCH_TEMPLATE, Model, Resource
 
 
@@ -16,12 +17,21 @@ class Difference:
         # Of deployed resources, as far as they are known.
         self.physical_ids = physical_ids or {}
         # Empty at first, since finding them calls `differs`, which reads this.
-        self._new_versions: set[tuple[str, str]] = set()
-        self._new_versions = {
+        self._new_values: set[tuple[str, str]] = set()
+        self._new_values = {
             (new.id, "LatestVersionNumber")
             for old, new in self.kept(LAUNCH_TEMPLATE)
             if self.changed(old, new) & {"LaunchTemplateData", "VersionDescription"}
         }
+        self._new_values |= {
+            (new.id, attribute) for old, new in self.kept() if self.is_renamed(old, new) for attribute in ("", "Arn")
+        }
+
+    def is_renamed(self, old: Resource, new: Resource) -> bool:
+        if new.is_custom or old.properties == new.properties:
+            return False
+        pairs = ((old.nested(part), new.nested(part)) for part in names.naming(new.type)[0])
+        return any(None not in pair and self.differs(*pair) for pair in pairs)
 
     def kept(self, *types: str) -> Iterator[tuple[Resource, Resource]]:
         """Resources that both versions have, of the same type; without `types`, all of them."""
@@ -49,8 +59,46 @@ class Difference:
         pairs = [(old.get(name), new.get(name)) for name in create_only]
         return any(not same(*pair) or self.differs(*pair) for pair in pairs)
 
+    def staying_groups(self) -> list[tuple[Resource, Resource]]:
+        """The native groups that are sure not to be replaced."""
+        return [
+            (old, new)
+            for old, new in self.kept(native_group.TYPE)
+            if not self.may_be_replaced(old, new, native_group.CREATE_ONLY) and not self._moves(new.get("ClusterName"))
+        ]
+
+    def causes_of_replacement(self, old: Resource, new: Resource) -> list[str]:
+        """The create-only properties that are sure to change. A list in another order may count as the same."""
+        changed = self.changed(old, new)
+        pointers = (
+            [each for each in names.create_only(new.type) if each.partition("/")[0] in changed] if changed else []
+        )
+        return [each for each in pointers if self._member_differs(old, new, each)]
+
+    def _member_differs(self, old: Resource, new: Resource, pointer: str) -> bool:
+        if any(function(each.get(pointer.partition("/")[0]))[0] for each in (old, new)) and "/" in pointer:
+            return False
+        values = [each.nested(pointer) for each in (old, new)]
+        return self.differs(*(sorted(each, key=str) if isinstance(each, list) else each for each in values))
+
+    def has_same_name(self, old: Resource, new: Resource) -> bool:
+        """Whether both have the same physical name, in the same place."""
+        name, scope = names.naming(new.type)
+        if not name or old.body.get("Condition") != new.body.get("Condition"):
+            return False
+        values = [new.nested(part) for part in (*name, *scope)]
+        if None in values[: len(name)] or not all(map(same, values, map(old.nested, (*name, *scope)))):
+            return False
+        is_known = "Fn::If" not in str(values) and not any(self.differs(each, each) for each in values)
+        return is_known and not self._moves(values)
+
+    def _moves(self, value: Any) -> bool:
+        """Whether it is built from a resource that is replaced."""
+        pairs = ((self.before.resources.get(name), self.after.resources.get(name)) for name, _ in targets(value))
+        return any(old and new and self.causes_of_replacement(old, new) for old, new in pairs)
+
     def differs(self, old: Any, new: Any) -> bool:
-        old, new = _looked_up(old, self.before), _looked_up(new, self.after)
+        old, new = self.before.looked_up(old), self.after.looked_up(new)
         (old_name, old_argument), (new_name, new_argument) = function(old), function(new)
         if "Fn::If" in (old_name, new_name) or ("Ref", "AWS::NoValue") in (function(old), function(new)):
             return False
@@ -69,32 +117,42 @@ class Difference:
         return str(old) != str(new) and sketch(old) != sketch(new)
 
     def _expression_differs(self, old: Any, new: Any) -> bool:
+        if cannot_match(old, new) or self._names_another_resource(old, new):
+            return True
         if targets(old) != targets(new):
             made_now = self.after.resources.get(reference(new)[0] or "")
             return bool(made_now and made_now.id not in self.before.resources and not made_now.is_custom)
         is_text = all(function(each)[0] in ("Fn::Sub", "Fn::Join", None) for each in (old, new))
         known = bool(targets(new)) or None not in (literal(old), literal(new))
-        return bool(targets(new) & self._new_versions) or (is_text and known and sketch(old) != sketch(new))
+        return bool(targets(new) & self._new_values) or (is_text and known and sketch(old) != sketch(new))
+
+    def _names_another_resource(self, old: Any, new: Any) -> bool:
+        """What this stack makes is neither another of its resources nor something that it imports."""
+        was, now = _identified(self.before, old), _identified(self.after, new)
+        if was and now:
+            return was.id != now.id and was.type == now.type and {was.id, now.id} <= self.after.resources.keys()
+        if was and function(new)[0] == "Fn::ImportValue":
+            # A resource that was retained may have moved to the exporting stack.
+            return was.id in self.after.resources or was.body.get("DeletionPolicy", "Delete") == "Delete"
+        return False
+
+
+def _identified(model: Model, value: Any) -> Resource | None:
+    name, attribute = reference(value)
+    found = model.resources.get(name or "")
+    return found if found and not found.is_custom and attribute in ("", "Arn") else None
 
 
 def same(one: Any, other: Any) -> bool:
     """Written alike, and so the same for the same parameters."""
     if reference(one)[0]:
         return reference(one) == reference(other)
-    return bool(one == other or (literal(one) is not None and literal(one) == literal(other)))
+    return bool(one == other or (literal(one) is not None and literal(one) == literal(other))) or is_same_text(
+        one, other
+    )
 
 
 def _compared(model: Model, resource: Resource, name: str) -> Any:
     """A guard's snapshot in a link's Triggers starts nothing, so it is no change."""
     is_triggers = resource.type == NODEGROUP_UPDATE and name.lower() == "triggers"
     return triggers.own(model, resource) if is_triggers else resource.get(name)
-
-
-def _looked_up(value: Any, model: Model) -> Any:
-    name, keys = function(value)
-    if name != "Fn::FindInMap" or not isinstance(keys, list):
-        return value
-    found = model.template.get("Mappings")
-    for key in keys:
-        found = plain_map(found).get(literal(key) or "")
-    return value if found is None else found

@@ -21,7 +21,7 @@ def misplaced_latest(model: Model) -> Iterator[Finding]:
         if each.type == NODEGROUP_BASELINE:
             for problem in held_values.latest_problems({"ReleaseVersion": release}):
                 yield each.at(*problem.path), str(problem)
-        elif release == versions.LATEST_RELEASE and not _awaits_transform(each):
+        elif release == versions.LATEST_RELEASE and not awaits_transform(each):
             message = f"{each.id} is a native group, which cannot take LATEST. Set that on its NodegroupUpdate instead."
             yield each.at("ReleaseVersion"), message
 
@@ -29,10 +29,10 @@ def misplaced_latest(model: Model) -> Iterator[Finding]:
 def long_bakes(model: Model) -> Iterator[Finding]:
     for first in model.of_type(NODEGROUP_UPDATE):
         minutes = whole_number(first.get("BakeMinutes"))
-        if not minutes or _awaits_transform(first):
+        if not minutes or awaits_transform(first):
             continue
-        chain = _chain(model, first)
-        if all(map(_may_hand_over, chain)):
+        chain = chain_from(model, first)
+        if all(map(may_hand_over, chain)):
             continue
         timeouts = [whole_number(link.get("ServiceTimeout")) or LONGEST_TIMEOUT for link in chain]
         if cause := bake.overrun(minutes, timeouts):
@@ -44,20 +44,20 @@ def long_bakes(model: Model) -> Iterator[Finding]:
             yield first.at("BakeMinutes"), f"{cause} {more}, or shorten the bake."
 
 
-def _awaits_transform(resource: Resource) -> bool:
+def awaits_transform(resource: Resource) -> bool:
     """The key is left only where the transform was refused or not declared, and that has a finding of its own."""
     return KEY in plain_map(resource.body.get("Metadata"))
 
 
-def _may_hand_over(link: Resource) -> bool:
+def may_hand_over(link: Resource) -> bool:
     return link.get("OnDeadline") is not None and (literal(link.get("OnDeadline")) or "").strip().upper() != "FAIL"
 
 
-def _chain(model: Model, first: Resource) -> list[Resource]:
+def chain_from(model: Model, first: Resource) -> list[Resource]:
     """The first link, and each that may get its work."""
     chain, others = [first], [link for link in model.of_type(NODEGROUP_UPDATE) if link.get("Continues") is not None]
     for link in chain:
-        if _may_hand_over(link):
+        if may_hand_over(link):
             later = [each for each in others if (link.id, "Continuation") in targets(each.get("Continues"))]
             chain += [each for each in later if each not in chain]
     return chain

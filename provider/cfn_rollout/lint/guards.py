@@ -64,7 +64,7 @@ def snapshots(model: Model) -> Iterator[Finding]:
         if link := served[last.id]:
             chain = _snapshot_sources(model, last) - unlinked
             for first in firsts:
-                if first.id in chain and _is_same_group(model, first, last):
+                if first.id in chain and is_same_group(model, first, last):
                     yield from _missed_triggers(model, first, link)
 
 
@@ -100,7 +100,7 @@ def _first_link(model: Model, guard: Resource) -> Resource | None:
     """The one that takes this guard's snapshot."""
     for link in model.of_type(NODEGROUP_UPDATE):
         is_first = link.get("Continues") is None
-        if is_first and guard in triggers.last_guards(model, link) and _is_same_group(model, guard, link):
+        if is_first and guard in triggers.last_guards(model, link) and is_same_group(model, guard, link):
             return link
     return None
 
@@ -121,7 +121,7 @@ def _native_group(model: Model, resource: Resource) -> Resource | None:
     return named if named and named.type == native_group.TYPE else group_of(model, resource)
 
 
-def _is_same_group(model: Model, one: Resource, other: Resource) -> bool:
+def is_same_group(model: Model, one: Resource, other: Resource) -> bool:
     """True unless the template shows that they differ."""
     groups = [_native_group(model, each) for each in (one, other)]
     if all(groups):

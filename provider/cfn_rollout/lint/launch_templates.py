@@ -3,24 +3,31 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cfn_rollout.runtime.intrinsics import plain_map, reference
+from cfn_rollout.lint.own_types import is_set
+from cfn_rollout.runtime.intrinsics import plain_map, reference, targets
 from cfn_rollout.runtime.problems import Path
 from cfn_rollout.runtime.userdata import Reader
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.expressions import literal, sketch, user_data_fault
 from cfn_rollout.templates.model import Finding, Model, Resource
 
-_ENVIRONMENT = "AWS::Batch::ComputeEnvironment"
+ENVIRONMENT = "AWS::Batch::ComputeEnvironment"
 _SPECIFICATION = ("ComputeResources", "LaunchTemplate")
 
 
 def user_data(model: Model, *, certain: bool) -> Iterator[Finding]:
+    """One finding for each launch template and kind of reader, however many resources share it."""
+    users: dict[tuple[str, Reader], dict[str, None]] = {}
     for template, user, reader in _uses(model):
+        users.setdefault((template.id, reader), {})[user.id] = None
+    for (name, reader), (first, *others) in users.items():
+        template = model.resources[name]
         fault = user_data_fault(_data(template).get("UserData"), reader)
         if fault and fault.certain is certain:
+            more = f" and {len(others)} more" if others else ""
             yield (
                 template.at("LaunchTemplateData", "UserData"),
-                f"The user data for {user.id} {fault.cause}. {fault.fix}",
+                f"The user data for {first}{more} {fault.cause}. {fault.fix}",
             )
 
 
@@ -32,6 +39,8 @@ def edits_that_never_arrive(model: Model) -> Iterator[Finding]:
                 f"Edits of {template.id} will never reach {environment.id}: Batch updates only for a new version "
                 f"number. Write Version: !GetAtt {template.id}.LatestVersionNumber."
             )
+            if any(obstacles_to_edits(environment.properties)):
+                message += " Follow W9109 in the same deploy, or it will fail."
             yield environment.at(*path, "Version"), message
 
 
@@ -50,17 +59,34 @@ def edits_that_may_not_arrive(model: Model) -> Iterator[Finding]:
 def obstacles_to_edits(environment: Mapping[str, Any]) -> Iterator[Finding]:
     """What fails the deploy that hands a compute environment a new launch template version."""
     replaces = (literal(environment.get("ReplaceComputeEnvironment", True)) or "").lower()
-    if replaces == "true" and literal(environment.get("ComputeEnvironmentName")):
-        message = "A launch template edit needs a replacement, which the fixed name prevents."
-        yield ("ComputeEnvironmentName",), f"{message} Set ReplaceComputeEnvironment to false, or drop the name."
-    if replaces != "false":
-        return
+    is_named = _has_fixed_name(environment.get("ComputeEnvironmentName"))
+    in_place = list(_obstacles_in_place(environment))
+    if replaces == "true" and is_named:
+        other_way = "" if in_place else ", or set ReplaceComputeEnvironment to false"
+        message = (
+            f"A launch template edit needs a replacement, which the fixed name prevents. Drop the name{other_way}."
+        )
+        yield ("ComputeEnvironmentName",), message
+    for place, cause, remedy in in_place if replaces == "false" else ():
+        message = (
+            f"With {cause}, Batch refuses a launch template edit. {remedy} in a new environment. For a deployed one, "
+            f"set ReplaceComputeEnvironment to true{' and drop the name' if is_named else ''}."
+        )
+        yield place, message
+
+
+def _obstacles_in_place(environment: Mapping[str, Any]) -> Iterator[tuple[Path, str, str]]:
     resources, role = plain_map(environment.get("ComputeResources")), environment.get("ServiceRole")
     if resources and resources.get("AllocationStrategy", "BEST_FIT") == "BEST_FIT":
-        message = "With the strategy BEST_FIT, Batch refuses a launch template edit. Use BEST_FIT_PROGRESSIVE."
-        yield ("ComputeResources", "AllocationStrategy"), message
+        yield ("ComputeResources", "AllocationStrategy"), "the strategy BEST_FIT", "Use BEST_FIT_PROGRESSIVE"
     if (reference(role)[1] or "role/" in sketch(role)) and "AWSServiceRoleForBatch" not in sketch(role):
-        yield ("ServiceRole",), "With a role of its own, Batch refuses a launch template edit. Leave ServiceRole out."
+        yield ("ServiceRole",), "a role of its own", "Leave ServiceRole out"
+
+
+def _has_fixed_name(name: object) -> bool:
+    """Not one that a condition may leave out, or that changes with the launch template."""
+    follows_edits = any(attribute == "LatestVersionNumber" for _, attribute in targets(name))
+    return is_set(name) and name != "" and not follows_edits
 
 
 def _floats(version: object) -> bool:
@@ -72,7 +98,7 @@ def _data(template: Resource) -> Mapping[str, Any]:
 
 
 def _specifications(model: Model) -> Iterator[tuple[Resource, Path, Mapping[str, Any], Resource | None]]:
-    for environment in model.of_type(_ENVIRONMENT):
+    for environment in model.of_type(ENVIRONMENT):
         main = plain_map(plain_map(environment.get("ComputeResources")).get("LaunchTemplate"))
         overrides = main["Overrides"] if isinstance(main.get("Overrides"), list) else []
         places: list[tuple[Path, Mapping[str, Any]]] = [(_SPECIFICATION, main)]

@@ -67,9 +67,9 @@ def changed_names(deploy: Difference) -> Iterator[Finding]:
 def exported_revisions(deploy: Difference) -> Iterator[Finding]:
     heirs = {old.id: new for old, new in successions(deploy) if old.type == NATIVE_JOB}
     speller = Speller(deploy.before)
-    for output, export, value in _exports(deploy.before) if heirs else ():
+    for output, export, value in exports(deploy.before) if heirs else ():
         moved = [name for text, _ in speller.texts(value) for name in arns.revisions_in(text) if name in heirs]
-        now = next((each for each in _exports(deploy.after) if same(each[1], export)), None)
+        now = next((each for each in exports(deploy.after) if same(each[1], export)), None)
         if not moved or (now and not {name for name, _ in targets(now[2])} & deploy.after.resources.keys()):
             continue
         heir = heirs[moved[0]]
@@ -83,7 +83,7 @@ def exported_revisions(deploy: Difference) -> Iterator[Finding]:
         yield ("Outputs", now[0], "Value") if now else ("Resources", heir.id), message
 
 
-def _exports(model: Model) -> Iterator[tuple[str, Any, Any]]:
+def exports(model: Model) -> Iterator[tuple[str, Any, Any]]:
     """Each output that is exported, with the export's name and value."""
     for name, output in plain_map(model.template.get("Outputs")).items():
         if isinstance(export := plain_map(output).get("Export"), Mapping):

@@ -18,8 +18,8 @@ _DEFAULT_SIZE = 2
 
 
 def impossible_versions(model: Model) -> Iterator[Finding]:
-    for each, group in _with_groups(model):
-        ami_type = _eks_ami_type(model, group)
+    for each, group in with_groups(model):
+        ami_type = eks_ami_type(model, group)
         if ami_type is None:
             continue
         release = versions.read_release(literal(each.get("ReleaseVersion")))
@@ -35,8 +35,8 @@ def impossible_versions(model: Model) -> Iterator[Finding]:
 
 def refused_labels(model: Model, *, certain: bool) -> Iterator[Finding]:
     """A custom AMI may keep a label from kubelet, so the fault is certain only on one of EKS's."""
-    for each, group in _with_groups(model):
-        if (_eks_ami_type(model, group) is not None) is not certain:
+    for each, group in with_groups(model):
+        if (eks_ami_type(model, group) is not None) is not certain:
             continue
         for key in plain_map(each.get("Labels")):
             # E9101 reports the prefixes that EKS itself refuses.
@@ -50,7 +50,7 @@ def refused_labels(model: Model, *, certain: bool) -> Iterator[Finding]:
 
 
 def running_capacity_blocks(model: Model) -> Iterator[Finding]:
-    for update, group in _with_groups(model):
+    for update, group in with_groups(model):
         if group is None or update is group or literal(group.get("CapacityType")) != "CAPACITY_BLOCK":
             continue
         sizes = update.get("ScalingConfig") or group.get("ScalingConfig") or {"DesiredSize": _DEFAULT_SIZE}
@@ -63,13 +63,13 @@ def running_capacity_blocks(model: Model) -> Iterator[Finding]:
             yield group.at("ScalingConfig"), message
 
 
-def _with_groups(model: Model) -> Iterator[tuple[Resource, Resource | None]]:
+def with_groups(model: Model) -> Iterator[tuple[Resource, Resource | None]]:
     """Each native group and each update, with the native group that it is about."""
     yield from ((group, group) for group in model.of_type(native_group.TYPE))
     yield from ((update, group_of(model, update)) for update in model.of_type(NODEGROUP_UPDATE))
 
 
-def _eks_ami_type(model: Model, group: Resource | None) -> str | None:
+def eks_ami_type(model: Model, group: Resource | None) -> str | None:
     """None if the AMI is a custom one, or may be."""
     if group is None:
         return None

@@ -90,7 +90,7 @@ def shared_fields(model: Model) -> Iterator[Finding]:
         if group is None:
             continue
         for name in map(shapes.template_name, config.SECTIONS):
-            if _is_set(update.get(name)) and _is_set(group.get(name)):
+            if is_set(update.get(name)) and is_set(group.get(name)):
                 yield (
                     update.at(name),
                     f"{name} is set here and on {group.id}, and each would undo the other. Keep it on {group.id}.",
@@ -99,7 +99,7 @@ def shared_fields(model: Model) -> Iterator[Finding]:
         has_baseline = any(model.target(value, NODEGROUP_BASELINE) for *_, value in fields)
         for name, place, value in fields:
             is_pinned = any(each.type == NODEGROUP_BASELINE for each in _resources_in(model, value))
-            if _is_set(value) and not is_pinned and (has_baseline or _is_set(update.get(place[0]))):
+            if is_set(value) and not is_pinned and (has_baseline or is_set(update.get(place[0]))):
                 message = (
                     f"{group.id} and {update.id} both roll this group, and a change here would resend stale values. "
                     f"Read it from a {NODEGROUP_BASELINE}: !GetAtt Baseline.{name}."
@@ -162,7 +162,7 @@ def group_of(model: Model, update: Resource) -> Resource | None:
     )
 
 
-def _is_set(value: object) -> bool:
+def is_set(value: object) -> bool:
     return value is not None and function(value)[0] != "Fn::If" and function(value) != ("Ref", "AWS::NoValue")
 
 

@@ -6,8 +6,20 @@ from functools import lru_cache, partial
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
-from cfn_rollout.lint import fleet, guards, job_definitions, launch_templates, nodes, own_types, submitters, transform
+from cfn_rollout.lint import (
+    fleet,
+    group_limits,
+    guards,
+    job_definitions,
+    launch_templates,
+    nodes,
+    own_types,
+    risks,
+    submitters,
+    transform,
+)
 from cfn_rollout.lint.expanded import Expanded
+from cfn_rollout.lint.places import own_place, with_resource
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
 
@@ -34,7 +46,10 @@ def source_rule(
 
         def match(self, cfn: Template) -> list[RuleMatch]:
             findings = dict.fromkeys(find(expanded(cfn)))
-            return [RuleMatch(list(path), printable(message)) for path, message in findings]
+            return [
+                RuleMatch(list(own_place(cfn.template, path)), printable(with_resource(cfn.template, path, message)))
+                for path, message in findings
+            ]
 
     return Rule
 
@@ -66,3 +81,12 @@ IgnoredKeys = source_rule("E9126", "Metadata.CfnRollout has its Transform", tran
 PinnedGrants = rule("W9130", "SubmitJob is granted on kept revisions too", submitters.pinned_grants)
 Consumables = rule("W9131", "SubmitJob is granted on consumable resources", submitters.consumable_resources)
 UnusedRetention = rule("W9132", "Retention can take effect", job_definitions.unused_retention)
+NodesAhead = rule("E9143", "Nodes are not ahead of their control plane", group_limits.nodes_ahead)
+ForbiddenFields = rule("E9144", "EKS allows the launch template's fields", group_limits.forbidden_fields)
+Sizes = rule("E9145", "A group's sizes agree", group_limits.contradictory_sizes)
+ShortChains = rule("W9150", "A chain has time for its group's nodes", risks.short_chains)
+UnguardedChains = rule("W9151", "A chain has guards", risks.unguarded_chains)
+EarlyDependants = rule("W9152", "DependsOn names a chain's last link", risks.early_dependants)
+ExportedRevisions = rule("W9153", "No export holds a revision", risks.exported_revisions)
+IdleForce = rule("W9154", "ForceUpdateEnabled is set where it governs", risks.idle_force)
+MissingResources = source_rule("E9148", "A resource exists after the transform", transform.missing_resources)

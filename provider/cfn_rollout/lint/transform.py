@@ -7,10 +7,10 @@ from cfn_rollout.lint.difference import same
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.handler import NODEGROUP_BASELINE
-from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.runtime.problems import Problem
-from cfn_rollout.runtime.transform import chains
-from cfn_rollout.runtime.transform.expand import NAME
+from cfn_rollout.runtime.intrinsics import plain_map, references
+from cfn_rollout.runtime.problems import Problem, did_you_mean
+from cfn_rollout.runtime.transform import chains, order
+from cfn_rollout.runtime.transform.expand import NAME, transform_names
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding
@@ -30,6 +30,21 @@ def ignored_keys(template: Expanded) -> Iterator[Finding]:
     for owner in () if template.is_declared else chains.owners(template.written.template):
         message = f"CloudFormation will ignore the Metadata.{KEY} of {owner}. Add Transform: {NAME} to the template."
         yield ("Resources", owner, "Metadata", KEY), message
+
+
+def missing_resources(template: Expanded) -> Iterator[Finding]:
+    """cfn-lint does not know the generated ids, so its own rules for this get silenced, and a typo would pass."""
+    if not template.model.origins or len(transform_names(template.written.template)) > 1:
+        return
+    known = {*template.model.resources, *plain_map(template.written.template.get("Resources"))}
+    used = [(path, name) for path, name, attribute in references(template.written.template) if attribute]
+    for each in template.written.resources.values():
+        used += [
+            (("Resources", each.id, "DependsOn"), name) for name in order.listed(each.body) if isinstance(name, str)
+        ]
+    for path, name in used:
+        if name not in known and path[0] in ("Resources", "Outputs"):
+            yield path, f"There is no resource {name}, even after the transform.{did_you_mean(name, sorted(known))}"
 
 
 def dropped_overrides(before: Expanded, after: Expanded) -> Iterator[Finding]:

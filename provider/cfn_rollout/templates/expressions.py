@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime import userdata
-from cfn_rollout.runtime.intrinsics import VARIABLE, function, reference
+from cfn_rollout.runtime.intrinsics import VARIABLE, function, reference, walk
 
 # Stands for a part of a text that only a deploy can fill in.
 GAP = "\ue000"
 LARGEST_USER_DATA = 16 * 1024
 
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:.*?\}\}")
+_MAY_BE_HEADER = re.compile(r"[!-9;-~]*(:|\Z)")
 _STRUCTURE = re.compile(rf"\A\s*{GAP}|^\s*(--|Content-Type:|boundary).*{GAP}", re.IGNORECASE | re.MULTILINE)
 
 
@@ -48,6 +49,28 @@ def _substituted(pattern: str, variables: Mapping[str, Any]) -> str:
     return sketch(VARIABLE.sub(filled, pattern))
 
 
+def cannot_match(one: object, other: object) -> bool:
+    """Whether the known parts of two texts set them apart, whatever fills their gaps."""
+    mine, theirs = sorted((sketch(one).split(GAP), sketch(other).split(GAP)), key=len)
+    if len(theirs) == 1:
+        return mine != theirs
+    if len(mine) == 1:
+        return not (
+            mine[0].startswith(theirs[0]) and mine[0].endswith(theirs[-1]) and all(map(mine[0].__contains__, theirs))
+        )
+    starts_alike = mine[0].startswith(theirs[0]) or theirs[0].startswith(mine[0])
+    return not (starts_alike and (mine[-1].endswith(theirs[-1]) or theirs[-1].endswith(mine[-1])))
+
+
+def is_same_text(one: object, other: object) -> bool:
+    """Whether two texts have the same known parts, and the same references between them."""
+    is_built_from_references = all(
+        function(node)[0] in (None, "Ref", "Fn::GetAtt", "Fn::Sub", "Fn::Join") for _, node in walk([one, other])
+    )
+    is_text = all(function(each)[0] in ("Fn::Sub", "Fn::Join") for each in (one, other))
+    return is_text and is_built_from_references and sketch(one) == sketch(other) and symbolic(one) == symbolic(other)
+
+
 def symbolic(value: object) -> str:
     """The text that a value gives, with one word for each reference, however that is spelt. Items are set apart."""
     name, argument = function(value)
@@ -77,6 +100,9 @@ def variable(name: str, variables: Mapping[str, Any]) -> object:
 def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | None:
     """What is wrong with a launch template's UserData, whatever fills its gaps."""
     name, argument = function(value)
+    if branches := _user_data_branches(value):
+        faults = [fault for each in branches if (fault := user_data_fault(each, reader))]
+        return min(faults, key=lambda fault: fault.certain) if len(faults) == len(branches) else None
     encoded = literal(value)
     text = sketch(argument) if name == "Fn::Base64" else userdata.decode(encoded) if encoded else None
     if text is None:
@@ -88,10 +114,26 @@ def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | 
     fault = userdata.check(text, reader)
     if fault is None or GAP not in text or text.lstrip().startswith("#!"):
         return fault
+    known_start = text.partition(GAP)[0]
     if reader is userdata.Reader.BOTTLEROCKET:
-        # A gap may complete broken TOML, but it takes no doubtful form away.
-        return None if fault.certain else fault
-    if reader is userdata.Reader.WINDOWS or _STRUCTURE.search(text):
+        # A gap may complete broken TOML, but it mends no earlier line and takes no doubtful form away.
+        line = re.search(r"at line ([0-9]+)", fault.cause)
+        return fault if not fault.certain or (line and int(line[1]) <= known_start.count("\n")) else None
+    if reader is userdata.Reader.WINDOWS:
+        return None
+    if known_start.strip() and not _MAY_BE_HEADER.match(known_start):
+        return fault
+    if _STRUCTURE.search(text):
         return None
     # A gap further down can hold parts or the end, but it cannot mend the first header.
     return fault if text[0].isspace() or "multipart/" not in text.lower() else None
+
+
+def _user_data_branches(value: object) -> list[object]:
+    """What an Fn::If chooses between, whether it stands around Fn::Base64 or inside it."""
+    match function(value):
+        case "Fn::If", [_, when_true, when_false]:
+            return [when_true, when_false]
+        case "Fn::Base64", inner if function(inner)[0] == "Fn::If":
+            return [{"Fn::Base64": each} for each in _user_data_branches(inner)]
+    return []

@@ -55,6 +55,14 @@ class Resource:
         value = shapes.lookup({str(key): each for key, each in self.properties.items()}, name)
         return None if value == "" or function(value) == ("Ref", "AWS::NoValue") else value
 
+    def nested(self, pointer: str) -> Any:
+        """A property's member, such as ScalingConfig/MinSize."""
+        first, *rest = pointer.split("/")
+        value = self.get(first)
+        for part in rest:
+            value = plain_map(value).get(part)
+        return value
+
     def at(self, *inner: str | int) -> Path:
         """The path of a property, or of as much of it as the template has."""
         return ("Resources", self.id, *follow(self.body, ("Properties", *inner))[0])
@@ -95,6 +103,16 @@ class Model:
         """The resource that a value is a Ref or an attribute of."""
         found = self.resources.get(reference(value)[0] or "")
         return found if found and found.type == of_type else None
+
+    def looked_up(self, value: Any) -> Any:
+        """What an Fn::FindInMap with literal keys gives. Any other value stays as it is."""
+        name, keys = function(value)
+        if name != "Fn::FindInMap" or not isinstance(keys, list):
+            return value
+        found = self.template.get("Mappings")
+        for key in keys:
+            found = plain_map(found).get(literal(key) or "")
+        return value if found is None else found
 
     def launch_template_of(self, group: Resource) -> Resource | None:
         specification = plain_map(group.get("LaunchTemplate"))

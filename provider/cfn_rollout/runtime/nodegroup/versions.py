@@ -99,5 +99,10 @@ def minor_before(minor: str) -> str:
     return f"{major}.{number - 1}"
 
 
+def minor_after(minor: str) -> str:
+    major, number = _numbers(minor)[:2]
+    return f"{major}.{number + 1}"
+
+
 def _numbers(minor: str) -> list[int]:
     return [int(number) for number in re.findall(r"[0-9]+", minor)]

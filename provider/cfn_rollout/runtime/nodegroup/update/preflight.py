@@ -192,7 +192,7 @@ def check_template_identity(template: Template, live: Group) -> Iterator[Problem
 
 
 def check_template_version(wanted: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[Problem]:
-    causes = [f"sets {name}, which EKS does not allow. Remove it." for name in _forbidden(wanted.data)]
+    causes = [f"sets {name}, which EKS does not allow. Remove it." for name in forbidden_fields(wanted.data)]
     if "ImageId" in wanted.data and not live.has_custom_ami:
         causes.append(f"sets an ImageId, and a group cannot switch to a custom AMI. {_REPLACE}")
     if "ImageId" not in wanted.data and live.has_custom_ami:
@@ -220,7 +220,7 @@ def user_data_fault(wanted: TemplateVersion, live: Group) -> userdata.Fault | No
     return userdata.check_encoded(wanted.data.get("UserData", ""), userdata.Reader.of_ami_type(live.ami_type))
 
 
-def _forbidden(data: Mapping[str, Any]) -> list[str]:
+def forbidden_fields(data: Mapping[str, Any]) -> list[str]:
     market = data.get("InstanceMarketOptions", {})
     present = {
         "NetworkInterfaces.SubnetId": any(each.get("SubnetId") for each in data.get("NetworkInterfaces", [])),
