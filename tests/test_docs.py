@@ -58,7 +58,7 @@ def test_yaml(aws, text):
     if "Resources" not in document:
         assert existing.parse(document)["nodegroups"]
         return
-    assert findings(text) == []
+    assert findings(text, ignored=()) == []
     aws.add_group()
     aws.add_template_version()
     aws.ok(document)
@@ -83,7 +83,7 @@ def test_python(aws, text):
 
     aws.add_group()
     synthesised = synth(build)
-    assert findings(synthesised) == []
+    assert findings(synthesised, ignored=()) == []
     aws.ok(synthesised)
 
 

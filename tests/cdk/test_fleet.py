@@ -52,7 +52,7 @@ def test_a_canary_promotes_to_two_groups_unless_its_alarm_fires(aws):
     aws.add_group(None)
     aws.parameters.values[PARAMETER] = RELEASE
     first = fleet("february")
-    assert findings(first) == []
+    assert findings(first, ignored=()) == []
     assert json.dumps(first).count("ssm:GetParameter") == 1
     assert json.dumps(first).count("cloudwatch:DescribeAlarms") == 1
     aws.ok(first)

@@ -25,7 +25,7 @@ def on_web(run, template, *options, alarms=(), **described):
 
 
 def test_the_example_is_clean_and_is_the_demos():
-    assert findings(CANARY.read_text()) == []
+    assert findings(CANARY.read_text(), ignored=()) == []
     assert CANARY.read_text() == (demo.STORIES / "canary.yaml").read_text()
 
 

@@ -62,7 +62,7 @@ def test_a_replacement_through_a_mapping_is_no_combined_update():
         sizes = [{"Fn::FindInMap": ["Sizes", "a", "b"]}]
         return own_group(key, ours=False, InstanceTypes=sizes) | {"Mappings": {"Sizes": {"a": {"b": size}}}}
 
-    assert rules(version("b", "m5.xlarge"), version("a", "m5.large")) == []
+    assert rules(version("b", "m5.xlarge"), version("a", "m5.large")) == ["E9140"]
 
 
 @pytest.mark.parametrize(

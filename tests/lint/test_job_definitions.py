@@ -171,7 +171,7 @@ def test_the_advice_for_an_exported_revision_works(aws):
     deployed = aws.ok(before).resources["Old"].physical_id
     aws.ok(importing("Arn"), "user")
     assert rules(moved, before) == ["W9135"]
-    assert rules(exporting(moved, Arn={"Ref": "New"}), before) == ["W9135"]
+    assert rules(exporting(moved, Arn={"Ref": "New"}), before) == ["W9135", "W9153"]
     assert aws.deploy(exporting(moved, Arn={"Ref": "New"})).status == "UPDATE_ROLLBACK_COMPLETE"
     newest = {"Fn::GetAtt": ["New", "UnversionedArn"]}
     both = exporting(moved, Arn=deployed, Newest=newest)

@@ -101,7 +101,7 @@ def test_a_hand_written_layout_moves_over_without_a_roll(aws):
     del resources["Nodes"]["DependsOn"], resources["Roll"]["Properties"]["Triggers"]
     resources["Roll"]["Metadata"] = {"CfnRollout": {"Hours": 2}}
     template["Transform"] = "CfnRollout"
-    assert findings(template) == []
+    assert findings(template, ignored=()) == []
     aws.ok(template)
     assert aws.rolls == 0
     aws.ok(template, parameters={"DiskSize": "80", "Tier": "green"})

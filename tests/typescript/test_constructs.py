@@ -66,7 +66,7 @@ def test_indented_mime_is_mended_and_an_edit_arrives(aws, ts):
     edited = ts.expanded("environment", INDENTED.replace("hello", "again"))
     stack = aws.ok(edited)
     resources = stack.resources[only(edited, ENVIRONMENT)[0]].properties["ComputeResources"]
-    assert findings(edited) == []
+    assert findings(edited, ignored=()) == []
     assert "\necho again" in user_data(stack, edited)
     assert resources["LaunchTemplate"]["Version"] == "2"
     assert resources["UpdateToLatestImageVersion"] is True
@@ -262,7 +262,7 @@ def test_what_cannot_work_fails_at_synth(ts, cause):
 def test_an_example_of_the_docs(aws, ts, example):
     aws.add_group()
     template = ts.expanded("build", module=example)
-    assert findings(template) == []
+    assert findings(template, ignored=()) == []
     aws.ok(template)
 
 

@@ -1,6 +1,6 @@
 """What is sure to differ between two versions of a template. What depends on a parameter's value is not."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from cfn_rollout.lint import names
@@ -81,9 +81,10 @@ class Difference:
         values = [each.nested(pointer) for each in (old, new)]
         return self.differs(*(sorted(each, key=str) if isinstance(each, list) else each for each in values))
 
-    def has_same_name(self, old: Resource, new: Resource) -> bool:
-        """Whether both have the same physical name, in the same place."""
-        name, scope = names.naming(new.type)
+    def has_same_name(self, old: Resource, new: Resource, scope: Sequence[str] | None = None) -> bool:
+        """Whether both have the same physical name, within the same `scope`: by default, what the schema suggests."""
+        name, suggested = names.naming(new.type)
+        scope = suggested if scope is None else scope
         if not name or old.body.get("Condition") != new.body.get("Condition"):
             return False
         values = [new.nested(part) for part in (*name, *scope)]

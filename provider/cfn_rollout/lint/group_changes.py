@@ -24,7 +24,7 @@ _FIELDS = {
 def named_replacements(deploy: Difference) -> Iterator[Finding]:
     for old, new in deploy.kept(native_group.TYPE, group_limits.CLUSTER):
         causes = deploy.causes_of_replacement(old, new)
-        if causes and deploy.has_same_name(old, new):
+        if causes and deploy.has_same_name(old, new, scope=["ClusterName"]):
             name = names.naming(new.type)[0][0]
             message = (
                 f"A change of {', '.join(causes).replace('/', '.')} replaces {new.id}, and CloudFormation cannot "

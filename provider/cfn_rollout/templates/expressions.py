@@ -123,7 +123,8 @@ def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | 
         return None
     if known_start.strip() and not _MAY_BE_HEADER.match(known_start):
         return fault
-    if _STRUCTURE.search(text):
+    is_in_headers = "\n\n" not in known_start and "multipart/" not in text.lower()
+    if is_in_headers or _STRUCTURE.search(text):
         return None
     # A gap further down can hold parts or the end, but it cannot mend the first header.
     return fault if text[0].isspace() or "multipart/" not in text.lower() else None
