@@ -55,6 +55,7 @@ TEMPLATES = {
     "waits for a transformed group": (waiting(transformed(LARGE), "Nodes"), []),
     "an exported Ref": (exporting({"Ref": "Job"}), ["W9153"]),
     "an exported Ref in a text": (exporting({"Fn::Sub": "x,${Job}"}), ["W9153"]),
+    "an exported native Ref": (exporting({"Ref": "Job"}) | job(kind="AWS::Batch::JobDefinition"), ["W9153"]),
     "an export without the revision": (exporting({"Fn::GetAtt": "Job.UnversionedArn"}), []),
     "an output that is not exported": (job() | {"Outputs": {"Out": {"Value": {"Ref": "Job"}}}}, []),
     "forced on the group alone": (own_group(ForceUpdateEnabled=True), ["W9154"]),

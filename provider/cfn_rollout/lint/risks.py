@@ -112,6 +112,9 @@ def exported_revisions(model: Model) -> Iterator[Finding]:
     for output, _, value in exports(model):
         for name in sorted({name for text, _ in speller.texts(value) for name in arns.revisions_in(text)}):
             is_ours = model.resources[name].type == JOB_DEFINITION_REVISION
+            # A retained native one is about to move, and the rules for that deploy see to its export.
+            if not is_ours and model.resources[name].body.get("DeletionPolicy") == "Retain":
+                continue
             stable = f"!GetAtt {name}.UnversionedArn" if is_ours else "the definition's name"
             message = (
                 f"{output} exports the revision of {name}. While another stack imports it, every deploy that makes a "
