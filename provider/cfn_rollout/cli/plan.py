@@ -67,7 +67,14 @@ def plan(
         try:
             with located(_place(live, stack)):
                 result, secrets = run.plan(
-                    live, stack.name if stack else name, stack, deployed, source.template, given, stack_tags
+                    live,
+                    stack.name if stack else name,
+                    stack,
+                    deployed,
+                    source.template,
+                    given,
+                    stack_tags,
+                    source.children,
                 )
         except (TemplateError, RecursionError) as error:
             raise BadInput(f"{source.path}: {plan_report.redacted(str(error), _secrets(source, given))}") from error

@@ -31,7 +31,7 @@ def spread(template: Template, unknown: Mapping[str, str], updated: Mapping[str,
         declared = template.resources[name]
         given = plain_map(declared.get("Properties"))
         deciding = [given.get(key) for key in _DECIDING.get(declared["Type"], given)]
-        if cause := unknown.get(declared.get("Condition", "")) or _cause(
+        if cause := unknown.get(declared.get("Condition", "")) or cause_in(
             name, deciding, {**doubts, **unknown}, updated
         ):
             doubts[name] = cause
@@ -52,7 +52,7 @@ def conditions_on(body: Mapping[str, Any], unknown: Mapping[str, str]) -> dict[s
     return found
 
 
-def _cause(owner: str, value: object, unknown: Mapping[str, str], updated: Mapping[str, str]) -> str | None:
+def cause_in(owner: str, value: object, unknown: Mapping[str, str], updated: Mapping[str, str]) -> str | None:
     for _, name, attribute in references(value):
         if name in unknown:
             return unknown[name]

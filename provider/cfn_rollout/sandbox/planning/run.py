@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.live.account import LiveAccount
@@ -11,11 +11,13 @@ from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT
 from cfn_rollout.sandbox.account import Sandbox
-from cfn_rollout.sandbox.cloudformation.stack import Deployed, StackEvent
+from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Stack, StackEvent
+from cfn_rollout.sandbox.cloudformation.types.nested import own_tags
 from cfn_rollout.sandbox.cloudformation.values import TemplateError
-from cfn_rollout.sandbox.planning import doubts, inputs, job_definitions, nodegroups, other_types, rehearsal
+from cfn_rollout.sandbox.planning import doubts, inputs, job_definitions, nested, nodegroups, other_types, rehearsal
 from cfn_rollout.sandbox.planning.inputs import Inputs
 from cfn_rollout.sandbox.planning.result import Plan
+from cfn_rollout.templates.nested import TemplateFile
 
 # Without these there is nothing to rehearse on.
 _ESSENTIAL = ("batch:", "ec2:", "eks:")
@@ -36,8 +38,13 @@ def plan(
     new_body: Mapping[str, Any],
     given: Mapping[str, str],
     tags: Mapping[str, str],
+    files: Mapping[str, TemplateFile] | None = None,
+    doubted: Mapping[str, str] | None = None,
 ) -> tuple[Plan, frozenset[str]]:
-    """The plan, and the values that must not be shown. Raises TemplateError for a template that cannot be deployed."""
+    """The plan, and the values that must not be shown. Raises TemplateError for a template that cannot be deployed.
+
+    `files` has the templates of nested stacks, and `doubted` says why a parameter's value is not sure.
+    """
     # 1. Read the stack, and all that either template names.
     read = inputs.read(account, name, stack, old_body, new_body, given)
     result = Plan(name, exists=stack is not None, unseen=list(_unseen(read)), not_checked=list(_not_checked(read)))
@@ -68,17 +75,65 @@ def plan(
         result.failures = _failures(events)
 
         # 3. Say what happened, and where a value that is not known could have changed it.
-        in_doubt = _doubts(box, read, events)
+        unknown, updated = _unknown(box, read, events, doubted or {})
+        in_doubt = doubts.spread(read.new, {**unknown, **_nested_outputs(nested.names(read))}, updated)
         result.nodegroups = nodegroups.verdicts(box, read, events, in_doubt, _doubt_about_all(read, result, in_doubt))
         result.job_definitions = job_definitions.verdicts(box, read, in_doubt)
-    return result, read.parameters.secrets
+
+    # 4. Do the same for each nested stack.
+    secrets = _plan_nested(read, result, box.stack(name), files or {}, unknown, updated)
+    return result, read.parameters.secrets | secrets
+
+
+def _plan_nested(
+    read: Inputs,
+    result: Plan,
+    rehearsed: Stack,
+    files: Mapping[str, TemplateFile],
+    unknown: Mapping[str, str],
+    updated: Mapping[str, str],
+) -> frozenset[str]:
+    """Adds to `result`, and returns the values that must not be shown."""
+    has_failed = bool(result.failures)
+    children, secrets = {} if has_failed else nested.find(read, files), frozenset[str]()
+    steady = {name for name, child in children.items() if child.follows_parameters} - {*unknown, *updated}
+    unknown = {**unknown, **_nested_outputs(each for each in nested.names(read) if each not in steady)}
+    unknown = {**doubts.spread(read.new, unknown, updated), **unknown}
+    for name in nested.names(read):
+        try:
+            if (child := children.get(name)) is None:
+                raise nested.NotPlannable("the deploy fails" if has_failed else "its template is not on disk")
+            resource = rehearsed.resources[name]
+            given, doubted = nested.parameters(read, child, resource, unknown, updated)
+            inner, hidden = plan(
+                read.account,
+                child.stack.name if child.stack else f"{read.name}-{name}",
+                child.stack,
+                child.old_body,
+                child.new_body,
+                given,
+                {**rehearsed.tags, **own_tags(resource)},
+                child.children,
+                doubted,
+            )
+            secrets |= hidden
+            if inner.nodegroups and not child.is_on_disk:
+                raise nested.NotPlannable("it has node groups, and its template is not on disk")
+            nested.merge(result, name, inner)
+        except nested.NotPlannable as cause:
+            result.unseen.append(nested.unseen(read, name, str(cause)))
+        except (TemplateError, ResourceFailed):
+            # The error could quote a value that the child hides.
+            result.unseen.append(nested.unseen(read, name, "its template or its parameters are refused"))
+    return secrets
+
+
+def _nested_outputs(names: Iterable[str]) -> dict[str, str]:
+    return {name: f"the outputs of the nested stack {name} are not known" for name in names}
 
 
 def _unseen(read: Inputs) -> Iterator[str]:
-    for name, declared in read.new.resources.items():
-        if declared["Type"] == "AWS::CloudFormation::Stack":
-            child = read.listed[name].physical_id if name in read.listed else "NAME"
-            yield f"The nested stack {name} is not looked into. Run plan on its template, with --stack {child}."
+    yield from nested.removed(read)
     yield from (f"The macro {macro} is not run, and may change any resource." for macro in _other_macros(read))
 
 
@@ -112,9 +167,13 @@ def _failures(events: list[StackEvent]) -> list[str]:
     return list(dict.fromkeys(f"{event.logical_id}: {event.reason}" for event in failed))
 
 
-def _doubts(box: Sandbox, read: Inputs, events: list[StackEvent]) -> dict[str, str]:
+def _unknown(
+    box: Sandbox, read: Inputs, events: list[StackEvent], doubted: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """As doubts.spread takes them."""
     unknown = {name: f"the NoEcho parameter {name} may have changed" for name in read.parameters.maybe_changed}
     unknown |= {name: f"the SSM parameter behind {name} could not be read" for name in read.unread_parameters}
+    unknown |= doubted
     unknown |= doubts.conditions_on(read.body, unknown)
     unknown |= {name: f"which version of {name} the stack made is not known" for name in read.deployed.guessed}
     updated: dict[str, str] = {}
@@ -125,6 +184,4 @@ def _doubts(box: Sandbox, read: Inputs, events: list[StackEvent]) -> dict[str, s
             new = Deployed(name, old.type, event.properties) if old else None
             is_stable = old and new and not other_types.may_replace(old, new)
             (updated if is_stable else unknown)[name] = cause
-    nested = (name for name, each in read.new.resources.items() if each["Type"] == "AWS::CloudFormation::Stack")
-    unknown |= {name: f"the outputs of the nested stack {name} are not known" for name in nested}
-    return doubts.spread(read.new, unknown, updated)
+    return unknown, updated

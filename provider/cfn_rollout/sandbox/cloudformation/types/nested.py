@@ -144,7 +144,7 @@ class NestedStacks:
 
 def _request(parent: Stack, new: Deployed, template: Template) -> DeployRequest:
     assert new.child
-    request = DeployRequest(template, {**new.tags, **_own_tags(new)}, disable_rollback=parent.disable_rollback)
+    request = DeployRequest(template, {**new.tags, **own_tags(new)}, disable_rollback=parent.disable_rollback)
     return replace(request, submitted=new.child.template, children=new.child.children)
 
 
@@ -159,7 +159,7 @@ def _parameters(new: Deployed) -> dict[str, str]:
     return {name: each if isinstance(each, str) else text(each) for name, each in values.items()}
 
 
-def _own_tags(new: Deployed) -> dict[str, str]:
+def own_tags(new: Deployed) -> dict[str, str]:
     """A list, or for SAM a map."""
     tags = new.properties.get("Tags", {})
     try:
