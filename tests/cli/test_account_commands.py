@@ -146,7 +146,9 @@ def test_check_reads_the_deployed_template(aws, console, run):
     )
     result = run("check", "t.json", "--stack", "app", files={"t.json": after})
     assert (result.exit_code, result.output[:5]) == (1, "E9113")
-    assert run("check", "t.json", "--stack", "nope").exit_code == 2
+    first = run("check", "t.json", "--stack", "nope")
+    assert first.exit_code == 0
+    assert "a first deploy" in first.stderr
 
 
 def test_check_prints_the_deployed_name_of_an_unnamed_definition(aws, console, run):

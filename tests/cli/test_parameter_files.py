@@ -57,6 +57,9 @@ def test_tags_are_a_section_only_as_a_map(read):
         ("Key=hunter2", "not a parameter file"),
         ("[{ParameterKey: Key, Value: hunter2}]", "no ParameterValue"),
         ("[{ParameterKey: Key, ParameterValue: hunter2, UsePreviousValue: true}]", "Keep one"),
+        ("", "is empty"),
+        ("Parameters:\n\tKey: hunter2", "not tabs"),
+        ("A: b\nKey:\xa0hunter2\nC: d", "no-break space"),
         ("Resources: {A: hunter2}", "a template"),
     ],
 )

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from cfn_rollout.runtime.nodegroup.update import properties
+from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.templates.reading import Unreadable, decode, decode_template, line_of
 
 HEAD = "Resources:\n  Name:\n    Type: AWS::SSM::Parameter\n    Properties:\n      Type: String\n"
@@ -67,3 +69,10 @@ def test_what_yaml_has_odd_types_for_is_text(text):
 def test_json_means_what_json_says(is_escaped):
     document = {"a": "\U0001f600 \x85 \u2028 \x7f \\ud83d\\ude00 \t/"}
     assert decode(json.dumps(document, ensure_ascii=is_escaped, indent="\t"), "t") == document
+
+
+def test_thousands_of_unknown_properties_get_few_hints():
+    with pytest.raises(Invalid) as raised:
+        properties.parse({"NodegroupName": "a/b", **{f"Version{number}": "x" for number in range(2000)}})
+    assert len(raised.value.problems) == 2000
+    assert str(raised.value).count("Did you mean") == 100

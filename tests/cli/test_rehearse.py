@@ -188,7 +188,8 @@ def test_files_as_people_save_them(run, saved):
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 UNREADABLE = {
     "not valid YAML or JSON": "Resources: [",
-    "has no Resources": "",
+    "is empty": "",
+    "has no Resources": "a: b",
     "limit of 1 MB": "#" * 1_100_000,
     "nested more than 100": "Resources: " + "[" * 150 + "]" * 150,
     "nest": "Resources: " + "[" * 100_000,

@@ -78,7 +78,7 @@ def plan(
                 )
         except (TemplateError, RecursionError) as error:
             raise BadInput(f"{source.path}: {plan_report.redacted(str(error), _secrets(source, given))}") from error
-    findings = _findings(source, deployed if stack else None)
+    findings = _findings(source, stack, deployed, from_files.parameters)
     report = plan_report.redacted(
         {"verdict": plan_report.verdict(result, findings), **dataclasses.asdict(result), "findings": findings}, secrets
     )
@@ -124,9 +124,17 @@ def _secrets(source: "Source", given: Mapping[str, str]) -> frozenset[str]:
     return parameters.work_out(None, {}, source.template, given).secrets
 
 
-def _findings(source: "Source", deployed: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+def _findings(
+    source: "Source", stack: "LiveStack | None", deployed: Mapping[str, Any], given: Mapping[str, str | None]
+) -> list[dict[str, Any]]:
     from cfn_rollout.lint import check
+    from cfn_rollout.templates import parameters
 
+    before = parameters.shown(deployed, stack.parameters) if stack else {}
+    values = parameters.in_deploy(given, before)
+    report = check.check(
+        str(source.path), source.template, deployed if stack else None, values=values, previous_values=before
+    )
     return [
         {
             "rule": match.rule.id,
@@ -135,5 +143,5 @@ def _findings(source: "Source", deployed: Mapping[str, Any] | None) -> list[dict
             "line": match.linenumber,
             "message": match.message,
         }
-        for match in check.check(str(source.path), dict(source.template), deployed).matches
+        for match in report.matches
     ]

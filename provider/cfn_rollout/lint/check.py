@@ -1,20 +1,18 @@
 """Runs our rules, and only ours, on cfn-lint's engine."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from cfnlint.config import ConfigMixIn
 from cfnlint.rules import CloudFormationLintRule, Match, Rules
-from cfnlint.runner.cli import get_formatter
-from cfnlint.template import Template
 
-from cfn_rollout.lint import deploys, group_changes, kept_revisions, moves, rules, transform
+from cfn_rollout.lint import deploys, formats, group_changes, kept_revisions, moves, rules, transform
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.templates.model import Finding
+from cfn_rollout.templates.parameters import Values
 from cfn_rollout.templates.reading import Unreadable
 
 # Plain cfn-lint has no previous template to give them.
@@ -44,7 +42,13 @@ LEAVING_RULE = ("E9127", "A group that leaves the transform keeps its versions")
 @dataclass(frozen=True)
 class Report:
     matches: list[Match]
-    text: str
+    rules: Rules
+    files: Sequence[str]
+    output_format: str | None
+
+    @property
+    def text(self) -> str:
+        return formats.render(self.matches, self.rules, self.files, self.output_format)
 
     @property
     def has_errors(self) -> bool:
@@ -53,20 +57,25 @@ class Report:
 
 def check(
     filename: str,
-    template: dict[str, Any],
+    template: Mapping[str, Any],
     previous: Mapping[str, Any] | None = None,
     *,
     output_format: str | None = None,
     ignored: Iterable[str] = (),
     physical_ids: Mapping[str, str] | None = None,
+    values: Values | None = None,
+    previous_values: Values | None = None,
 ) -> Report:
-    config = ConfigMixIn(["--format", output_format] if output_format else [], ignore_checks=list(ignored))
+    """Without `values`, no parameter's value is known, nor is its default taken."""
+    filename = formats.file_name(filename, output_format)
+    config = formats.configuration(output_format, list(ignored))
     config.set_template_args(template)
     ours = Rules.create_from_module(rules.__name__)
     # Other transforms are not expanded: SAM's can fail or call AWS, and what a macro makes cannot be known.
-    cfn = Template(filename, template, config.regions)
+    cfn = rules.TemplateWithValues(filename, cast("dict[str, Any]", template), config.regions)
+    cfn.values = values
     if previous is not None:
-        ours.extend(_deploy_rules(Expanded(previous), rules.expanded(cfn), physical_ids))
+        ours.extend(_deploy_rules(Expanded(previous, previous_values), rules.expanded(cfn), physical_ids))
     silenced = cfn.get_directives()
     matches = [
         match
@@ -74,7 +83,20 @@ def check(
         if not any(name in silenced.get(match.rule.id, ()) for name in getattr(match, "path", [])[1:2])
     ]
     matches.sort(key=lambda match: (match.linenumber, match.rule.id))
-    return Report(matches, get_formatter(config).print_matches(matches, ours, config) or "")
+    return Report(matches, ours, [filename], output_format)
+
+
+def combined(reports: Sequence[Report], output_format: str | None = None) -> Report:
+    """A template that is reached twice has each finding once."""
+    every = Rules.create_from_module(rules.__name__)
+    for report in reports:
+        every.data.update({**report.rules.data, **{match.rule.id: match.rule for match in report.matches}})
+        every.used_rules.update(report.rules.used_rules)
+    files = {name: None for report in reports for name in report.files}
+    places = {name: place for place, name in enumerate(files)}
+    once = {(each.id, each.columnnumber): each for report in reports for each in report.matches}
+    matches = sorted(once.values(), key=lambda each: (places[str(each.filename)], each.linenumber, each.rule.id))
+    return Report(matches, every, list(files), output_format)
 
 
 def _deploy_rules(
@@ -85,7 +107,7 @@ def _deploy_rules(
     if after.problems:
         # It will not deploy, and without its generated resources it would seem to remove them.
         return []
-    deploy = Difference(before.model, after.model, physical_ids)
+    deploy = Difference(before.resolved, after.resolved, physical_ids)
 
     def as_rule(rule_id: str, summary: str, find: Callable[[Difference], Iterable[Finding]]) -> CloudFormationLintRule:
         return rules.source_rule(

@@ -1,7 +1,7 @@
 """A template as CloudFormation will deploy it, and the way from a finding back to what the user wrote."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cfn_rollout.runtime.intrinsics import plain_map, targets
@@ -9,6 +9,8 @@ from cfn_rollout.runtime.problems import Invalid, Path, Problem
 from cfn_rollout.runtime.transform.expand import Expansion, declared_names, expand, transform_names
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates.model import Finding, Model, follow
+from cfn_rollout.templates.parameters import Values
+from cfn_rollout.templates.resolving import resolve
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _REPEATED = re.compile(r"\b(\w+)(?:, \1\b)+")
@@ -27,7 +29,7 @@ _COPIES: Sequence[tuple[Path, Path]] = (
 class Expanded:
     """If the transform refuses the template, `problems` says why, and `model` is the template as it was written."""
 
-    def __init__(self, template: object) -> None:
+    def __init__(self, template: object, values: Values | None = None) -> None:
         self.written = Model(template)
         self.is_declared = bool(declared_names(self.written.template))
         self.problems: Sequence[Problem] = ()
@@ -38,6 +40,18 @@ class Expanded:
             self.problems = invalid.problems
         self.warnings = expansion.warnings
         self.model = Model(expansion.template, expansion.origins) if expansion.origins else self.written
+        # As in CloudFormation, the transform comes before the parameters.
+        self.resolved = self.model if values is None else Model(resolve(self.model.template, values), expansion.origins)
+
+    def findings(self, find: Callable[[Model], Iterable[Finding]]) -> list[Finding]:
+        """Those that hold for any values, in resources that are deployed, and then those that the values add."""
+        found = list(find(self.model))
+        if self.resolved is self.model:
+            return found
+        left_out = {("Resources", name) for name in self.model.resources.keys() - self.resolved.resources.keys()}
+        places = {path for path, _ in found}
+        added = [each for each in find(self.resolved) if each[0] not in places]
+        return [each for each in found if each[0][:2] not in left_out] + added
 
     def as_written(self, finding: Finding, earlier: "Expanded | None" = None) -> Finding:
         """At the user's own line, and with their resource's name for each generated one that is not named there."""

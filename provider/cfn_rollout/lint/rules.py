@@ -1,6 +1,7 @@
 """The checks as cfn-lint rules. Load them with: cfn-lint --append-rules cfn_rollout.lint.rules"""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
@@ -22,17 +23,27 @@ from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.lint.places import own_place, with_resource
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
+from cfn_rollout.templates.parameters import Values
+
+# Where the rules are explained, from the root of the source tree.
+RULES_PAGE = "docs/check.md"
+# Of one rule for one resource. cfn-lint searches the resource for the line of each.
+_MOST_FINDINGS = 50
+
+
+class TemplateWithValues(Template):
+    values: Values | None = None
 
 
 @lru_cache(maxsize=1)
 def expanded(cfn: Template) -> Expanded:
     """Once for all rules."""
-    return Expanded(cfn.template)
+    return Expanded(cfn.template, cfn.values if isinstance(cfn, TemplateWithValues) else None)
 
 
 def rule(rule_id: str, summary: str, find: Callable[[Model], Iterable[Finding]]) -> type[CloudFormationLintRule]:
     """One that judges what the transform makes of the template."""
-    return source_rule(rule_id, summary, lambda template: map(template.as_written, find(template.model)))
+    return source_rule(rule_id, summary, lambda template: map(template.as_written, template.findings(find)))
 
 
 def source_rule(
@@ -43,15 +54,27 @@ def source_rule(
     class Rule(CloudFormationLintRule):
         id = rule_id
         shortdesc = description = summary
+        source_url = f"{RULES_PAGE}#{rule_id.lower()}"
 
         def match(self, cfn: Template) -> list[RuleMatch]:
-            findings = dict.fromkeys(find(expanded(cfn)))
+            findings = _capped(dict.fromkeys(find(expanded(cfn))))
             return [
                 RuleMatch(list(own_place(cfn.template, path)), printable(with_resource(cfn.template, path, message)))
                 for path, message in findings
             ]
 
     return Rule
+
+
+def _capped(findings: Iterable[Finding]) -> Iterator[Finding]:
+    counts: Counter[tuple[str | int, ...]] = Counter()
+    for path, message in findings:
+        counts[path[:2]] += 1
+        if counts[path[:2]] <= _MOST_FINDINGS:
+            yield path, message
+    for path, count in counts.items():
+        if count > _MOST_FINDINGS:
+            yield path, f"{count - _MOST_FINDINGS} more findings of this rule are not shown. Mend the others first."
 
 
 Properties = rule("E9101", "Properties of cfn-rollout's types", own_types.properties)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 Path = tuple[str | int, ...]
 
+_MOST_HINTS = 100
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -39,6 +41,10 @@ class Problems:
     def add(self, path: Path, message: str) -> None:
         self._found.append(Problem(path, message))
         self.pass_over(path)
+
+    def hint(self, word: str, choices: Iterable[str]) -> str:
+        """`did_you_mean` for the first problems only: it is slow, and nobody reads thousands."""
+        return did_you_mean(word, choices) if len(self._found) < _MOST_HINTS else ""
 
     def pass_over(self, path: Path) -> None:
         """Say nothing more of this value."""

@@ -74,7 +74,7 @@ def _structure(value: object, shape: StructureShape, path: Path, problems: Probl
     for key, item in value.items():
         name = members.get(key.lower())
         if name is None:
-            problems.add((*path, key), "unknown property." + did_you_mean(key, map(template_name, shape.members)))
+            problems.add((*path, key), "unknown property." + problems.hint(key, map(template_name, shape.members)))
         elif spelling.setdefault(name, key) != key:
             problems.add((*path, key), f"also given as {spelling[name]}. Keep one.")
         elif item is not None and (item != "" or _may_be_empty(name, shape)):

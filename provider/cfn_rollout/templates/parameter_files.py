@@ -36,7 +36,7 @@ def _read(path: Path) -> Given:
     try:
         document = decode(read_text(path), str(path), TextLoader)
     except Malformed as error:
-        raise Unreadable(f"{path}:{error.line}: not valid YAML or JSON.") from None
+        raise Unreadable(error.without_content) from None
     if not isinstance(document, dict | list):
         raise Unreadable(f"{path}: not a parameter file. Expected {_FORMS}.")
     if isinstance(document, dict) and isinstance(document.get("Resources"), dict):

@@ -6,6 +6,9 @@ from typing import Any
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.templates.expressions import literal
 
+# None for one that has a value, which is not known.
+Values = Mapping[str, str | None]
+
 
 def declared(template: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     return {name: plain_map(each) for name, each in plain_map(template.get("Parameters")).items()}
@@ -14,3 +17,26 @@ def declared(template: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
 def defaults(template: Mapping[str, Any]) -> dict[str, str]:
     texts = {name: literal(each.get("Default")) for name, each in declared(template).items()}
     return {name: text for name, text in texts.items() if text is not None}
+
+
+def with_defaults(template: Mapping[str, Any], values: Values) -> dict[str, str | None]:
+    """For each parameter of the template."""
+    # YAML has cut an unquoted 1.30 short, which a rule of its own reports.
+    return {
+        name: values.get(name, None if isinstance(each.get("Default"), float) else literal(each.get("Default")))
+        for name, each in declared(template).items()
+    }
+
+
+def in_deploy(given: Values, before: Values) -> dict[str, str | None]:
+    """One that is not given, or is given as None, keeps its value, as with `aws cloudformation deploy`."""
+    return {**before, **{name: before.get(name) if value is None else value for name, value in given.items()}}
+
+
+def shown(template: Mapping[str, Any], described: Mapping[str, str]) -> dict[str, str | None]:
+    """Of the values that DescribeStacks gives, those that are not masked."""
+    return {name: None if is_no_echo(each) else described.get(name) for name, each in declared(template).items()}
+
+
+def is_no_echo(parameter: object) -> bool:
+    return str(plain_map(parameter).get("NoEcho")).lower() == "true"

@@ -17,6 +17,13 @@ _DEEPEST = 100
 _BYTES_PER_NODE = 3
 # In JSON: an escaped surrogate pair, any other escape, or a character that YAML refuses or takes for a line's end.
 _JSON_ONLY = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\.|[\t\x7f-\x9f\u2028\u2029]")
+# Causes that the parser's own words do not give away.
+_HINTS = {
+    r"\A\s*```": " Remove the ``` lines around it.",
+    r"\A\s*//|\A\s*[\[{][\s\S]*^ *//": " JSON has no comments: remove the // lines.",
+    r":\xa0|^ *\xa0": " It has a no-break space: type a plain one.",
+    r"^ *\t": " YAML is indented with spaces, not tabs.",
+}
 
 
 class Unreadable(Exception):
@@ -28,9 +35,11 @@ class NotATemplate(Unreadable):
 
 
 class Malformed(Unreadable):
-    def __init__(self, name: str, line: int, problem: str) -> None:
-        super().__init__(f"{name}:{line}: not valid YAML or JSON: {problem.rstrip('.')}.")
-        self.line = line
+    def __init__(self, name: str, line: int, problem: str, text: str = "") -> None:
+        hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text, re.MULTILINE)), "")
+        super().__init__(f"{name}:{line}: not valid YAML or JSON: {problem.rstrip('.')}.{hint}")
+        # The parser's words may quote the file.
+        self.without_content = f"{name}:{line}: not valid YAML or JSON.{hint}"
 
 
 def read_text(path: Path, largest: int = LARGEST_TEMPLATE) -> str:
@@ -53,6 +62,8 @@ def read_text(path: Path, largest: int = LARGEST_TEMPLATE) -> str:
 def decode(text: str, name: str, loader: type[TemplateLoader] = TemplateLoader) -> Any:
     """YAML or JSON, as cfn-lint's nodes: plain values that also know their line."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if not text.strip():
+        raise NotATemplate(f"{name}: the file is empty.")
     try:
         as_text = str if loader is TextLoader else None
         plain = json.loads(text, parse_float=as_text, parse_int=as_text)
@@ -85,7 +96,8 @@ def _load(text: str, name: str, loader: type[TemplateLoader]) -> Any:
         while stream.check_data():  # type: ignore[no-untyped-call]
             documents.append(stream.get_data())
     except yaml.MarkedYAMLError as error:
-        raise Malformed(name, error.problem_mark.line + 1 if error.problem_mark else 1, str(error.problem)) from error
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise Malformed(name, line, str(error.problem), text) from error
     except yaml.reader.ReaderError as error:
         raise Malformed(name, text.encode().count(b"\n", 0, error.position) + 1, error.reason) from error
     except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -111,6 +123,17 @@ def decode_template(text: str, name: str) -> dict[str, Any]:
 
 def read_template(path: Path) -> dict[str, Any]:
     return decode_template(read_text(path), str(path))
+
+
+def may_be_template(path: Path) -> bool:
+    """Judged by its words alone, so that a broken template is still told from a file of another kind."""
+    try:
+        with path.open("rb") as file:
+            # Without its zeros, UTF-16 reads as ASCII.
+            data = file.read(LARGEST_TEMPLATE).replace(b"\0", b"")
+    except OSError as error:
+        raise Unreadable(f"{path}: {error.strerror}.") from error
+    return all(re.search(word, data) for word in (rb"""\bResources["']?\s*:""", rb"""\bType["']?\s*:\s*["']?\w+::"""))
 
 
 def _check_bounds(text: str, name: str) -> None:

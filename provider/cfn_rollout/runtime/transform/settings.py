@@ -8,7 +8,7 @@ from typing import Any
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import function
 from cfn_rollout.runtime.nodegroup.update import config, properties
-from cfn_rollout.runtime.problems import Invalid, Path, Problems, did_you_mean
+from cfn_rollout.runtime.problems import Invalid, Path, Problems
 
 KEY = "CfnRollout"
 DEFAULT_HOURS = 4
@@ -50,7 +50,7 @@ def read(metadata: object, at: Path, problems: Problems) -> Settings:
     for key, value in metadata.items():
         name = _NAMES.get(str(key).lower())
         if name is None:
-            unknown = f"unknown setting.{did_you_mean(str(key), _NAMES.values())}"
+            unknown = f"unknown setting.{problems.hint(str(key), _NAMES.values())}"
             problems.add((*at, key), _BELONGS_ELSEWHERE.get(str(key).lower(), unknown))
         elif name in given:
             problems.add((*at, key), "is given twice. Keep one.")

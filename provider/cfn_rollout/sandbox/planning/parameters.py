@@ -7,6 +7,7 @@ from typing import Any
 from cfn_rollout.live.stack import LiveStack
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.sandbox.cloudformation.values import text
+from cfn_rollout.templates.parameters import is_no_echo
 
 _STAND_IN = "no-echo"
 
@@ -39,10 +40,6 @@ def work_out(
         if isinstance(value, str | int) and value != ""
     }
     return Parameters(before, after, frozenset(hidden & given.keys()), frozenset(secrets))
-
-
-def is_no_echo(declared: object) -> bool:
-    return str(plain_map(declared).get("NoEcho")).lower() == "true"
 
 
 def _stand_in(declared: Mapping[str, Any], given: str | None) -> str:
