@@ -34,7 +34,7 @@ handler, batch = CfnResource(), boto3.client("batch")
 @handler.create
 def create(event, context):
     given = event["ResourceProperties"]
-    container = {"image": given["ContainerProperties"]["Image"]}
+    container = {"image": given["ContainerProperties"]["Image"], "vcpus": 1, "memory": 512}
     reply = batch.register_job_definition(jobDefinitionName="report", type="container", containerProperties=container)
     return reply["jobDefinitionArn"]
 """

@@ -32,7 +32,7 @@ def test_the_demo_fails_when_a_story_ends_otherwise(run, monkeypatch):
 def test_the_report_shows_events_changes_rolls_and_the_end_state(run):
     files = {"v1.json": own_group("a"), "v2.json": own_group("b", Labels={"tier": "green"})}
     files["v2.json"]["Resources"] |= {**job()["Resources"], "Topic": {"Type": "AWS::SNS::Topic"}}
-    result = run("rehearse", *files, "--nodes", 1, files=files)
+    result = run("rehearse", *files, "--nodes", 1, "--verbose", files=files)
     assert result.exit_code == 0
     for part in (
         "UPDATE_COMPLETE after 20 min",
@@ -101,6 +101,11 @@ def test_a_failed_rollback_is_continued_once(run, options, tries):
         (["--cancel", "1:600"], "was over after"),
         (["--alarm-after-roll", 1], "has 0 rolls"),
         (["--ssm", "/typo=1"], "nothing read /typo"),
+        (["--fail-roll", 1], "--fail-roll 1: the rehearsal has 0 rolls"),
+        (["--continue-rollback"], "no rollback failed"),
+        (["--disable-rollback", 1], "neither failed nor updated"),
+        (["-p", "2:ImageTag=1"], "only 1 templates"),
+        (["--tag", "2:a=1"], "only 1 templates"),
         (["--ssm", "/name="], "needs a value"),
         (["--ssm", "2:/name=1"], "only 1 templates"),
     ],
@@ -149,6 +154,8 @@ Resources:
       Type: container
       ContainerProperties:
         Image: !FindInMap [Images, !Ref "AWS::Region", Report]
+        Vcpus: 1
+        Memory: 512
         JobRoleArn: !GetAtt StarterRole.Arn
         Command: [!Ref Starter.Alias, {Fn::Transform: {Name: "AWS::Include"}}]
 """

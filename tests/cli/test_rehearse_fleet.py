@@ -104,8 +104,8 @@ def test_a_described_alarm_refuses_the_roll(run, state, cause):
 
 def test_an_alarm_that_is_named_before_its_stack_makes_it_is_pointed_out(run):
     template = update(Alarms=["slow"])
-    late = {"Type": "AWS::CloudWatch::Alarm", "DependsOn": [*template["Resources"]]}
-    template["Resources"]["Slow"] = {**late, "Properties": {"AlarmName": "slow"}}
+    late = {"Type": "AWS::CloudWatch::CompositeAlarm", "DependsOn": [*template["Resources"]]}
+    template["Resources"]["Slow"] = {**late, "Properties": {"AlarmName": "slow", "AlarmRule": "FALSE"}}
     result = on_web(run, template)
     assert result.exit_code == 0
     assert "Name it with Ref." in result.output

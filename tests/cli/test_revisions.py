@@ -198,7 +198,7 @@ def test_tags_digests_regions_and_other_registries(aws, push, listed):
         "busybox:1": "not checked",
     }
     for image in expected:
-        register(aws, containerProperties={"image": image})
+        register(aws, containerProperties={"image": image, "vcpus": 1, "memory": 512})
     assert {each["image"]: each["status"] for (each,) in listed("images")} == expected
 
 
@@ -218,7 +218,8 @@ def test_every_container_counts(aws, listed):
     eks = {"eksProperties": {"podProperties": pod}}
     register(aws, **ecs)
     register(aws, **eks)
-    register(aws, "multinode", nodeProperties={"nodeRangeProperties": [{"container": {"image": "e"}}, ecs, eks]})
+    plain = {"container": {"image": "e", "vcpus": 1, "memory": 512}}
+    register(aws, "multinode", nodeProperties={"nodeRangeProperties": [plain, ecs, eks]})
     assert ["".join(each["image"] for each in images) for images in listed("images")] == ["ab", "cd", "eabcd"]
 
 

@@ -14,7 +14,7 @@ from support.templates import NODE_ROLE, job, job_resource, own_group, stack, up
 
 
 def as_template(image, key, version, tags):
-    container = {"Image": image, "JobRoleArn": NODE_ROLE}
+    container = {"Vcpus": 1, "Memory": 512, "Image": image, "JobRoleArn": NODE_ROLE}
     resources = own_group(key, version=version)["Resources"]
     resources["Roll"]["Properties"] |= {"Labels": {"key": key}, "ReleaseVersion": "LATEST", "Alarms": ["errors"]}
     return stack(**resources, Job=job_resource(ContainerProperties=container, Tags=tags))

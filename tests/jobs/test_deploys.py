@@ -26,7 +26,7 @@ BODIES = {
         "NodeProperties": {
             "NumNodes": 2,
             "MainNode": 0,
-            "NodeRangeProperties": [{"TargetNodes": "0:", "Container": {"Image": "v1"}}],
+            "NodeRangeProperties": [{"TargetNodes": "0:", "Container": {"Vcpus": 1, "Memory": 512, "Image": "v1"}}],
         },
     },
 }
@@ -52,7 +52,7 @@ REGISTERED = {
         "nodeProperties": {
             "numNodes": 2,
             "mainNode": 0,
-            "nodeRangeProperties": [{"targetNodes": "0:", "container": {"image": "v1"}}],
+            "nodeRangeProperties": [{"targetNodes": "0:", "container": {"vcpus": 1, "memory": 512, "image": "v1"}}],
         },
     },
 }
@@ -121,7 +121,7 @@ def test_a_change_of_tags_keeps_the_arn_and_other_peoples_tags(aws):
 
 def test_an_empty_variable_makes_no_needless_revision(aws):
     variables = [{"Name": name, "Value": value} for name, value in (("Z", "1"), ("EMPTY", ""), ("A", "2"))]
-    container = {"Image": "v1", "Environment": variables}
+    container = {"Vcpus": 1, "Memory": 512, "Image": "v1", "Environment": variables}
     aws.ok(job(ContainerProperties=container))
     aws.ok(job(ContainerProperties=container, Tags={"a": "b"}))
     aws.ok(job(ContainerProperties=container, Retention={"KeepLast": 3}))
@@ -137,14 +137,14 @@ def test_an_empty_variable_makes_no_needless_revision(aws):
         {"PlatformCapabilities": ["ec2"]},
         {"Tags": [{"Key": "team", "Value": "data"}]},
         {"Timeout": "", "RetryStrategy": {"Attempts": ""}},
-        {"ContainerProperties": None, "containerProperties": {"image": "v1"}},
-        {"ContainerProperties": {"Image": "v1", "JobRoleArn": "", "LinuxParameters": {}}},
+        {"ContainerProperties": None, "containerProperties": {"vcpus": 1, "memory": 512, "image": "v1"}},
+        {"ContainerProperties": {"Vcpus": 1, "Memory": 512, "Image": "v1", "JobRoleArn": "", "LinuxParameters": {}}},
     ],
     ids=str,
 )
 def test_another_spelling_is_the_same_definition(aws, typed):
     clean = {
-        "ContainerProperties": {"Image": "v1"},
+        "ContainerProperties": {"Vcpus": 1, "Memory": 512, "Image": "v1"},
         "PropagateTags": True,
         "SchedulingPriority": 3,
         "PlatformCapabilities": ["EC2"],

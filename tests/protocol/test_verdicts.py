@@ -99,7 +99,16 @@ def test_an_oversized_reason_keeps_its_start(aws):
 
 
 def test_logs_are_json_without_values(aws):
-    aws.ok(job(ContainerProperties={"Image": "v1", "Environment": [{"Name": "TOKEN", "Value": "hunter2"}]}))
+    aws.ok(
+        job(
+            ContainerProperties={
+                "Vcpus": 1,
+                "Memory": 512,
+                "Image": "v1",
+                "Environment": [{"Name": "TOKEN", "Value": "hunter2"}],
+            }
+        )
+    )
     aws.rolled_back(job(ContainerProperties={"Image": "v1", "Environment": "TOKEN=hunter2"}))
     assert [line["message"] for line in aws.log_lines()] == ["Registered", *["Answered"] * 3]
     assert "hunter2" not in json.dumps(aws.log_lines())

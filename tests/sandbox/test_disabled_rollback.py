@@ -89,6 +89,6 @@ def test_the_lone_reverse_update(box, reverse):
 
 
 def test_replacement_is_refused(box):
-    box.deploy(stack(P=resource("AWS::SSM::Parameter", Name="a", Value="1")))
-    fail(box, P=resource("AWS::SSM::Parameter", Name="b", Value="1"))
+    box.deploy(stack(P=resource("AWS::SSM::Parameter", Type="String", Name="a", Value="1")))
+    fail(box, P=resource("AWS::SSM::Parameter", Type="String", Name="b", Value="1"))
     assert box.parameters.get("b") is None

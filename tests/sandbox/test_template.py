@@ -16,7 +16,7 @@ Conditions:
   IsApp: !Equals [!Ref "AWS::StackName", app]
   IsWeb: !Equals [!Ref Name, web]
 Resources:
-  Name: {Type: "AWS::SSM::Parameter", Properties: {Name: /name, Value: web}}
+  Name: {Type: "AWS::SSM::Parameter", Properties: {Name: /name, Type: String, Value: web}}
   Absent: {Type: "AWS::SNS::Topic", Condition: IsDev}
 """
 

@@ -137,7 +137,8 @@ class Account(Sandbox):
         return ownership.user_tags(self.batch.find(reference))
 
     def register_by_hand(self, name="report", tags=None):
-        definition = {"type": "container", "containerProperties": {"image": "by-hand"}, "tags": tags or {}}
+        container = {"image": "by-hand", "vcpus": 1, "memory": 512}
+        definition = {"type": "container", "containerProperties": container, "tags": tags or {}}
         return self.batch.register_job_definition({"jobDefinitionName": name, **definition})["jobDefinitionArn"]
 
     def add_group(self, template=(), **values):

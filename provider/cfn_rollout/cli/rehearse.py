@@ -11,7 +11,7 @@ import click
 from cfn_rollout.cli.common import BadInput, key_values, reading_input, require_extra
 
 if TYPE_CHECKING:
-    from cfn_rollout.sandbox.rehearsal.run import Deploy
+    from cfn_rollout.sandbox.rehearsal.script import Deploy
 
 _COUNT = click.IntRange(min=1)
 _MOST_NODES = 10_000
@@ -105,6 +105,7 @@ def demo() -> None:
 @click.option("--cancel", multiple=True, metavar="N:MINUTES", help="Cancel the Nth template's deploy, MINUTES in.")
 @click.option("--continue-rollback", is_flag=True, help="Continue a failed rollback once, as part of its deploy.")
 @click.option("--delete", is_flag=True, help="Delete the stack afterwards.")
+@click.option("-v", "--verbose", is_flag=True, help="Print every event, idle guards, links and baselines too.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def rehearse(
     templates: Sequence[Path],
@@ -121,6 +122,7 @@ def rehearse(
     cancel: Sequence[str],
     continue_rollback: bool,
     delete: bool,
+    verbose: bool,
     as_json: bool,
 ) -> None:
     """Deploy each TEMPLATE in turn as one stack, offline, through the real handler.
@@ -136,6 +138,8 @@ def rehearse(
         ("--disable-rollback", disable_rollback),
         ("--cancel", list(cancels)),
         ("--parameters", [first for first, _ in _numbered_files(parameter_files)]),
+        ("--parameter", [first for first, _, _ in _numbered("--parameter", parameters)]),
+        ("--tag", [first for first, _, _ in _numbered("--tag", tags)]),
         ("--ssm", [first for first, _, _ in _numbered("--ssm", ssm)]),
     ):
         if any(number > len(templates) for number in numbers):
@@ -143,10 +147,11 @@ def rehearse(
     if empty := [name for _, name, value in _numbered("--ssm", ssm) if not value]:
         raise click.BadParameter(f"{empty[0]} needs a value: SSM holds no empty one.", param_hint="--ssm")
     from cfn_rollout.cli import report
-    from cfn_rollout.sandbox.rehearsal import run, sources
+    from cfn_rollout.sandbox.rehearsal import run, script, sources
 
-    deploys: list[run.Deploy] = []
+    deploys: list[script.Deploy] = []
     unused = set(_from_nth("--parameter", parameters, len(templates)))
+    declared_by: dict[str, int] = {}
     with reading_input():
         for number, path in enumerate(templates, start=1):
             filed, filed_tags = _from_files(parameter_files, number, deploys)
@@ -157,8 +162,9 @@ def rehearse(
                 declared = source.template.get("Parameters")
                 own = {key: value for key, value in given.items() if isinstance(declared, dict) and key in declared}
                 unused -= own.keys()
+                declared_by |= dict.fromkeys(own, number)
                 deploys.append(
-                    run.Deploy(
+                    script.Deploy(
                         source,
                         own,
                         stack_tags,
@@ -170,8 +176,9 @@ def rehearse(
                 )
         if unused:
             raise BadInput(f"No template has the parameter {', '.join(sorted(unused))}.")
+        _refuse_late_parameters(parameters, declared_by)
         result = run.rehearse(
-            run.Script(
+            script.Script(
                 deploys,
                 _described(existing),
                 node_count,
@@ -185,8 +192,14 @@ def rehearse(
     if as_json:
         click.echo(json.dumps(result, indent=2))
     else:
-        report.show(result)
+        report.show(result, verbose=verbose)
     raise SystemExit(0 if result["succeeded"] else 1)
+
+
+def _refuse_late_parameters(given: Sequence[str], last_template: Mapping[str, int]) -> None:
+    for first, key, _ in _numbered("--parameter", given):
+        if first > last_template[key]:
+            raise BadInput(f"-p {first}:{key}: no template from number {first} on has that parameter.")
 
 
 def _timed(option: str, given: Sequence[str], *, needs_minutes: bool = False) -> dict[int, float | None]:

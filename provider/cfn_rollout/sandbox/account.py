@@ -76,7 +76,7 @@ class Sandbox:
         }
         # What the sandbox made up, for the user to know.
         self.assumptions: dict[str, None] = {}
-        # Sees each resource just before the lifecycle acts on it.
+        # Sees each resource just before the lifecycle acts on it, and may fill in its properties.
         self.prepare: Callable[[Deployed], None] = lambda _: None
         self._region = Region(
             clock, world.readings, self.stacks, self._type_of, self.assume, lambda each: self._nested.clean_up(each)

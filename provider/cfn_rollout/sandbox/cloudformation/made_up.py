@@ -1,12 +1,19 @@
 """Values that only a real account could give. A template must not fail because ours lack the real ones' form."""
 
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeGuard
 
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION
 
+_REFERENCE = re.compile(r"\{\{resolve:(ssm|ssm-secure|secretsmanager):([^{}]+)\}\}")
+
 
 class MadeUp(str):
+    __slots__ = ()
+
+
+class PartlyMadeUp(str):
     __slots__ = ()
 
 
@@ -29,9 +36,44 @@ class MadeUpAttributes(dict[str, Any]):
         return MadeUpList([value]) if attribute.endswith(("Ids", "Blocks")) else value
 
 
+def is_made_up(value: object) -> TypeGuard[str]:
+    return isinstance(value, MadeUp | PartlyMadeUp)
+
+
+def is_within(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(is_within, value.values() if isinstance(value, dict) else value))
+    return is_made_up(value)
+
+
+def built_from(parts: Iterable[object], result: str) -> str:
+    return PartlyMadeUp(result) if any(map(is_made_up, parts)) else result
+
+
+def word(name: str) -> str:
+    """Fit to be part of any resource's name."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-") or "value"
+
+
+def for_parameter(name: str) -> MadeUp:
+    return MadeUp(f"value-of-{word(name)}")
+
+
+def for_dynamic_references(value: Any, *, secure_too: bool) -> Any:
+    """In place of those that are left unresolved. A custom resource gets the secure ones as they are written."""
+    if isinstance(value, dict):
+        return {key: for_dynamic_references(item, secure_too=secure_too) for key, item in value.items()}
+    if isinstance(value, list):
+        return [for_dynamic_references(item, secure_too=secure_too) for item in value]
+    if not isinstance(value, str) or "{{resolve:" not in value:
+        return value
+    result = _REFERENCE.sub(lambda each: for_parameter(each[2]) if secure_too or each[1] == "ssm" else each[0], value)
+    return value if result == value else MadeUp(result) if _REFERENCE.fullmatch(value) else PartlyMadeUp(result)
+
+
 def split(value: str, delimiter: str) -> list[str]:
     parts = value.split(delimiter)
-    return MadeUpList(parts) if isinstance(value, MadeUp) else parts
+    return MadeUpList(map(MadeUp, parts)) if isinstance(value, MadeUp) else parts
 
 
 def nearest_key(table: Mapping[str, Any], key: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpList
+from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpList, for_parameter
 from cfn_rollout.sandbox.cloudformation.values import TemplateError, text
 
 
@@ -27,7 +27,7 @@ def _parameter(name: str, declared: Mapping[str, Any], given: object, ssm: Calla
     if isinstance(allowed, list) and not is_list and value not in map(text, allowed):
         raise TemplateError(f"Parameters.{name}: {value} is not among its AllowedValues.")
     if kind.startswith("AWS::SSM::Parameter::Value"):
-        value = ssm(value) or MadeUp("ami-0123456789abcdef0" if "Image::Id" in kind else f"value-of-{value}")
+        value = ssm(value) or (MadeUp("ami-0123456789abcdef0") if "Image::Id" in kind else for_parameter(value))
     if not is_list:
         return value
     return MadeUpList([value]) if isinstance(value, MadeUp) else [item.strip() for item in value.split(",")]

@@ -26,10 +26,18 @@ class StackScope:
     def imported(self, export: str) -> Any:
         self.imports.add(export)
         found = [stack.exports[export] for stack in self._stacks if export in stack.exports]
+        owners = [stack for stack in self._stacks if export in stack.declared_exports]
+        if owners and not found:
+            raise TemplateError(
+                f"No export named {export} found. Its stack, {owners[-1].name}, is {owners[-1].status}."
+            )
         return found[0] if found else self._made_up(export)
 
     def output(self, stack: str, name: str) -> Any:
         found = [each.outputs[name] for each in self._stacks if each.name == stack and name in each.outputs]
+        owners = [each for each in self._stacks if each.name == stack]
+        if owners and not found:
+            raise TemplateError(f"The stack {stack} has no output {name}. It is {owners[-1].status}.")
         return found[0] if found else self._made_up(name)
 
     def _made_up(self, name: str) -> str:

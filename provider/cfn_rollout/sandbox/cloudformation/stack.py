@@ -70,6 +70,8 @@ class Stack:
     resources: dict[str, Deployed] = field(default_factory=dict)
     outputs: dict[str, Any] = field(default_factory=dict)
     exports: dict[str, Any] = field(default_factory=dict)
+    # The names that any of its templates has meant to export, failed deploys included.
+    declared_exports: set[str] = field(default_factory=set)
     imports: set[str] = field(default_factory=set)
     events: list[StackEvent] = field(default_factory=list)
     disable_rollback: bool = False

@@ -116,7 +116,7 @@ class Template:
                     return MadeUpAttributes(owner, arn("cloudformation", owner))[attribute]
                 return scope.attribute(owner, attribute)
             case "Fn::Join":
-                return given[0].join(map(text, _listed(given[1])))
+                return made_up.built_from(_listed(given[1]), given[0].join(map(text, _listed(given[1]))))
             case "Fn::Split":
                 return made_up.split(given[1] if isinstance(given[1], str) else text(given[1]), given[0])
             case "Fn::Select":
@@ -151,16 +151,18 @@ class Template:
     def _substitute(self, argument: Any, scope: Scope | None) -> str:
         pattern, variables = (argument, {}) if isinstance(argument, str) else argument
         values = self.resolve(variables, scope)
+        parts: list[Any] = []
 
         def value(match: re.Match[str]) -> str:
             name = match[1].strip()
             if name.startswith("!"):
                 return "${" + match[1][1:] + "}"
-            return text(
+            parts.append(
                 values[name] if name in values else self._call("Fn::GetAtt" if "." in name else "Ref", name, scope)
             )
+            return text(parts[-1])
 
-        return str(self.resolve(_VARIABLE.sub(value, pattern), scope))
+        return made_up.built_from(parts, str(self.resolve(_VARIABLE.sub(value, pattern), scope)))
 
     def _find_in_map(self, name: str, first: Any, second: Any, default: Mapping[str, Any] | None = None) -> Any:
         found = self._section("Mappings")

@@ -116,9 +116,9 @@ def _declared(box: Sandbox, live: Group, before: Members) -> dict[str, Any]:
     """What the deployed stack asks of the group, where that is a definite value."""
     declared: dict[str, Any] = {}
     for given in (*before.native.values(), *before.first_links):
-        declared |= config.flatten(as_request(given, "eks", "CreateNodegroupRequest", strict=False))
+        declared |= config.flatten(as_request(given, "eks", "CreateNodegroupRequest"))
     for given in before.first_links or before.native.values():
-        wanted = as_request(given, "eks", "UpdateNodegroupVersionRequest", strict=False)
+        wanted = as_request(given, "eks", "UpdateNodegroupVersionRequest")
         number = wanted.get("launchTemplate", {}).get("version", "")
         is_same = not number.isdecimal() or _has_same_data(box, live, number)
         values = {

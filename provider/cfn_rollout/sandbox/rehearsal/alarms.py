@@ -16,6 +16,7 @@ class Alarms:
         self._known: set[str] = set()
         self._assumed: set[str] = set()
         self.was_seen_firing = False
+        self.named_by_links: set[str] = set()
         for each in described:
             self._known.add(each["name"])
             if (state := each.get("state", "OK")) != "MISSING":
@@ -35,6 +36,7 @@ class Alarms:
 
     def assume(self, names: Iterable[str]) -> None:
         for name in names:
+            self.named_by_links.add(name)
             if name not in self._known:
                 self._assumed.add(name)
                 self._alarms[name] = Alarm()

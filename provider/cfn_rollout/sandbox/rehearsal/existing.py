@@ -1,6 +1,6 @@
 """What exists before a rehearsal: the groups that the user describes, and what has to be assumed around them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.runtime import shapes
@@ -14,12 +14,14 @@ from cfn_rollout.sandbox.cloudformation.types.eks import DEFAULT_VERSION
 from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
 from cfn_rollout.sandbox.cloudformation.values import stringified
 from cfn_rollout.sandbox.rehearsal import alarms
+from cfn_rollout.sandbox.rehearsal.fitting import Fitter
 from cfn_rollout.sandbox.rehearsal.releases import Publisher
 from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.eks import Cluster
 
 _READ_ONLY = ("nodegroupArn", "createdAt", "modifiedAt", "status", "resources", "health")
+_SECTIONS = {"nodegroups": "node group", "clusters": "cluster", "launchTemplates": "launch template", "alarms": "alarm"}
 _MOST_ASSUMED_VERSIONS = 10_000
 
 
@@ -60,11 +62,26 @@ def _with_text_keys(value: Any) -> Any:
     return [_with_text_keys(item) for item in value] if isinstance(value, list) else value
 
 
+def _minor_asked(given: Mapping[str, Any]) -> str | None:
+    """The minor that a group's properties need of their cluster."""
+    ami_type = str(given.get("AmiType", "AL2023"))
+    return (
+        versions.read_minor(str(given.get("Version")), (), Problems())
+        or versions.minor_of_release(str(given.get("ReleaseVersion")), ami_type)
+        or (eks_rules.LAST_AL2_MINOR if ami_type.startswith("AL2_") else None)
+    )
+
+
+def _not_used(section: str, names: list[str]) -> str:
+    return f"--existing: nothing used the {_SECTIONS[section]} {', '.join(names)}."
+
+
 class Surroundings:
     """A described group is made when a resource first needs it, since its launch template may be the stack's."""
 
     def __init__(self, box: Sandbox, described: Mapping[str, list[dict[str, Any]]]) -> None:
-        self._box = box
+        self._box, self._described, self._fitter = box, described, Fitter(box, self)
+        self._used: dict[str, set[str]] = {section: set() for section in _SECTIONS}
         self.alarms, self.publisher = alarms.Alarms(box, described.get("alarms", [])), Publisher(box)
         self._groups = {
             f"{each['clusterName']}/{each['nodegroupName']}": each for each in described.get("nodegroups", [])
@@ -80,13 +97,56 @@ class Surroundings:
             for data in later:
                 box.launch_templates.add_version(template_id, data)
 
+    def references(self) -> list[str]:
+        return [*self._groups, *self._box.eks.group_names]
+
+    def values_of(self, reference: str) -> Mapping[str, Any]:
+        eks = self._box.eks
+        return eks.group(reference).values if reference in eks.group_names else self._groups.get(reference, {})
+
+    def assume_group(self, reference: str, given: Mapping[str, Any]) -> None:
+        """One whose name is made up."""
+        if reference in self.references() or reference in self._box.eks.every_group_made:
+            return
+        self._box.assume(f"The node group {reference} is taken to exist, and to fit. Describe it with --existing.")
+        cluster, _, name = reference.partition("/")
+        template = {"launchTemplate": {"version": "1"}} if "LaunchTemplate" in given else {}
+        minor = _minor_asked(given)
+        version = {"version": minor} if minor else {}
+        self._groups[reference] = {"clusterName": cluster, "nodegroupName": name, **template, **version}
+
+    def mistaken_entries(self) -> Iterator[str]:
+        """Unused entries that were surely meant for use: all of the file, or one whose kind had to be assumed."""
+        unused = self._unused()
+        is_all = sum(map(len, unused.values())) == sum(len(self._described.get(each, [])) for each in _SECTIONS)
+        assumed = {
+            "clusters": self._assumed_clusters,
+            "launchTemplates": self._assumed_templates,
+            "alarms": self.alarms.named_by_links - {each["name"] for each in self._described.get("alarms", [])},
+        }
+        yield from (_not_used(section, names) for section, names in unused.items() if is_all or assumed.get(section))
+
+    def spare_entries(self) -> Iterator[str]:
+        return (_not_used(section, names) for section, names in self._unused().items())
+
+    def _unused(self) -> dict[str, list[str]]:
+        used, unused = {**self._used, "alarms": self.alarms.named_by_links}, {}
+        for section in _SECTIONS:
+            entries = self._described.get(section, [])
+            names = [each.get("name") or f"{each['clusterName']}/{each['nodegroupName']}" for each in entries]
+            unused[section] = [name for name in names if name not in used[section]]
+        return {section: names for section, names in unused.items() if names}
+
     def prepare(self, resource: Deployed) -> None:
+        self._fitter.fit(resource)
         given = stringified(resource.properties)
         self.alarms.note_existing()
         if resource.type.startswith("AWS::CloudWatch::") and isinstance(alarm := given.get("AlarmName"), str):
             self.alarms.give_way_to_template(alarm)
         elif resource.type == "AWS::EKS::Nodegroup" and isinstance(cluster := given.get("ClusterName"), str):
-            self._assume_cluster(cluster, versions.read_minor(str(given.get("Version")), (), Problems()))
+            # It cannot take the name of a group that exists.
+            self._make_described(f"{cluster}/{given.get('NodegroupName')}", {})
+            self._assume_cluster(cluster, _minor_asked(given))
             template = given.get("LaunchTemplate")
             if isinstance(template, dict):
                 self._assume_template({key.lower(): str(value) for key, value in template.items()}, {})
@@ -100,13 +160,7 @@ class Surroundings:
 
     def _prepare_update(self, update: properties.Properties) -> None:
         template = {key: value for key, value in vars(update.template).items() if value} if update.template else {}
-        if described := self._groups.pop(str(update.group), None):
-            try:
-                self._make(described, template)
-            except ServiceError as error:
-                raise ResourceFailed(
-                    f"--existing: {update.group} cannot exist: {error}", changed_nothing=True
-                ) from error
+        self._make_described(str(update.group), template)
         if str(update.group) not in self._box.eks.group_names:
             self._box.assume(f"No stack or description has the node group {update.group}. Describe it with --existing.")
             return
@@ -123,6 +177,14 @@ class Surroundings:
         )
         if template and live.get("launchTemplate", {}).get("id") in self._assumed_templates:
             self._assume_template({**template, "id": live["launchTemplate"]["id"]}, {})
+
+    def _make_described(self, reference: str, wanted_template: Mapping[str, str]) -> None:
+        if described := self._groups.pop(reference, None):
+            self._used["nodegroups"].add(reference)
+            try:
+                self._make(described, wanted_template)
+            except ServiceError as error:
+                raise ResourceFailed(f"--existing: {reference} cannot exist: {error}", changed_nothing=True) from error
 
     def _make(self, described: dict[str, Any], wanted_template: Mapping[str, str]) -> None:
         self._assume_cluster(described["clusterName"], described.get("version"))
@@ -148,6 +210,7 @@ class Surroundings:
 
     def _assume_cluster(self, name: str, minor: str | None) -> None:
         clusters = self._box.eks.clusters
+        self._used["clusters"].add(name)
         if name not in clusters:
             self._assumed_clusters.add(name)
             self._box.assume(f"The cluster {name} is not described. Its control plane is taken to be as new as asked.")
@@ -160,6 +223,7 @@ class Surroundings:
         found = templates.find(named.get("id")) or templates.find(name=named.get("name"))
         name = named.get("name") or named.get("id") or "launch-template"
         template_id = str(found.id) if found else templates.create(name, data, template_id=named.get("id"))
+        self._used["launchTemplates"].add(found.name if found else name)
         if not found:
             self._assumed_templates[template_id] = data
             self._box.assume(

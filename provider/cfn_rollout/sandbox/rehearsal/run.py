@@ -1,13 +1,13 @@
 """Deploys templates in turn, and reports what happened as plain data. Times are seconds from the start."""
 
+import contextlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from cfn_rollout.runtime.job_definition import ownership
-from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.transform.expand import Expansion
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.clock import START
@@ -16,47 +16,23 @@ from cfn_rollout.sandbox.cloudformation.stack import Deployed, StackEvent
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types.custom import Exchange
 from cfn_rollout.sandbox.cloudformation.values import TemplateError
+from cfn_rollout.sandbox.rehearsal import idle_options
 from cfn_rollout.sandbox.rehearsal.bakes import Bakes
 from cfn_rollout.sandbox.rehearsal.existing import Surroundings
-from cfn_rollout.sandbox.rehearsal.sources import Source
+from cfn_rollout.sandbox.rehearsal.script import SUCCESSES, Deploy, Script
 from cfn_rollout.sandbox.services.batch import Revision
 from cfn_rollout.sandbox.services.eks import Eks, Update
 from cfn_rollout.templates.reading import Unreadable
 
-SUCCESSES = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "DELETE_COMPLETE")
 _BETWEEN_DEPLOYS = 60
-
-
-@dataclass(frozen=True)
-class Deploy:
-    source: Source
-    parameters: Mapping[str, str] = field(default_factory=dict)
-    tags: Mapping[str, str] = field(default_factory=dict)
-    is_made_to_fail: bool = False
-    disables_rollback: bool = False
-    cancel_after: float | None = None
-    # SSM parameters that get these values just before it.
-    ssm: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Script:
-    deploys: Sequence[Deploy]
-    existing: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
-    node_count: int | None = None
-    # The nth roll, and how many seconds in it fails. None leaves that to the sandbox.
-    failing_rolls: Mapping[int, float | None] = field(default_factory=dict)
-    deletes_at_end: bool = False
-    # By cluster/name, or by the bare name.
-    node_counts: Mapping[str, int] = field(default_factory=dict)
-    continues_rollback: bool = False
-    alarm_after_roll: int | None = None
+_STACK = "AWS::CloudFormation::Stack"
+_CANCELLED = ("Resource update cancelled", "Resource creation cancelled")
 
 
 def rehearse(script: Script) -> dict[str, Any]:
     for deploy in script.deploys:
         try:
-            Template(_expansion(deploy).template, deploy.parameters, deploy.source.stack)
+            _template(deploy)
         except (TemplateError, RecursionError) as error:
             raise Unreadable(f"{deploy.source.path}: {error}") from error
     with Sandbox() as box:
@@ -83,12 +59,11 @@ def rehearse(script: Script) -> dict[str, Any]:
             deploys += [_run(box, name, None) for name in names]
         box.settle()
         succeeded = all(deploy["status"] in SUCCESSES for deploy in deploys)
-        idle = list(_options_without_effect(script, box, surroundings, deploys))
+        idle = idle_options.find(script, box, surroundings, deploys)
         if idle and succeeded:
             raise Unreadable(" ".join(idle))
-        # A failed deploy may be why, and its report says more. --fail-roll has always been allowed to miss.
-        missed = [f"--fail-roll {n}: {_roll_count(box)}" for n in script.failing_rolls if n > len(box.eks.rolls)]
-        for message in (*idle, *missed):
+        # A failed deploy may be why an option was idle, and its report says more.
+        for message in (*_made_up_parameters(box), *surroundings.spare_entries(), *idle):
             box.assume(message)
         return {
             "succeeded": succeeded,
@@ -102,30 +77,18 @@ def rehearse(script: Script) -> dict[str, Any]:
                 seen - box.types.keys() - {each.event["ResourceType"] for each in box.custom.exchanges}
             ),
             "assumptions": list(box.assumptions),
+            "options_without_effect": list(dict.fromkeys(idle)),
         }
 
 
-def _options_without_effect(
-    script: Script, box: Sandbox, surroundings: Surroundings, reports: Sequence[Mapping[str, Any]]
-) -> Iterator[str]:
-    groups = box.eks.every_group_made
-    known = {name for each in groups for name in (each, each.partition("/")[2])}
-    if unknown := sorted(script.node_counts.keys() - known):
-        yield f"--nodes: the rehearsal has no node group {', '.join(unknown)}. It has {', '.join(groups) or 'none'}."
-    if unread := sorted({name for deploy in script.deploys for name in deploy.ssm} - box.parameters.asked):
-        read = ", ".join(sorted(box.parameters.asked)) or "none"
-        yield f"--ssm: nothing read {', '.join(unread)}. The rehearsal read {read}."
-    if (number := script.alarm_after_roll) and not surroundings.alarms.was_seen_firing:
-        cause = _roll_count(box) if number > len(box.eks.rolls) else "no link read an alarm after that roll."
-        yield f"--alarm-after-roll {number}: {cause}"
-    for deploy, report in zip(script.deploys, reports, strict=False):
-        if deploy.cancel_after is not None and report["status"] in SUCCESSES:
-            yield f"--cancel: the deploy of {report['template']} was over after {in_words(report['seconds'])}."
+def _template(deploy: Deploy) -> Template:
+    return Template(_expansion(deploy).template, deploy.parameters, deploy.source.stack)
 
 
-def _roll_count(box: Sandbox) -> str:
-    count = len(box.eks.rolls)
-    return f"the rehearsal has {count} roll{'s' * (count != 1)}."
+def _made_up_parameters(box: Sandbox) -> Iterator[str]:
+    for name, published in box.parameters.made_up.items():
+        holds = f"is taken to hold {published}" if published else "is not known, so its value is made up"
+        yield f"The SSM parameter {name} {holds}. To set it: --ssm {name}=VALUE"
 
 
 def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: bool = False) -> dict[str, Any]:
@@ -151,14 +114,19 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
                 box.continue_rollback(name)
     except TemplateError as error:
         refusal = str(error)
-    events = _events(box, name, began)
+    roots = [stack for stack in box.stacks if stack.name == name]
+    if deploy and roots:
+        roots[-1].declared_exports.update(_export_names(deploy))
+    events = [_event(event) for event in _events(box, name, began)]
+    status = "REFUSED" if refusal else box.stack(name).status
     report = {
         "template": str(deploy.source.path) if deploy else None,
         "stack": name,
-        "status": "REFUSED" if refusal else box.stack(name).status,
+        "status": status,
         "refusal": refusal,
         "seconds": round(box.clock.now() - began),
-        "events": [_event(event) for event in events],
+        "causes": [refusal] if refusal else [] if status in SUCCESSES else _causes(events),
+        "events": events,
         "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
         "warnings": [*_transform_warnings(deploy), *_warnings(box.custom.exchanges[first_exchange:])],
     }
@@ -186,6 +154,23 @@ def _expansion(deploy: Deploy) -> Expansion:
     return macro.run(source.template, parameters=deploy.parameters, stack_name=source.stack, ssm=deploy.ssm.get)
 
 
+def _export_names(deploy: Deploy) -> Iterator[str]:
+    """As far as they can be told without the stack's resources."""
+    template = _template(deploy)
+    for output in template.outputs.values():
+        with contextlib.suppress(TemplateError, LookupError, TypeError):
+            yield str(template.resolve(output["Export"]["Name"]))
+
+
+def _causes(events: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The resources that failed of themselves. Without any, what the stacks give as their reason."""
+    failed = [
+        each for each in events if "FAILED" in each["status"] and each["type"] != _STACK and not each["cancelled"]
+    ]
+    told = failed or [each for each in events if each["type"] == _STACK and each["reason"] and not each["cancelled"]]
+    return list(dict.fromkeys(f"{each['logical_id']}: {each['reason']}" for each in told))
+
+
 def _transform_warnings(deploy: Deploy | None) -> list[dict[str, str]]:
     found = _expansion(deploy).warnings if deploy else ()
     return [{"logical_id": str(warning.path[1]), "text": warning.message} for warning in found]
@@ -204,6 +189,7 @@ def _warnings(exchanges: Sequence[Exchange]) -> list[dict[str, str]]:
 def _event(event: StackEvent) -> dict[str, Any]:
     """`reason` has the provider's answer too, for those who read it there. `note` tells that AWS would hide it."""
     shown = {key: value for key, value in vars(event).items() if key != "properties"}
+    shown["cancelled"] = event.reason in _CANCELLED
     return {**shown, "at": round(event.at - START, 2), "reason": event.reason or event.note}
 
 

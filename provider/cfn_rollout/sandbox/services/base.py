@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -60,6 +60,8 @@ class Change:
     action: str
     subject: str
     detail: str = ""
+    # Those that it sets, and with None those that it removes.
+    tags: Mapping[str, str | None] = field(default_factory=dict)
 
 
 @dataclass
@@ -71,8 +73,10 @@ class World:
     newer_releases: int = 0
     _serial: "itertools.count[int]" = field(default_factory=itertools.count)
 
-    def record(self, service: str, action: str, subject: str, detail: str = "") -> None:
-        self.changes.append(Change(self.now(), service, action, subject, detail))
+    def record(
+        self, service: str, action: str, subject: str, detail: str = "", tags: Mapping[str, str | None] | None = None
+    ) -> None:
+        self.changes.append(Change(self.now(), service, action, subject, detail, dict(tags or {})))
 
     def new_id(self) -> str:
         """Looks random, but is the same in every run."""

@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, sc
 _BODIES = {"container": ("containerProperties", "ecsProperties", "eksProperties"), "multinode": ("nodeProperties",)}
 _CONTAINER_DEFAULTS = ("command", "environment", "mountPoints", "secrets", "ulimits", "volumes")
 _PAGE = 100
+_MOST_NODE_RANGES = 5
 
 
 def _refuse(message: str) -> ServiceError:
@@ -77,8 +79,7 @@ class Batch:
         bodies = _BODIES.get(definition.get("type", ""), ())
         if sum(body in definition for body in bodies) != 1:
             raise _refuse(f"A job definition of type {definition.get('type')} needs exactly one of {list(bodies)}.")
-        if "containerProperties" in definition and not definition["containerProperties"].get("image"):
-            raise _refuse("Container.image should not be null or empty.")
+        _check_containers(definition)
         _check_tags(tags, tags)
         listed = self.revisions.setdefault(name, [])
         listed.append(revision := Revision(name, len(listed) + 1, definition, tags, self._world.now()))
@@ -117,13 +118,15 @@ class Batch:
         revision = self._existing(request["resourceArn"])
         _check_tags(request["tags"], {**revision.tags, **request["tags"]})
         revision.tags.update(request["tags"])
-        self._record("tag", revision, ", ".join(f"{key}={value}" for key, value in request["tags"].items()))
+        self._record(
+            "tag", revision, ", ".join(f"{key}={value}" for key, value in request["tags"].items()), request["tags"]
+        )
         return {}
 
     def untag_resource(self, request: dict[str, Any]) -> dict[str, Any]:
         revision = self._existing(request["resourceArn"])
         revision.tags = {key: value for key, value in revision.tags.items() if key not in request["tagKeys"]}
-        self._record("untag", revision, ", ".join(request["tagKeys"]))
+        self._record("untag", revision, ", ".join(request["tagKeys"]), dict.fromkeys(request["tagKeys"]))
         return {}
 
     def submit_job(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -149,8 +152,25 @@ class Batch:
         hidden_for = self._world.readings.fresh_revision_hidden_for
         return not hidden_for or self._world.now() >= revision.registered + hidden_for
 
-    def _record(self, action: str, revision: Revision, detail: str = "") -> None:
-        self._world.record("batch", action, f"{revision.name}:{revision.number}", detail)
+    def _record(
+        self, action: str, revision: Revision, detail: str = "", tags: Mapping[str, str | None] | None = None
+    ) -> None:
+        self._world.record("batch", action, f"{revision.name}:{revision.number}", detail, tags)
+
+
+def _check_containers(definition: dict[str, Any]) -> None:
+    ranges = definition.get("nodeProperties", {}).get("nodeRangeProperties", [])
+    if len(ranges) > _MOST_NODE_RANGES:
+        raise _refuse(f"A job definition can have at most {_MOST_NODE_RANGES} node ranges.")
+    for container in (definition.get("containerProperties"), *(each.get("container") for each in ranges)):
+        if container is None:
+            continue
+        if not container.get("image"):
+            raise _refuse("Container.image should not be null or empty.")
+        required = {each.get("type", "").upper() for each in container.get("resourceRequirements", [])}
+        for kind, older_name in (("VCPU", "vcpus"), ("MEMORY", "memory")):
+            if kind not in required and older_name not in container:
+                raise _refuse(f"A container needs a {kind} entry in resourceRequirements.")
 
 
 def _check_tags(given: dict[str, str], resulting: dict[str, str]) -> None:

@@ -162,6 +162,13 @@ class Eks:
         self._add(reference, Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type))
         return self.describe_nodegroup(request)
 
+    def launch_failure(self, reference: str) -> str | None:
+        """The error code with which the group's new nodes fail, if it has any."""
+        values = self.group(reference).values
+        own = values.get("launchTemplate")
+        _, data = self._launch_template(own and {"id": own["id"], "version": own["version"]})
+        return rules.late_failure(data, values) if values["scalingConfig"]["desiredSize"] else None
+
     def _add(self, reference: str, group: Nodegroup) -> None:
         self.every_group_made[reference] = None
         self._groups[reference], self.by_auto_scaling_group[group.auto_scaling_group] = group, reference

@@ -15,6 +15,7 @@ from cfn_rollout.sandbox.services.base import ServiceError
 _RESERVED = ("kubernetes.io/", "k8s.io/", "eks.amazonaws.com/")
 _KUBELET_REFUSES = re.compile(r"(?!(.*\.)?(node|kubelet|beta|topology)\.kubernetes\.io/).*\.(kubernetes|k8s)\.io/")
 _FORBIDDEN = ("IamInstanceProfile", "InstanceInitiatedShutdownBehavior")
+_EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
 LAST_AL2_MINOR = "1.32"
 _BOTTLEROCKET_RELEASE = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+-[0-9a-f]+")
 _GZIP = b"\x1f\x8b"
@@ -117,6 +118,8 @@ def configured(group: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]
 def _check_taints(taints: list[dict[str, str]]) -> None:
     if not all({"key", "effect"} <= taint.keys() for taint in taints):
         raise invalid("A taint needs a key and an effect.")
+    if any(taint["effect"] not in _EFFECTS for taint in taints):
+        raise invalid(f"A taint's effect must be one of {', '.join(_EFFECTS)}.")
 
 
 def check_config(values: dict[str, Any]) -> None:

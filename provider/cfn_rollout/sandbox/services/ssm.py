@@ -15,6 +15,8 @@ class Parameters:
         self._world = world
         # Every name that was asked for.
         self.asked: set[str] = set()
+        # Those that a template read and nobody had set, with what AWS is taken to publish.
+        self.made_up: dict[str, str | None] = {}
         # A public name here overrides what AWS publishes.
         self.values: dict[str, str] = {}
         # Which stack made each.
@@ -30,6 +32,13 @@ class Parameters:
         self.values[name], self.owners[name] = value, owner
 
     def get(self, name: str) -> str | None:
+        """For a template."""
+        value = self._read(name)
+        if name not in self.values:
+            self.made_up[name] = value
+        return value
+
+    def _read(self, name: str) -> str | None:
         self.asked.add(name)
         return self.values.get(name) or published(name, self._world.newer_releases)
 
@@ -38,6 +47,6 @@ class Parameters:
             del self.values[name]
 
     def get_parameter(self, request: dict[str, Any]) -> dict[str, Any]:
-        if (value := self.get(request["Name"])) is None:
+        if (value := self._read(request["Name"])) is None:
             raise ServiceError("ParameterNotFound", "")
         return {"Parameter": {"Name": request["Name"], "Type": "String", "Value": value}}

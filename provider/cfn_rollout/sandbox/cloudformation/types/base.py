@@ -7,6 +7,7 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Stack
+from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.values import stringified
 from cfn_rollout.sandbox.services.base import World
 
@@ -32,9 +33,12 @@ def changed(old: Deployed, new: Deployed) -> set[str]:
     return names | ({"Tags"} if old.tags != new.tags else set())
 
 
-def as_request(properties: Mapping[str, Any], service: str, shape_name: str, *, strict: bool = True) -> dict[str, Any]:
-    problems = Problems()
-    request = shapes.convert_properties(stringified(properties), shapes.extend(service, shape_name, {}, {}), problems)
-    if strict and (found := list(problems)):
-        raise ResourceFailed(f"Model validation failed: {found[0]}", changed_nothing=True)
+def validate(resource: Deployed) -> None:
+    if problem := next(schema.violations(resource.type, resource.properties), None):
+        raise ResourceFailed(f"Model validation failed: {problem}", changed_nothing=True)
+
+
+def as_request(properties: Mapping[str, Any], service: str, shape_name: str) -> dict[str, Any]:
+    """What the API's shape has of them, read as the handler would. It judges nothing: `validate` does."""
+    request = shapes.convert_properties(stringified(properties), shapes.extend(service, shape_name, {}, {}), Problems())
     return {key: value for key, value in request.items() if value not in ({}, [])}

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cfn_rollout.runtime.shapes import template_name
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
-from cfn_rollout.sandbox.cloudformation.types.base import Native, as_request, changed
+from cfn_rollout.sandbox.cloudformation.types import schema
+from cfn_rollout.sandbox.cloudformation.types.base import Native, changed, validate
 from cfn_rollout.sandbox.cloudformation.values import text
 from cfn_rollout.sandbox.services import eks as service
 from cfn_rollout.sandbox.services import eks_rules
@@ -32,6 +32,7 @@ class Cluster(_OnEks):
         return _setting(old, "Name") != _setting(new, "Name")
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        validate(new)
         name = _setting(new, "Name") or self._name(stack, new, "Name")
         if name in self._eks.clusters:
             raise ResourceFailed(f"Cluster already exists with name: {name}", changed_nothing=True)
@@ -40,6 +41,7 @@ class Cluster(_OnEks):
         return Result(name, MadeUpAttributes(name, arn("eks", f"cluster/{name}")))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        validate(new)
         cluster = self._eks.cluster(old.physical_id)
         live, wanted = cluster.next_version or cluster.version, _setting(new, "Version")
         if wanted and wanted != live and wanted != _setting(old, "Version"):
@@ -83,18 +85,23 @@ class Nodegroup(_OnEks):
     )
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
-        request = {**nodegroup_request(new.properties), "nodegroupName": self._name(stack, new, "NodegroupName")}
+        validate(new)
+        request = {**_request(new), "nodegroupName": self._name(stack, new, "NodegroupName")}
         yield self._clock.sleep(3 * MINUTE)
         group = self._eks.create_nodegroup(request)["nodegroup"]
-        return self._result(f"{group['clusterName']}/{group['nodegroupName']}")
+        reference = f"{group['clusterName']}/{group['nodegroupName']}"
+        if error := self._eks.launch_failure(reference):
+            raise ResourceFailed(f"{error}: {eks_rules.error_detail(error, reference)['errorMessage']}", reference)
+        return self._result(reference)
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        validate(new)
         differences = changed(old, new) - {"ForceUpdateEnabled"}
         if differences & _ROLLING and differences - _ROLLING:
             raise ResourceFailed(_COMBINED, changed_nothing=True)
-        before, after = nodegroup_request(old.properties), nodegroup_request(new.properties)
+        before, after = _request(old), _request(new)
         if differences & _ROLLING:
-            target = {key: value for key, value in after.items() if template_name(key) in _ROLLING}
+            target = {key: value for key, value in after.items() if key[0].upper() + key[1:] in _ROLLING}
             force = text(new.properties.get("ForceUpdateEnabled", False)) == "true"
             yield from self._await(self._eks.update_nodegroup_version({**_names(old), **target, "force": force}))
         elif request := _config_request(before, after):
@@ -121,15 +128,9 @@ class Nodegroup(_OnEks):
         return Result(reference, {**attributes, "Id": reference})
 
 
-def nodegroup_request(properties: Mapping[str, Any]) -> dict[str, Any]:
-    request = as_request(
-        {key: value for key, value in properties.items() if key != "ForceUpdateEnabled"},
-        "eks",
-        "CreateNodegroupRequest",
-    )
-    if "clusterName" not in request:
-        raise ResourceFailed("Model validation failed: ClusterName is required.", changed_nothing=True)
-    return request
+def _request(group: Deployed) -> dict[str, Any]:
+    given = {key: value for key, value in group.properties.items() if key != "ForceUpdateEnabled"}
+    return schema.api_request(group.type, given)
 
 
 def _names(group: Deployed) -> dict[str, str]:

@@ -4,7 +4,8 @@ from typing import Any
 
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
-from cfn_rollout.sandbox.cloudformation.types.base import Native, as_request, changed
+from cfn_rollout.sandbox.cloudformation.types import schema
+from cfn_rollout.sandbox.cloudformation.types.base import Native, as_request, changed, validate
 from cfn_rollout.sandbox.cloudformation.values import stringified, text
 from cfn_rollout.sandbox.services import cloudwatch
 from cfn_rollout.sandbox.services.base import World, arn
@@ -14,8 +15,8 @@ from cfn_rollout.sandbox.services.ssm import Parameters
 
 
 def launch_template_data(data: Any) -> dict[str, Any]:
-    """Not strict: the template's names differ from the API's in places that no check here reads."""
-    return as_request(data if isinstance(data, dict) else {}, "ec2", "RequestLaunchTemplateData", strict=False)
+    """The template's names differ from the API's in places that no check here reads."""
+    return as_request(data if isinstance(data, dict) else {}, "ec2", "RequestLaunchTemplateData")
 
 
 class LaunchTemplate(Native):
@@ -26,11 +27,13 @@ class LaunchTemplate(Native):
         self._templates = templates
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        validate(new)
         yield self._clock.sleep(2)
         return self._result(self._templates.create(self._name(stack, new, "LaunchTemplateName"), *_version(new)))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
         """Versions are never taken back, so a rollback makes a twin of the earlier one."""
+        validate(new)
         self._templates.add_version(old.physical_id, *_version(new))
         yield self._clock.sleep(2)
         return self._result(old.physical_id)
@@ -61,10 +64,12 @@ class JobDefinition(Native):
         self._batch = batch
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        validate(new)
         yield self._clock.sleep(1)
         return self._register(self._name(stack, new, "JobDefinitionName"), new)
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        validate(new)
         yield self._clock.sleep(1)
         revision = self._batch.find(old.physical_id)
         assert revision is not None
@@ -86,7 +91,8 @@ class JobDefinition(Native):
 
     def _request(self, name: str, new: Deployed) -> dict[str, Any]:
         properties = {key: value for key, value in new.properties.items() if key != "ResourceRetentionPolicy"}
-        request = as_request(properties, "batch", "RegisterJobDefinitionRequest")
+        request = schema.api_request(new.type, properties)
+        request["type"] = request.get("type", "").lower()
         return {**request, "jobDefinitionName": name, "tags": {**new.tags, **request.get("tags", {})}}
 
     def _register(self, name: str, new: Deployed) -> Result:
@@ -102,6 +108,7 @@ class Parameter(Native):
         self._parameters = parameters
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        validate(new)
         name = self._name(stack, new, "Name")
         if name in self._parameters.owners:
             raise ResourceFailed(
@@ -110,6 +117,7 @@ class Parameter(Native):
         return self._put(stack, name, new)
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        validate(new)
         return self._put(stack, old.physical_id, new)
 
     def delete(self, stack: Stack, old: Deployed) -> Process[None]:
@@ -131,6 +139,7 @@ class Alarm(Native):
         self._alarms, self._kind = service.alarms, kind
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
+        validate(new)
         name = self._name(stack, new, "AlarmName")
         if name in self._alarms:
             raise ResourceFailed(f"{name} already exists", changed_nothing=True)
@@ -139,6 +148,7 @@ class Alarm(Native):
         return Result(name, {"Arn": cloudwatch.alarm_arn(name)})
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
+        validate(new)
         yield self._clock.sleep(2)
         return Result(old.physical_id, old.attributes)
 
