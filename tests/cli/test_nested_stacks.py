@@ -209,3 +209,9 @@ def test_a_template_that_includes_itself_is_refused(run):
 def test_a_childs_parameters_are_checked(aws, given, words):
     child = job() | {"Parameters": {"Ids": {"Type": "CommaDelimitedList"}}}
     assert words in aws.rolled_back(stack(Child=nest(Parameters=given)), children=on_disk(child))
+
+
+def test_a_made_up_value_fits_a_childs_list(aws):
+    child = job({"Fn::Select": [2, {"Ref": "Ids"}]}) | {"Parameters": {"Ids": {"Type": "CommaDelimitedList"}}}
+    aws.ok(stack(Child=nest(Parameters={"Ids": {"Fn::ImportValue": "ids"}})), children=on_disk(child))
+    assert active(aws) == ["ids-2"]

@@ -23,6 +23,8 @@ def parameter_values(
 
 def _parameter(name: str, declared: Mapping[str, Any], given: object, ssm: Callable[[str], str | None]) -> Any:
     value, kind, allowed = text(given), str(declared.get("Type")), declared.get("AllowedValues")
+    # A parent may hand a nested stack a value that is made up.
+    value, allowed = (given, None) if isinstance(given, MadeUp) else (value, allowed)
     is_list = "List" in kind
     if isinstance(allowed, list) and not is_list and value not in map(text, allowed):
         raise TemplateError(f"Parameters.{name}: {value} is not among its AllowedValues.")
