@@ -79,7 +79,12 @@ def test_every_kind_converts_and_follows_later_changes(aws, make):
         if make is multinode:
             definition.add_container(container=container(stack), start_node=0, end_node=1)
         if make is l1:
-            definition.container_properties = {"image": "v1", "jobRoleArn": "arn:aws:iam::123456789012:role/late"}
+            definition.container_properties = {
+                "image": "v1",
+                "vcpus": 1,
+                "memory": 512,
+                "jobRoleArn": "arn:aws:iam::123456789012:role/late",
+            }
         for name in ("job_definition_arn", "unversioned_arn", "job_definition_name", "revision"):
             cdk.CfnOutput(stack, name, value=getattr(revision, name))
 

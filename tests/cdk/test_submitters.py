@@ -51,7 +51,7 @@ def test_a_consumable_resource_of_the_stack_is_granted_and_cdk_nag_passes(aws):
         stack,
         "Job",
         type="container",
-        container_properties={"image": "v1"},
+        container_properties={"image": "v1", "vcpus": 1, "memory": 512},
         consumable_resource_properties={"consumableResourceList": [{"consumableResource": seats.ref, "quantity": 1}]},
     )
     JobDefinitionRevision(stack, "Revisions", job_definition=job).grant_submit_job(caller(stack))
