@@ -19,7 +19,7 @@ integ: .venv/.dev .integ/.installed
 	$(BIN)/python -m integ
 
 integ-aws: .venv/.dev .integ/.installed
-	$(BIN)/python -m integ --real-account
+	$(BIN)/python -m integ --real-account $(if $(QUICK),--quick)
 
 lint: .venv/.dev node_modules
 	$(BIN)/ruff check .

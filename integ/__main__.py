@@ -16,39 +16,58 @@ import click
 
 from cfn_rollout.sandbox.services.eks_rules import newest_release
 from integ import emulator, stories
-from integ.stacks import COMMAND, AppStack, MacroStack, Stack, TemplateStack, TypeScriptStack, cdk
+from integ.probes import run as probes
+from integ.probes.target import delete_bucket
+from integ.stacks import COMMAND, TOOLS, AppStack, MacroStack, Stack, TemplateStack, TypeScriptStack, cdk
 
 COST = """This makes an EKS cluster, a VPC and six node groups of one t3.small each, with more nodes during rolls.
 Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
 It deletes all of it afterwards, also after a failure. The account must be bootstrapped for CDK."""
+QUICK_COST = """This makes an EKS cluster, a VPC, three node groups without nodes, a Lambda function and a bucket.
+Estimate: 90 minutes and under 1 US dollar. It deletes all of it afterwards, also after a failure."""
+PROBES = "probes"
 
 
 @click.command(help=__doc__)
 @click.option(
     "--real-account", is_flag=True, help="Use the account of the current credentials. Says the cost and asks first."
 )
+@click.option("--quick", is_flag=True, help="Only probe the rows of docs/assumptions.md, on node groups without nodes.")
 @click.option(
     "--versions", nargs=2, default=("1.35", "1.36"), show_default=True, help="The Kubernetes upgrade to make."
 )
-@click.option("--only", multiple=True, default=[""], metavar="TEXT", help="Run the stories whose name holds this.")
-def main(real_account, versions, only):
-    began = time.time()
+@click.option("--only", multiple=True, metavar="TEXT", help="Run only the stories whose name holds this.")
+@click.option("--out", default=TOOLS / "probes", show_default=True, help="Where the probes' raw findings go.")
+def main(real_account, quick, versions, only, out):
+    began, quick = time.time(), quick or only == (PROBES,)
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         if real_account:
-            click.echo(COST)
+            click.echo(QUICK_COST if quick else COST)
             click.confirm("Go on?", abort=True)
         else:
             cleanup.enter_context(emulator.running(scratch))
-            bootstrap = cdk(scratch, "bootstrap", "aws://123456789012/us-east-1")
-            assert bootstrap.returncode == 0, bootstrap.stdout
-        run = Run(cleanup, scratch, real_account)
-        chosen = {name: story for name, story in run.stories(*versions).items() if any(each in name for each in only)}
-        with ThreadPoolExecutor(len(chosen) or 1) as pool:
-            passed = sum(pool.map(_tell, chosen, chosen.values()))
+        # On an account the probes are a run of their own, since they need a cluster of their own.
+        wants_probes = quick or PROBES in only or not (real_account or only)
+        chosen = {PROBES: partial(probes.story, versions, out, real_account)} if wants_probes else {}
+        if not quick:
+            if not real_account:
+                bootstrap = cdk(scratch, "bootstrap", "aws://123456789012/us-east-1")
+                assert bootstrap.returncode == 0, bootstrap.stdout
+            found = Run(cleanup, scratch, real_account).stories(*versions)
+            chosen |= {name: story for name, story in found.items() if any(each in name for each in only or [""])}
+        passed = _tell_all(chosen)
     place = "an AWS account" if real_account else "emulators"
     click.echo(f"{passed} of {len(chosen)} stories passed on {place}, in {time.time() - began:.0f} s.")
     sys.exit(0 if chosen and passed == len(chosen) else 1)
+
+
+def _tell_all(chosen):
+    """A single story stays in this thread, so that Ctrl-C reaches its cleanup."""
+    if len(chosen) <= 1:
+        return sum(map(_tell, chosen, chosen.values()))
+    with ThreadPoolExecutor(len(chosen)) as pool:
+        return sum(pool.map(_tell, chosen, chosen.values()))
 
 
 def _tell(name, story):
@@ -112,7 +131,7 @@ class Run:
 
     def _install(self):
         bucket = f"{self._prefix}-{secrets.token_hex(6)}"
-        self._cleanup.callback(self._delete_bucket, bucket)
+        self._cleanup.callback(delete_bucket, self._clients["s3"], bucket)
         provider = self._stack(Stack, "provider")
         scope = f"{self._prefix}-*"
         settings = {
@@ -125,13 +144,6 @@ class Run:
         command = [COMMAND, "install", "--stack-name", provider.name]
         subprocess.run([*command, *(f"-p{key}={value}" for key, value in settings.items())], check=True)
         return provider.outputs["ServiceToken"]
-
-    def _delete_bucket(self, bucket):
-        s3 = self._clients["s3"]
-        if any(each["Name"] == bucket for each in s3.list_buckets()["Buckets"]):
-            for each in s3.list_objects_v2(Bucket=bucket).get("Contents", []):
-                s3.delete_object(Bucket=bucket, Key=each["Key"])
-            s3.delete_bucket(Bucket=bucket)
 
     def _versions_of(self, cluster, name):
         group = self._clients["eks"].describe_nodegroup(clusterName=cluster, nodegroupName=name)["nodegroup"]

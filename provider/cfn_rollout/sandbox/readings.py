@@ -21,6 +21,8 @@ class Readings:
     fresh_revision_hidden_for: float = 0
     native_delete_goes_by_name: bool = False
     # EKS
+    native_compares_templates: bool = True
+    native_resends_all_versions: bool = True
     omitted_version_is_the_clusters: bool = True
     release_can_go_back: bool = True
     minor_can_go_back: bool = True

@@ -100,17 +100,25 @@ class Nodegroup(_OnEks):
         if differences & _ROLLING and differences - _ROLLING:
             raise ResourceFailed(_COMBINED, changed_nothing=True)
         before, after = _request(old), _request(new)
-        if differences & _ROLLING:
-            target = {key: value for key, value in after.items() if key[0].upper() + key[1:] in _ROLLING}
+        if request := _config_request(before, after):
+            yield from self._await(self._eks.update_nodegroup_config({**_names(old), **request}))
+        readings = self._world.readings
+        sent = _ROLLING if readings.native_resends_all_versions else differences & _ROLLING
+        target = {key: value for key, value in after.items() if key[0].upper() + key[1:] in sent}
+        if differences & _ROLLING or (not readings.native_compares_templates and self._has_drifted(old, after)):
             force = text(new.properties.get("ForceUpdateEnabled", False)) == "true"
             yield from self._await(self._eks.update_nodegroup_version({**_names(old), **target, "force": force}))
-        elif request := _config_request(before, after):
-            yield from self._await(self._eks.update_nodegroup_config({**_names(old), **request}))
         return self._result(old.physical_id)
 
     def delete(self, stack: Stack, old: Deployed) -> Process[None]:
         yield self._clock.sleep(3 * MINUTE)
         self._eks.delete_nodegroup(_names(old))
+
+    def _has_drifted(self, group: Deployed, declared: Mapping[str, Any]) -> bool:
+        live = self._eks.group(group.physical_id).values
+        pairs = [(declared.get(key), live[key]) for key in ("version", "releaseVersion")]
+        pairs.append(tuple(each.get("launchTemplate", {}).get("version") for each in (declared, live)))
+        return any(wanted not in (None, actual) for wanted, actual in pairs)
 
     def _await(self, started: Mapping[str, Any]) -> Process[None]:
         update = next(update for update in reversed(self._eks.updates) if update.id == started["update"]["id"])

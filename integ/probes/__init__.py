@@ -1,0 +1,1 @@
+"""Probes: each asks an account whether one row of docs/assumptions.md holds."""
