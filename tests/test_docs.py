@@ -109,7 +109,8 @@ def test_commands(page, text, tmp_path, monkeypatch, request):
             result = CliRunner().invoke(main, arguments[:redirect], catch_exceptions=False)
             for name in arguments[redirect + 1 :]:
                 Path(name).write_bytes(result.stdout_bytes)
-            assert (program, result.exit_code) == ("cfn-rollout", 0), result.output
+            assert program == "cfn-rollout", result.output
+            assert result.exit_code == 0, result.output
 
 
 @pytest.mark.parametrize("form", ["transform", "adopted"])

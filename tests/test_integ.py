@@ -13,7 +13,9 @@ def test_a_real_account_is_touched_only_after_the_cost_is_agreed():
     command = [sys.executable, "-m", "integ", "--real-account"]
     environment = {"AWS_EC2_METADATA_DISABLED": "true"}
     result = subprocess.run(command, cwd=ROOT, env=environment, input="n\n", text=True, capture_output=True)
-    assert (result.returncode, "US dollars" in result.stdout, result.stderr) == (1, True, "Aborted!\n")
+    assert result.returncode == 1
+    assert "US dollars" in result.stdout
+    assert result.stderr == "Aborted!\n"
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("integ/templates/*.yaml")), ids=lambda path: path.stem)

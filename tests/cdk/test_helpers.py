@@ -86,11 +86,9 @@ def test_an_edit_arrives_as_a_new_version_number(aws):
         template = environment_app(multipart_user_data(script), image="ami-0aaaaaaaaaaaaaaaa")
         deployed = aws.ok(template).resources[only(template, ENVIRONMENT)[0]].properties
         versions.append(deployed["ComputeResources"]["LaunchTemplate"]["Version"])
-    assert (
-        versions,
-        deployed["ReplaceComputeEnvironment"],
-        deployed["ComputeResources"]["UpdateToLatestImageVersion"],
-    ) == (["1", "2"], False, True)
+    assert versions == ["1", "2"]
+    assert deployed["ReplaceComputeEnvironment"] is False
+    assert deployed["ComputeResources"]["UpdateToLatestImageVersion"] is True
 
 
 @pytest.mark.parametrize(
@@ -146,7 +144,8 @@ def test_a_renamed_construct_fails_until_the_deployed_id_is_pinned(aws):
 def test_an_id_pinned_to_the_name(aws):
     for value in ("v1", "v2"):
         aws.ok(parameter_app(value, {}))
-    assert (aws.parameters.get("/app/image"), list(aws.stack().resources)) == ("v2", ["ParameterAppImageC3FFAF76"])
+    assert aws.parameters.get("/app/image") == "v2"
+    assert list(aws.stack().resources) == ["ParameterAppImageC3FFAF76"]
 
 
 def test_a_parameter_without_a_plain_name_needs_the_id():

@@ -36,8 +36,10 @@ def test_deploy_change_roll_back_and_delete(aws):
     aws.ok(app("0.0.1"))
     assert aws.batch.resolve("report:1").image == "0.0.0"
     aws.rolled_back(app("bad"), fail_at_end=True)
-    assert (aws.active(), aws.batch.resolve("report").image) == ([1, 2, 3, 4], "0.0.1")
-    assert (aws.delete().status, aws.active()) == ("DELETE_COMPLETE", [])
+    assert aws.active() == [1, 2, 3, 4]
+    assert aws.batch.resolve("report").image == "0.0.1"
+    assert aws.delete().status == "DELETE_COMPLETE"
+    assert aws.active() == []
 
 
 def test_permissions_outlast_a_rename_its_rollback_and_the_removal(aws):
@@ -89,12 +91,12 @@ def test_every_kind_converts_and_follows_later_changes(aws, make):
             cdk.CfnOutput(stack, name, value=getattr(revision, name))
 
     arn, unversioned, name, number = aws.ok(synth(build)).outputs.values()
-    assert (aws.batch.resolve(name).arn, arn, number) == (arn, f"{unversioned}:1", "1")
-    assert (name.startswith("app-Job"), aws.batch.resolve(name).image, aws.user_tags(arn)) == (
-        True,
-        "v1",
-        {"team": "data"},
-    )
+    assert aws.batch.resolve(name).arn == arn
+    assert arn == f"{unversioned}:1"
+    assert number == "1"
+    assert name.startswith("app-Job")
+    assert aws.batch.resolve(name).image == "v1"
+    assert aws.user_tags(arn) == {"team": "data"}
 
 
 def test_retention_options_and_tokens():
@@ -177,7 +179,8 @@ def test_moving_a_deployed_definition_over(aws, name):
     first = app(name=name, retain_native=True, job_definition_name=deployed)
     aws.ok(first)
     aws.ok(app(name=name, job_definition_name=deployed))
-    assert (of_type(first, OURS), aws.active(deployed)) == ({}, [1, 2])
+    assert of_type(first, OURS) == {}
+    assert aws.active(deployed) == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -61,14 +61,13 @@ def test_a_new_cluster_version_ami_and_label_with_a_three_hour_roll(aws, ours):
     status = aws.deploy(spot_app("1.33", "ami-0bbbbbbbbbbbbbbbb", "green", ours)).status
     live = aws.eks.group("new/spot").values
     if ours:
-        assert (status, aws.rolls, live["releaseVersion"], live["labels"]) == (
-            "UPDATE_COMPLETE",
-            1,
-            "ami-0bbbbbbbbbbbbbbbb",
-            {"tier": "green"},
-        )
+        assert status == "UPDATE_COMPLETE"
+        assert aws.rolls == 1
+        assert live["releaseVersion"] == "ami-0bbbbbbbbbbbbbbbb"
+        assert live["labels"] == {"tier": "green"}
     else:
-        assert (aws.rolls, "cannot be combined" in aws.failures()[0]) == (0, True)
+        assert aws.rolls == 0
+        assert "cannot be combined" in aws.failures()[0]
 
 
 @pytest.mark.parametrize("module", [eks, eks_v2], ids=["aws_eks", "aws_eks_v2"])
@@ -76,10 +75,13 @@ def test_adopt_change_roll_back_and_delete(aws, module):
     native, adopted = app(ours=None, module=module), app(module=module)
     aws.ok(native)
     aws.ok(adopted)
-    assert (only(native, NATIVE)[0], aws.rolls) == (only(adopted, NATIVE)[0], 0)
+    assert only(native, NATIVE)[0] == only(adopted, NATIVE)[0]
+    assert aws.rolls == 0
     aws.ok(app("b", module=module, labels={"tier": "green"}))
     aws.rolled_back(app("c", module=module), cancel_after=60)
-    assert (aws.rolls, aws.node_data()["KeyName"], aws.live["labels"]) == (3, "b", {"tier": "green"})
+    assert aws.rolls == 3
+    assert aws.node_data()["KeyName"] == "b"
+    assert aws.live["labels"] == {"tier": "green"}
     assert not any(roll.request["force"] for roll in aws.eks.rolls)
     assert aws.delete().status == "DELETE_COMPLETE"
 
@@ -103,7 +105,8 @@ def test_a_replacement_is_born_current_also_after_its_rollback(aws, change):
     replaced = app("c", nodegroup_name="next", **change)
     aws.rolled_back(replaced, fail_at_end=True)
     aws.ok(replaced)
-    assert (aws.rolls, aws.node_data("prod/next")["KeyName"]) == (1, "c")
+    assert aws.rolls == 1
+    assert aws.node_data("prod/next")["KeyName"] == "c"
 
 
 @pytest.mark.parametrize(
@@ -123,7 +126,8 @@ def test_changing_the_timeout_rolls_nothing_and_loses_no_rollback(aws):
         aws.ok(app(ours={"timeout": cdk.Duration.hours(hours)}))
     assert aws.rolls == 0
     aws.rolled_back(app("b"), fail_at_end=True)
-    assert (aws.rolls, aws.node_data()["KeyName"]) == (2, "a")
+    assert aws.rolls == 2
+    assert aws.node_data()["KeyName"] == "a"
 
 
 def test_a_dependant_waits_for_the_last_link(aws):
@@ -152,7 +156,9 @@ def test_version_and_an_unpinned_release(aws):
             **pinned,
         )
     )
-    assert (aws.rolls, aws.live["releaseVersion"], aws.eks.rolls[1].request["force"]) == (2, "1.33.9-20261201", True)
+    assert aws.rolls == 2
+    assert aws.live["releaseVersion"] == "1.33.9-20261201"
+    assert aws.eks.rolls[1].request["force"] is True
 
 
 def test_an_l1_with_tokens_a_condition_and_later_changes(aws):
@@ -168,7 +174,9 @@ def test_an_l1_with_tokens_a_condition_and_later_changes(aws):
     aws.ok(template, parameters={"Wanted": "no"})
     aws.ok(template)
     aws.ok(template, parameters={"Minor": "1.33"})
-    assert (aws.rolls, aws.live["version"], aws.stack().resources["Nodes"].properties["Version"]) == (1, "1.33", "1.32")
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.33"
+    assert aws.stack().resources["Nodes"].properties["Version"] == "1.32"
 
 
 @pytest.mark.parametrize(("path", "value"), [("Version", "1.33"), ("LaunchTemplate.Version", "7"), ("DiskSize", 50)])
@@ -218,7 +226,9 @@ def test_a_group_that_the_app_does_not_own(aws):
         )
 
     aws.ok(synth(build))
-    assert (aws.rolls, aws.live["labels"], aws.live["scalingConfig"]["desiredSize"]) == (1, {"tier": "us-east-1"}, 4)
+    assert aws.rolls == 1
+    assert aws.live["labels"] == {"tier": "us-east-1"}
+    assert aws.live["scalingConfig"]["desiredSize"] == 4
     assert aws.live["taints"] == [{"key": "gpu", "effect": "NO_SCHEDULE"}]
 
 
@@ -231,7 +241,9 @@ def test_a_version_alone_rolls_a_group_with_a_launch_template_and_empty_labels_r
 
     aws.ok(synth(lambda stack: build(stack, labels={"a": "b"})))
     aws.ok(synth(lambda stack: build(stack, labels={}, version="1.33")))
-    assert (aws.rolls, aws.live["version"], aws.live["labels"]) == (1, "1.33", {})
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.33"
+    assert aws.live["labels"] == {}
 
 
 def test_a_group_from_another_stack_of_the_app(aws):
@@ -243,7 +255,8 @@ def test_a_group_from_another_stack_of_the_app(aws):
 
     for name, template in synth_all(build).items():
         aws.ok(template, name)
-    assert (aws.rolls, aws.live["version"]) == (1, "1.33")
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.33"
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,8 @@ def test_role_vpc_and_boundary(aws):
 
     deployed = aws.ok(synth(build)).resources
     function = deployed["CfnRolloutFunction"].properties
-    assert ("Mine" in function["Role"], function["VpcConfig"]["SubnetIds"]) == (True, ["subnet-0aaaaaaa"])
+    assert "Mine" in function["Role"]
+    assert function["VpcConfig"]["SubnetIds"] == ["subnet-0aaaaaaa"]
     assert deployed["CfnRolloutWaiterRole"].properties["PermissionsBoundary"].endswith("policy/limit")
     assert "ec2:CreateNetworkInterface" in str(deployed["CfnRolloutPolicy"].properties)
 
@@ -165,10 +166,8 @@ def test_rehearse_takes_cdk_out_folders_and_templates(tmp_path):
     result = CliRunner().invoke(
         main, ["rehearse", str(tmp_path / "v1"), str(tmp_path / "v2/app.template.json"), "--json"]
     )
-    assert (result.exit_code, [each["status"] for each in json.loads(result.stdout)["job_definitions"]]) == (
-        0,
-        ["ACTIVE"] * 2,
-    )
+    assert result.exit_code == 0
+    assert [each["status"] for each in json.loads(result.stdout)["job_definitions"]] == ["ACTIVE"] * 2
 
 
 def test_a_wheel_holds_all_and_builds_the_same_zip(tmp_path):

@@ -20,19 +20,21 @@ def function(aws):
 
 def test_install_twice_then_upgrade(aws, console, run):
     first = run("install", "-p", "JobDefinitionNames=report,etl-*")
-    assert (first.exit_code, first.output.endswith(PASTE), "Function       CREATE_COMPLETE" in first.output) == (
-        0,
-        True,
-        True,
-    )
+    assert first.exit_code == 0
+    assert first.output.endswith(PASTE)
+    assert "Function       CREATE_COMPLETE" in first.output
     code, token = function(aws).properties["Code"], aws.stack("cfn-rollout").outputs["ServiceToken"]
     assert boto3.client("s3").get_object(Bucket=code["S3Bucket"], Key=code["S3Key"])["Body"].read() == bundle.build()
     aws.ok(job("a"))
     again = run("install")
-    assert (again.exit_code, "up to date" in again.output, again.output.endswith(PASTE)) == (0, True, True)
+    assert again.exit_code == 0
+    assert "up to date" in again.output
+    assert again.output.endswith(PASTE)
     with mock.patch.object(bundle, "build", return_value=b"the next release"):
         upgrade = run("install", "-p", "LogRetentionDays=7")
-    assert (upgrade.exit_code, "CREATE" in upgrade.output, function(aws).properties["Code"] != code) == (0, False, True)
+    assert upgrade.exit_code == 0
+    assert "CREATE" not in upgrade.output
+    assert function(aws).properties["Code"] != code
     assert aws.stack("cfn-rollout").outputs["ServiceToken"] == token
     assert console.deployed[aws.stack("cfn-rollout").id][1]["JobDefinitionNames"] == "report,etl-*"
     aws.ok(job("b"))
@@ -42,17 +44,16 @@ def test_a_failed_first_install_can_be_repeated(aws, console, run):
     console.options = {"fail_at_end": True}
     assert "The stack is ROLLBACK_COMPLETE" in run("install").output
     console.options = {}
-    assert (run("install").exit_code, aws.stack("cfn-rollout").status) == (0, "CREATE_COMPLETE")
+    assert run("install").exit_code == 0
+    assert aws.stack("cfn-rollout").status == "CREATE_COMPLETE"
 
 
 def test_someone_elses_stack_is_left_alone(aws, console, run):
     aws.ok(stack(Topic={"Type": "AWS::SNS::Topic"}))
     result = run("install", "--stack-name", "app")
-    assert (result.exit_code, "is not this provider" in result.output, list(aws.stack().resources)) == (
-        1,
-        True,
-        ["Topic"],
-    )
+    assert result.exit_code == 1
+    assert "is not this provider" in result.output
+    assert list(aws.stack().resources) == ["Topic"]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,9 @@ def test_someone_elses_stack_is_left_alone(aws, console, run):
 def test_a_refusal_gets_one_sentence(aws, console, run, operation, error, sentence):
     aws.fail_calls(operation, error, times=9)
     result = run("install")
-    assert (result.exit_code > 0, sentence in result.stderr, result.stderr.count("\n")) == (True, True, 1)
+    assert result.exit_code > 0
+    assert sentence in result.stderr
+    assert result.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize(
@@ -87,7 +90,9 @@ def test_wrong_settings_are_named(aws, run, unset, options, sentence):
         for name in unset:
             del os.environ[name]
         result = run("install", *options)
-    assert (result.exit_code, sentence in result.stderr, aws.network.calls) == (2, True, [])
+    assert result.exit_code == 2
+    assert sentence in result.stderr
+    assert aws.network.calls == []
 
 
 @pytest.fixture
@@ -115,28 +120,34 @@ def test_the_list_shows_image_state_and_retention(aws, history, run):
 )
 def test_prune_asks_and_retires_only_released_revisions(aws, history, run, answer, status, left):
     result = run("revisions", "report", "--prune", input=answer)
-    assert ("To retire: 2, 4, 5." in result.output, result.exit_code, aws.active()) == (True, status, left)
+    assert "To retire: 2, 4, 5." in result.output
+    assert result.exit_code == status
+    assert aws.active() == left
 
 
 def test_prune_respects_a_live_bound_and_cleans_up_after_a_removed_resource(aws, run):
     for image in "abc":
         aws.ok(job(image, Retention={"KeepLast": 5}))
-    assert ("--all overrides" in run("revisions", "report", "--prune", "-y").output, aws.active()) == (True, [1, 2, 3])
+    assert "--all overrides" in run("revisions", "report", "--prune", "-y").output
+    assert aws.active() == [1, 2, 3]
     aws.ok(stack(Topic={"Type": "AWS::SNS::Topic"}))
-    assert (run("revisions", "report", "--prune", "-y").exit_code, aws.active()) == (0, [])
+    assert run("revisions", "report", "--prune", "-y").exit_code == 0
+    assert aws.active() == []
     assert "no ACTIVE revision" in run("revisions", "report").output
 
 
 @pytest.mark.parametrize(("region", "status", "left"), [("us-east-1", 0, [1, 3]), ("eu-west-1", 2, [1, 2, 3, 4, 5])])
 def test_prune_takes_an_arn_only_from_here(aws, history, run, region, status, left):
     result = run("revisions", f"arn:aws:batch:{region}:123456789012:job-definition/report", "--prune", "-y")
-    assert (result.exit_code, aws.active()) == (status, left)
+    assert result.exit_code == status
+    assert aws.active() == left
 
 
 def test_prune_all(aws, run):
     for image in "ab":
         aws.ok(job(image, Retention={"KeepForDays": 10**12}))
-    assert (run("revisions", "report", "--prune", "--all", "--yes").exit_code, aws.active()) == (0, [2])
+    assert run("revisions", "report", "--prune", "--all", "--yes").exit_code == 0
+    assert aws.active() == [2]
 
 
 def test_check_reads_the_deployed_template(aws, console, run):
@@ -145,7 +156,8 @@ def test_check_reads_the_deployed_template(aws, console, run):
         StackName="app", TemplateBody=json.dumps(before), Capabilities=["CAPABILITY_IAM"]
     )
     result = run("check", "t.json", "--stack", "app", files={"t.json": after})
-    assert (result.exit_code, result.output[:5]) == (1, "E9113")
+    assert result.exit_code == 1
+    assert result.output[:5] == "E9113"
     first = run("check", "t.json", "--stack", "nope")
     assert first.exit_code == 0
     assert "a first deploy" in first.stderr

@@ -19,19 +19,20 @@ TYPO = """\ufeffResources:
 
 def test_a_finding_has_file_line_cause_and_fix(run):
     result = run("check", "t.yaml", files={"t.yaml": TYPO})
-    assert (result.exit_code, result.output.split("\n")[:2]) == (
-        1,
+    assert result.exit_code == 1
+    assert result.output.split("\n")[:2] == (
         [
             'E9101 Version: EKS has no version 1.3. YAML reads an unquoted 1.30 as 1.3, so quote it: "1.30". (in Roll)',
             "t.yaml:7:7",
-        ],
+        ]
     )
 
 
 @pytest.mark.parametrize("name", ["quiet", "parseable", "json", "pretty", "junit", "sarif"])
 def test_cfn_lints_formats(run, name):
     result = run("check", "t.yaml", "-f", name, files={"t.yaml": TYPO})
-    assert (result.exit_code, "E9101" in result.output) == (1, True)
+    assert result.exit_code == 1
+    assert "E9101" in result.output
     assert name != "json" or json.loads(result.output)[0]["Location"]["Start"]["LineNumber"] == 7
 
 
@@ -54,7 +55,8 @@ def test_exit_statuses(run):
 def test_a_missing_extra_is_named_with_its_install_command(run, command, extra):
     with mock.patch("cfn_rollout.cli.common.find_spec", return_value=None):
         result = run(*command)
-    assert (result.exit_code, f"pip install 'cfn-rollout[{extra}]'" in result.output) == (2, True)
+    assert result.exit_code == 2
+    assert f"pip install 'cfn-rollout[{extra}]'" in result.output
 
 
 def test_help_imports_nothing_heavy():

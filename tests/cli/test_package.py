@@ -12,7 +12,8 @@ from support.templates import ROOT
 def test_the_zip_is_small_and_the_same_each_time(run, tmp_path):
     assert [run("package", "--out", out).exit_code for out in "ab"] == [0, 0]
     first, second = ((tmp_path / out / "provider.zip").read_bytes() for out in "ab")
-    assert (first == second, len(first) < 2_000_000) == (True, True)
+    assert first == second
+    assert len(first) < 2_000_000
     assert (tmp_path / "a/provider.yaml").read_text() == template.as_yaml()
 
 
@@ -50,4 +51,5 @@ def test_the_constructs_folder_does_not_hide_cdks_package():
 
 def test_a_folder_that_cannot_be_written_is_named(run):
     result = run("package", "--out", "file/sub", files={"file": "x"})
-    assert (result.exit_code, "file/sub" in result.output) == (2, True)
+    assert result.exit_code == 2
+    assert "file/sub" in result.output

@@ -49,7 +49,8 @@ def test_parameters_tags_rollback_and_json(run):
     options = ["-p", "2:ImageTag=bad", "--tag", "env=prod", "--rollback", 2, "--json"]
     result = run("rehearse", "v.yaml", "v.yaml", *options, files={"v.yaml": JOB})
     report = json.loads(result.stdout)
-    assert (result.exit_code, report["deploys"][1]["status"]) == (1, "UPDATE_ROLLBACK_COMPLETE")
+    assert result.exit_code == 1
+    assert report["deploys"][1]["status"] == "UPDATE_ROLLBACK_COMPLETE"
     assert [(each["image"], each["standing"], each["tags"]) for each in report["job_definitions"]] == [
         ("report:0.0.0", "held", {"env": "prod"}),
         ("report:bad", "rolled-back", {"env": "prod"}),
@@ -131,13 +132,15 @@ DESCRIBED = {
 def test_an_existing_group_and_a_failing_roll(run, existing):
     files = {"v.json": update(Version="1.33"), "existing": existing}
     result = run("rehearse", "v.json", "--existing", "existing", "--fail-roll", 1, files=files)
-    assert (result.exit_code, "PodEvictionFailure: Reached max retries" in result.output) == (1, True)
+    assert result.exit_code == 1
+    assert "PodEvictionFailure: Reached max retries" in result.output
 
 
 def test_an_arn_of_the_users_own_account_means_the_described_group(run):
     named = update(NodegroupName="arn:aws:eks:eu-west-1:111122223333:nodegroup/prod/web/1", Version="1.33")
     result = run("rehearse", "v.json", "--existing", "existing", files={"v.json": named, "existing": EXISTING})
-    assert (result.exit_code, "taken to be deployed in eu-west-1:111122223333" in result.output) == (0, True)
+    assert result.exit_code == 0
+    assert "taken to be deployed in eu-west-1:111122223333" in result.output
 
 
 SAM_APP = """
@@ -163,14 +166,16 @@ Resources:
 
 def test_what_only_an_account_could_give_is_made_up_and_named(run):
     report = json.loads(run("rehearse", "v.yaml", "--json", files={"v.yaml": SAM_APP}).stdout)
-    assert (report["succeeded"], [each["image"] for each in report["job_definitions"]]) == (True, ["report:eu"])
+    assert report["succeeded"] is True
+    assert [each["image"] for each in report["job_definitions"]] == ["report:eu"]
     for made_up in ("StarterRole", "Starter.Alias", "ServerlessRestApi", "eu-west-1 stands in", "AWS::Include"):
         assert made_up in " ".join(report["assumptions"])
 
 
 def test_a_typo_in_a_sam_app_is_still_refused(run):
     result = run("rehearse", "v.yaml", files={"v.yaml": SAM_APP.replace("StarterRole", "StartRole")})
-    assert (result.exit_code, "refers to StartRole" in result.output) == (2, True)
+    assert result.exit_code == 2
+    assert "refers to StartRole" in result.output
 
 
 def test_an_undescribed_group_points_to_the_option(run):
@@ -210,7 +215,9 @@ UNREADABLE = {
 @pytest.mark.parametrize("cause", UNREADABLE)
 def test_unreadable_input_is_refused(run, cause):
     result = run("rehearse", "v.yaml", files={"v.yaml": UNREADABLE[cause]})
-    assert (result.exit_code, "v.yaml" in result.output, cause in result.output) == (2, True, True)
+    assert result.exit_code == 2
+    assert "v.yaml" in result.output
+    assert cause in result.output
 
 
 @pytest.mark.parametrize(
@@ -229,7 +236,8 @@ def test_users_text_cannot_steer_the_terminal(run):
 def test_text_that_the_output_cannot_encode_is_escaped(tmp_path, command):
     (tmp_path / "v.json").write_text(json.dumps(job(**{"Тип": "x"})))
     result = CliRunner(charset="cp1252").invoke(main, [command, str(tmp_path / "v.json")], catch_exceptions=False)
-    assert (result.exit_code, r"\u0422\u0438\u043f: unknown property" in result.output) == (1, True)
+    assert result.exit_code == 1
+    assert r"\u0422\u0438\u043f: unknown property" in result.output
 
 
 def test_one_blocked_drain_among_two_guarded_groups_rolls_back(run):

@@ -32,11 +32,9 @@ def put(tmp_path, monkeypatch, capsys):
 
 def test_the_signed_url_and_headers_arrive_unchanged(put):
     delivery, (only,) = put([])
-    assert (delivery, only.path, only.headers["Content-Type"]) == (
-        Delivery.ACCEPTED,
-        "/a%3Ab%7Cc?X-Amz-Signature=se%2Fcret",
-        "",
-    )
+    assert delivery == Delivery.ACCEPTED
+    assert only.path == "/a%3Ab%7Cc?X-Amz-Signature=se%2Fcret"
+    assert only.headers["Content-Type"] == ""
 
 
 @pytest.mark.parametrize(
@@ -51,12 +49,15 @@ def test_the_signed_url_and_headers_arrive_unchanged(put):
 )
 def test_faults(put, script, delivery, count):
     outcome, puts = put(script)
-    assert (outcome, len(puts), len({each.body for each in puts})) == (delivery, count, 1)
+    assert outcome == delivery
+    assert len(puts) == count
+    assert len({each.body for each in puts}) == 1
 
 
 def test_a_stall_is_cut_off_and_tried_again(put):
     delivery, puts = put(["stall"], seconds=8)
-    assert (delivery, len(puts)) == (Delivery.ACCEPTED, 2)
+    assert delivery == Delivery.ACCEPTED
+    assert len(puts) == 2
 
 
 def test_a_server_that_always_stalls_is_given_up_on(put):
@@ -76,7 +77,8 @@ def test_an_oversized_reason_keeps_its_start(put, filler):
 
 def test_oversized_attributes_fail_readably(put):
     _, (only,) = put([], Verdict("SUCCESS", "id", attributes={"A": "x" * 5000}))
-    assert (json.loads(only.body)["Status"], len(only.body) < 4096) == ("FAILED", True)
+    assert json.loads(only.body)["Status"] == "FAILED"
+    assert len(only.body) < 4096
 
 
 def test_through_an_outage_the_waiter_delivers_the_same_verdict(monkeypatch):
@@ -86,4 +88,6 @@ def test_through_an_outage_the_waiter_delivers_the_same_verdict(monkeypatch):
     )
     with Account() as aws:
         aws.ok(job())
-        assert (aws.active(), len(aws.answers("Job")), len(aws.calls("RegisterJobDefinition"))) == ([1], 1, 1)
+        assert aws.active() == [1]
+        assert len(aws.answers("Job")) == 1
+        assert len(aws.calls("RegisterJobDefinition")) == 1

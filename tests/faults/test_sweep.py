@@ -142,4 +142,5 @@ def test_a_fault_at_any_call_changes_no_end_state(story, fault, request):
         if is_long or (index, fault) in sampled:
             # Without replayed tokens, only our own care keeps a roll from being made twice.
             states, seen = run(story, index, fault, tokens_replay=False)
-            assert (states, len(seen) > index) == (expected, True), f"{fault} at call {index}, {operation}"
+            assert states == expected, f"{fault} at call {index}, {operation}"
+            assert len(seen) > index, f"{fault} at call {index}, {operation}"

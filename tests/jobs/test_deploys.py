@@ -68,7 +68,8 @@ def test_the_native_type_refuses_a_job_on_the_earlier_revision(aws):
 def test_a_job_on_the_earlier_revision_is_accepted(aws):
     held = aws.ok(job("0.0.0")).resources["Job"].physical_id
     assert aws.ok(job("0.0.1")).resources["Job"].physical_id == f"{ARN}:2"
-    assert (aws.batch.resolve(held).image, aws.batch.resolve("report").image) == ("0.0.0", "0.0.1")
+    assert aws.batch.resolve(held).image == "0.0.0"
+    assert aws.batch.resolve("report").image == "0.0.1"
     assert not aws.step_functions.executions
 
 
@@ -87,7 +88,8 @@ def test_each_kind_of_definition_is_registered_with_the_apis_types(aws, body):
 def test_going_back_makes_a_third_revision(aws):
     for image in ("a", "b", "a"):
         aws.ok(job(image))
-    assert (aws.active(), aws.batch.resolve("report").image) == ([1, 2, 3], "a")
+    assert aws.active() == [1, 2, 3]
+    assert aws.batch.resolve("report").image == "a"
 
 
 def test_a_dropped_property_is_not_carried_over(aws):
@@ -152,7 +154,8 @@ def test_another_spelling_is_the_same_definition(aws, typed):
     }
     aws.ok(job(**clean))
     aws.ok(job(**{**clean, **typed}))
-    assert (aws.active(), aws.user_tags("report:1")) == ([1], {"team": "data"})
+    assert aws.active() == [1]
+    assert aws.user_tags("report:1") == {"team": "data"}
 
 
 def test_bad_input_names_every_problem_and_changes_nothing(aws):
@@ -189,7 +192,8 @@ def test_bad_input_fails_an_update_and_the_rollback_succeeds(aws, bad, cause):
 )
 def test_no_revision_is_lost_with_rollback_disabled(aws, status):
     aws.ok(job("a"))
-    assert (aws.deploy(job("b"), disable_rollback=True).status, aws.active()) == (status, [1, 2])
+    assert aws.deploy(job("b"), disable_rollback=True).status == status
+    assert aws.active() == [1, 2]
 
 
 def test_a_misspelt_type_is_refused(aws):

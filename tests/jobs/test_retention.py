@@ -85,7 +85,8 @@ def test_a_renamed_or_removed_resource_leaves_its_revisions_working(aws):
     release(aws, "a", Retention={"KeepLast": 1})
     release(aws, "a", JobDefinitionName="renamed", Retention={"KeepLast": 1})
     aws.ok(stack(Other={"Type": "AWS::SNS::Topic"}))
-    assert (aws.active(), aws.active("renamed")) == ([1], [1])
+    assert aws.active() == [1]
+    assert aws.active("renamed") == [1]
 
 
 def test_retention_carries_over_a_change_of_logical_id(aws):

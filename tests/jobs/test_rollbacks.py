@@ -21,8 +21,10 @@ def test_a_workflow_on_the_rolled_back_revision_goes_on_and_callers_by_name_get_
     aws.ok(job("good", Tags={"team": "data"}))
     aws.rolled_back(job("bad"), fail_at_end=True)
     assert aws.attributes("Job")["Revision"] == "1"
-    assert (aws.batch.resolve("report:2").image, aws.batch.resolve("report").image) == ("bad", "good")
-    assert (aws.active(), aws.user_tags("report:3")) == ([1, 2, 3], {"team": "data"})
+    assert aws.batch.resolve("report:2").image == "bad"
+    assert aws.batch.resolve("report").image == "good"
+    assert aws.active() == [1, 2, 3]
+    assert aws.user_tags("report:3") == {"team": "data"}
 
 
 def test_on_rollback_deregister(aws):
@@ -57,19 +59,22 @@ def test_the_same_change_can_be_deployed_after_its_rollback(aws):
 def test_tags_are_restored(aws):
     aws.ok(job(Tags={"team": "data"}))
     aws.rolled_back(job(Tags={"owner": "ml"}), fail_at_end=True)
-    assert (aws.active(), aws.user_tags("report:1")) == ([1], {"team": "data"})
+    assert aws.active() == [1]
+    assert aws.user_tags("report:1") == {"team": "data"}
 
 
 def test_a_rolled_back_change_of_name(aws):
     aws.ok(job())
     aws.rolled_back(job(JobDefinitionName="renamed"), fail_at_end=True)
-    assert (aws.active(), aws.active("renamed")) == ([1], [])
+    assert aws.active() == [1]
+    assert aws.active("renamed") == []
 
 
 def test_a_rolled_back_change_of_logical_id(aws):
     aws.ok(stack(Old=job_resource("good")))
     aws.rolled_back(stack(New=job_resource("bad")), fail_at_end=True)
-    assert (aws.active(), aws.batch.resolve("report").image) == ([1, 2, 3], "good")
+    assert aws.active() == [1, 2, 3]
+    assert aws.batch.resolve("report").image == "good"
 
 
 @pytest.mark.parametrize("error", [None, Crash()], ids=["lost reply", "crash"])
@@ -77,7 +82,8 @@ def test_a_register_whose_result_is_lost_is_found_again(aws, error):
     aws.ok(job("a"))
     aws.fail_calls("RegisterJobDefinition", error, after=True)
     aws.ok(job("b"))
-    assert (aws.active(), aws.attributes("Job")["Revision"]) == ([1, 2], "2")
+    assert aws.active() == [1, 2]
+    assert aws.attributes("Job")["Revision"] == "2"
 
 
 @pytest.mark.parametrize("delay", [0.05, 1, 30])
@@ -101,7 +107,8 @@ def test_of_two_deliveries_that_both_register_the_lowest_wins(aws):
     aws.network.interceptors.append(race)
     aws.ok(job())
     aws.settle()
-    assert (len(aws.batch.revisions["report"]), aws.active()) == (2, [1])
+    assert len(aws.batch.revisions["report"]) == 2
+    assert aws.active() == [1]
     assert {answer["Data"]["Revision"] for answer in aws.answers("Job")} == {"1"}
 
 

@@ -22,7 +22,9 @@ def test_a_lost_revision_and_each_advice():
         stack(New=job_resource("0.0.1")),
         stack(Job={**job_resource("0.0.0", NATIVE), "DeletionPolicy": "Retain"}),
     )
-    assert (rules(moved, before), rules(retained, before), rules(moved, retained)) == (["E9115"], [], [])
+    assert rules(moved, before) == ["E9115"]
+    assert rules(retained, before) == []
+    assert rules(moved, retained) == []
 
 
 @pytest.mark.parametrize(
@@ -88,7 +90,9 @@ def test_a_renamed_logical_id_with_the_same_name(kind, properties):
         resource(f"AWS::{kind}", **properties, Description="new"),
     )
     (finding,) = findings(stack(New=same), before)
-    assert (finding[:5], "Keep the logical id Old" in finding, findings(stack(Old=same), before)) == ("E9111", True, [])
+    assert finding[:5] == "E9111"
+    assert "Keep the logical id Old" in finding
+    assert findings(stack(Old=same), before) == []
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,8 @@ def test_a_mix_rolls_back_and_the_next_deploy_rolls_nothing(aws, mix):
 
 def test_a_new_stack_rolls_back(aws):
     aws.rolled_back(own_group(), fail_at_end=True)
-    assert (aws.rolls, aws.eks.group_names) == (0, [])
+    assert aws.rolls == 0
+    assert aws.eks.group_names == []
 
 
 def test_a_new_cluster_ami_and_label_on_spot_nodes(aws, readings):
@@ -69,7 +70,9 @@ def test_a_new_cluster_ami_and_label_on_spot_nodes(aws, readings):
     aws.eks.roll_seconds = lambda _: 90 if readings else 3 * 3600
     aws.ok(template, parameters=NEW_NODES)
     live = aws.eks.group("prod/spot").values
-    assert (aws.rolls, live["releaseVersion"], live["labels"]) == (3, NEW_NODES["ImageId"], {"tier": "green"})
+    assert aws.rolls == 3
+    assert live["releaseVersion"] == NEW_NODES["ImageId"]
+    assert live["labels"] == {"tier": "green"}
 
 
 def test_adoption_rolls_nothing(aws):
@@ -90,7 +93,8 @@ def test_adoption_can_bring_the_change_that_was_refused(aws):
     aws.ok(own_group("a", ours=False))
     aws.rolled_back(own_group("b", ours=False, Labels={"a": "b"}))
     aws.ok(own_group("b", Labels={"a": "b"}))
-    assert (state(aws), aws.live["labels"]) == ((1, "b"), {"a": "b"})
+    assert state(aws) == (1, "b")
+    assert aws.live["labels"] == {"a": "b"}
 
 
 def test_adoption_rolls_back(aws):
@@ -111,7 +115,8 @@ def test_a_replacement_is_born_current(aws, change):
     aws.ok(own_group("a"))
     aws.ok(own_group("b"))
     aws.ok(own_group("c", **REPLACEMENTS[change]))
-    assert (state(aws, "prod/next"), aws.eks.group_names) == ((1, "c"), ["prod/next"])
+    assert state(aws, "prod/next") == (1, "c")
+    assert aws.eks.group_names == ["prod/next"]
     aws.ok(own_group("d", Labels={"a": "b"}, **REPLACEMENTS[change]))
     assert state(aws, "prod/next") == (2, "d")
 
@@ -121,7 +126,8 @@ def test_a_rolled_back_replacement_leaves_the_old_group_as_it_was(aws, change):
     aws.ok(own_group("a"))
     aws.ok(own_group("b"))
     aws.rolled_back(own_group("c", **REPLACEMENTS[change]), fail_at_end=True)
-    assert (state(aws), aws.eks.group_names) == ((1, "b"), ["prod/web"])
+    assert state(aws) == (1, "b")
+    assert aws.eks.group_names == ["prod/web"]
     aws.ok(own_group("b", Labels={"a": "b"}))
     assert state(aws) == (1, "b")
 
@@ -155,13 +161,16 @@ def test_mending_reset_on_resets_nothing(aws, reset_on, fails):
 def test_a_cancel_mid_roll_waits_before_the_native_revert(aws):
     aws.ok(own_group("a", count=2, Labels={"tier": "blue"}))
     aws.rolled_back(own_group("b", count=2, Labels={"tier": "green"}), cancel_after=60)
-    assert (state(aws), aws.live["labels"]) == ((2, "a"), {"tier": "blue"})
+    assert state(aws) == (2, "a")
+    assert aws.live["labels"] == {"tier": "blue"}
 
 
 def test_the_kubernetes_version_goes_through_the_update(aws):
     aws.ok(own_group("a", version="1.32"))
     aws.ok(own_group("b", version="1.33", Labels={"a": "b"}))
-    assert (state(aws), aws.live["version"], aws.attributes("Baseline")["Version"]) == ((2, "b"), "1.33", "1.32")
+    assert state(aws) == (2, "b")
+    assert aws.live["version"] == "1.33"
+    assert aws.attributes("Baseline")["Version"] == "1.32"
 
 
 @pytest.mark.parametrize(("before", "after"), [(None, "1.33"), ("1.33", None)], ids=["added", "dropped"])

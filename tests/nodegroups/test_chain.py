@@ -25,7 +25,8 @@ def test_a_hundred_nodes_roll_for_over_eight_hours(aws):
     aws.eks.roll_seconds, aws.eks.node_count = eks.roll_seconds, 100
     began = aws.clock.now()
     aws.ok(update(9, LaunchTemplate=on_template(2)))
-    assert (aws.rolls, aws.attributes("Roll9")["LaunchTemplateVersion"]) == (1, "2")
+    assert aws.rolls == 1
+    assert aws.attributes("Roll9")["LaunchTemplateVersion"] == "2"
     assert 8.5 < (aws.clock.now() - began) / 3600 < 8.6
     running = f"roll to launch template version 2, is running as update {aws.eks.rolls[0].id}."
     assert f"{running} 33 of 100 nodes are replaced. 2 h 57 min spent." in aws.answers("Roll3")[0]["Reason"]
@@ -34,13 +35,17 @@ def test_a_hundred_nodes_roll_for_over_eight_hours(aws):
 def test_two_rolls_span_the_links(aws):
     aws.eks.roll_seconds = lambda _: 150
     aws.ok(short(2, Version="1.33", Labels={"a": "b"}))
-    assert (aws.rolls, len(aws.eks.updates), aws.attributes("Roll4")["Version"]) == (2, 3, "1.33")
+    assert aws.rolls == 2
+    assert len(aws.eks.updates) == 3
+    assert aws.attributes("Roll4")["Version"] == "1.33"
 
 
 def test_idle_links_answer_in_their_first_invocation(aws):
     aws.ok(short(1))
     aws.ok(short(1, Triggers=1))
-    assert (aws.rolls, aws.functions.invocations, aws.step_functions.executions) == (0, 8, {})
+    assert aws.rolls == 0
+    assert aws.functions.invocations == 8
+    assert aws.step_functions.executions == {}
 
 
 def test_adding_and_removing_links_rolls_nothing(aws):
@@ -53,7 +58,8 @@ def test_a_roll_that_fails_between_two_links_is_reported(aws):
     aws.eks.roll_seconds, aws.eks.failing_rolls = lambda _: 100, {1: "NodeCreationFailure"}
     aws.functions.deliveries = lambda event: [30 if event["LogicalResourceId"] == "Roll2" else 0.05]
     assert aws.rolled_back(short(2)).startswith("NodeCreationFailure")
-    assert (aws.rolls, aws.answers("Roll")[0]["Status"]) == (1, "SUCCESS")
+    assert aws.rolls == 1
+    assert aws.answers("Roll")[0]["Status"] == "SUCCESS"
 
 
 def many_labels(count):
@@ -63,7 +69,8 @@ def many_labels(count):
 def test_a_large_label_set_works(aws):
     aws.eks.roll_seconds = lambda _: 200
     aws.ok(short(2, Labels=many_labels(200)))
-    assert (aws.rolls, len(aws.live["labels"])) == (1, 200)
+    assert aws.rolls == 1
+    assert len(aws.live["labels"]) == 200
 
 
 @pytest.mark.parametrize("count", [10, 200])
@@ -96,7 +103,9 @@ def test_a_roll_that_fails_in_any_link_is_rolled_back(aws, link):
     assert aws.rolled_back(short(2, Labels={"tier": "green"})).startswith("PodEvictionFailure")
     failed = [event.logical_id for event in aws.last_events() if event.status == "UPDATE_FAILED"]
     assert failed == [["Roll", "Roll2", "Roll3", "Roll4"][link - 1]]
-    assert (aws.rolls, aws.live["labels"], aws.live["launchTemplate"]["version"]) == (1, {"tier": "blue"}, "1")
+    assert aws.rolls == 1
+    assert aws.live["labels"] == {"tier": "blue"}
+    assert aws.live["launchTemplate"]["version"] == "1"
 
 
 @pytest.mark.parametrize("readings", BOTH_WAYS, ids=str)
@@ -107,7 +116,8 @@ def test_a_cancel_in_any_link_rolls_back_once(aws, link):
     aws.eks.roll_seconds = lambda _: next(durations)
     aws.rolled_back(short(2), cancel_after=90 * link - 50)
     aws.settle()
-    assert (aws.rolls, aws.live["launchTemplate"]["version"]) == (2, "1")
+    assert aws.rolls == 2
+    assert aws.live["launchTemplate"]["version"] == "1"
 
 
 @pytest.mark.parametrize("readings", BOTH_WAYS, ids=str)
@@ -119,7 +129,8 @@ def test_a_rollback_whose_last_step_cannot_start_in_time_fails_and_can_be_contin
     aws.wait(200)
     assert aws.continue_rollback().status == "UPDATE_ROLLBACK_COMPLETE"
     aws.settle()
-    assert (aws.rolls, aws.live["launchTemplate"]["version"]) == (2, "1")
+    assert aws.rolls == 2
+    assert aws.live["launchTemplate"]["version"] == "1"
 
 
 def test_a_link_with_another_operations_value_only_waits(aws):
@@ -127,7 +138,9 @@ def test_a_link_with_another_operations_value_only_waits(aws):
     first = resource("Custom::NodegroupUpdate", **{**short(2, Version="1.33")["Resources"]["Roll"]["Properties"]})
     aws.ok(stack(Roll=first))
     aws.ok(short(2, 2, Version="1.33"))
-    assert (aws.rolls, aws.attributes("Roll2")["LaunchTemplateVersion"], aws.live["version"]) == (1, "2", "1.32")
+    assert aws.rolls == 1
+    assert aws.attributes("Roll2")["LaunchTemplateVersion"] == "2"
+    assert aws.live["version"] == "1.32"
 
 
 @pytest.mark.parametrize(

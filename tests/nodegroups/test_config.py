@@ -15,7 +15,8 @@ def test_only_dropped_labels_are_removed(aws):
     aws.ok(update(Labels={"a": "3"}))
     assert aws.live["labels"] == {"theirs": "x", "a": "3"}
     aws.ok(update(Labels={}))
-    assert (aws.live["labels"], aws.rolls) == ({"theirs": "x"}, 0)
+    assert aws.live["labels"] == {"theirs": "x"}
+    assert aws.rolls == 0
 
 
 def test_labels_that_are_left_out_whole_are_left_alone(aws):
@@ -65,11 +66,10 @@ def test_all_sections_go_in_one_call_before_the_roll(aws):
     properties = {"Version": "1.33", "Labels": {"n": 1}, "WarmPoolConfig": {"Enabled": True, "MinSize": 1}, **settings}
     aws.ok(update(**properties))
     aws.ok(update(**properties, Triggers="again"))
-    assert ([each.is_roll for each in aws.eks.updates], batches) == ([False, True], [1])
-    assert (aws.live["nodeRepairConfig"], aws.live["warmPoolConfig"]) == (
-        {"enabled": True},
-        {"enabled": True, "minSize": 1},
-    )
+    assert [each.is_roll for each in aws.eks.updates] == [False, True]
+    assert batches == [1]
+    assert aws.live["nodeRepairConfig"] == {"enabled": True}
+    assert aws.live["warmPoolConfig"] == {"enabled": True, "minSize": 1}
 
 
 def test_a_count_gives_way_to_a_percentage(aws):

@@ -19,7 +19,8 @@ def refusal(aws, **properties):
     aws.ok(update())
     began = aws.clock.now()
     reason = aws.rolled_back(update(**{"Labels": {"harmless": "yes"}, **properties}))
-    assert (aws.eks.updates, aws.clock.now() - began < 30) == ([], True)
+    assert aws.eks.updates == []
+    assert aws.clock.now() - began < 30
     return reason
 
 
@@ -100,7 +101,8 @@ def test_what_is_no_release_is_refused_before_the_launch_template_rolls(aws, gro
 def test_other_families_releases_roll(aws, group, release):
     aws.add_group(**group)
     aws.ok(update(ReleaseVersion=release))
-    assert (aws.rolls, aws.live["releaseVersion"]) == (1, release)
+    assert aws.rolls == 1
+    assert aws.live["releaseVersion"] == release
 
 
 def test_a_group_cannot_gain_a_launch_template(aws):
@@ -129,7 +131,8 @@ def test_sound_launch_templates_roll(aws, group, data):
     aws.add_group(**group)
     labels = {"node.kubernetes.io/lifecycle": "spot"}
     aws.ok(update(LaunchTemplate=on_template(aws.add_template_version(**data)), Labels=labels))
-    assert (aws.rolls, aws.attributes("Roll")["Warnings"]) == (1, "")
+    assert aws.rolls == 1
+    assert aws.attributes("Roll")["Warnings"] == ""
 
 
 def test_an_instance_type_beside_the_default_one_only_warns(aws):
@@ -142,7 +145,8 @@ def test_an_instance_type_beside_the_default_one_only_warns(aws):
 def test_a_bare_node_config_only_warns(aws):
     aws.add_group()
     aws.ok(update(LaunchTemplate=on_template(aws.add_template_version(UserData=NODE_CONFIG))))
-    assert (aws.rolls, "bare NodeConfig" in aws.attributes("Roll")["Warnings"]) == (1, True)
+    assert aws.rolls == 1
+    assert "bare NodeConfig" in aws.attributes("Roll")["Warnings"]
 
 
 @pytest.mark.parametrize("action", ["eks:DescribeCluster", "ec2:DescribeLaunchTemplateVersions"])
@@ -158,7 +162,8 @@ def test_no_check_stops_a_rollback(aws):
     aws.add_group(labels={"node-role.kubernetes.io/worker": "x"})
     aws.ok(update(Labels={"node-role.kubernetes.io/worker": "x"}))
     aws.rolled_back(update(Labels={}), fail_at_end=True)
-    assert (aws.live["labels"], aws.rolls) == ({"node-role.kubernetes.io/worker": "x"}, 0)
+    assert aws.live["labels"] == {"node-role.kubernetes.io/worker": "x"}
+    assert aws.rolls == 0
 
 
 @pytest.mark.parametrize("asked", [{"Version": "1.33"}, {"ReleaseVersion": "1.33.0-20260101"}])

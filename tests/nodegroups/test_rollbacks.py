@@ -20,14 +20,18 @@ def test_all_that_changed_is_restored_in_one_roll(aws):
     aws.ok(update(ReleaseVersion=RELEASE, LaunchTemplate=on_template(1), Labels={"tier": "blue"}))
     changed = update(ReleaseVersion=NEWER, LaunchTemplate=on_template(2), Labels={"tier": "green", "new": "x"})
     aws.rolled_back(changed, fail_at_end=True)
-    assert (aws.rolls, aws.live["releaseVersion"], aws.live["launchTemplate"]["version"]) == (2 + 1, RELEASE, "1")
+    assert aws.rolls == 2 + 1
+    assert aws.live["releaseVersion"] == RELEASE
+    assert aws.live["launchTemplate"]["version"] == "1"
     assert aws.live["labels"] == {"tier": "blue"}
 
 
 def test_the_minor_stays_and_the_next_deploys_roll_nothing_needless(aws):
     aws.ok(update(Version="1.32", LaunchTemplate=on_template(1)))
     aws.rolled_back(update(Version="1.33", LaunchTemplate=on_template(2)), fail_at_end=True)
-    assert (aws.rolls, aws.live["version"], aws.live["launchTemplate"]["version"]) == (3, "1.33", "1")
+    assert aws.rolls == 3
+    assert aws.live["version"] == "1.33"
+    assert aws.live["launchTemplate"]["version"] == "1"
     assert "stays on Kubernetes 1.33" in aws.attributes("Roll")["Warnings"]
     aws.ok(update(Version="1.32", LaunchTemplate=on_template(1), Labels={"a": "b"}))
     aws.ok(update(Version="1.33", LaunchTemplate=on_template(1)))
@@ -38,7 +42,9 @@ def test_the_minor_stays_and_the_next_deploys_roll_nothing_needless(aws):
 def test_a_release_that_cannot_go_back_is_a_warning(aws):
     aws.ok(update(ReleaseVersion=RELEASE, LaunchTemplate=on_template(1)))
     aws.rolled_back(update(ReleaseVersion=NEWER, LaunchTemplate=on_template(2)), fail_at_end=True)
-    assert (aws.rolls, aws.live["releaseVersion"], aws.live["launchTemplate"]["version"]) == (3, NEWER, "1")
+    assert aws.rolls == 3
+    assert aws.live["releaseVersion"] == NEWER
+    assert aws.live["launchTemplate"]["version"] == "1"
     assert "EKS refused the roll to release" in aws.attributes("Roll")["Warnings"]
 
 
@@ -47,13 +53,15 @@ def test_fields_that_the_deploy_did_not_change_are_left(aws):
     aws.roll_by_hand(version="1.32", launchTemplate={"name": "web", "version": "2"})
     aws.wait(100)
     aws.rolled_back(update(LaunchTemplate=on_template(1), Labels={"kubernetes.io/x": "1"}))
-    assert (aws.rolls, aws.live["launchTemplate"]["version"]) == (1, "2")
+    assert aws.rolls == 1
+    assert aws.live["launchTemplate"]["version"] == "2"
 
 
 def test_an_alias_means_leave_it(aws):
     aws.ok(update(LaunchTemplate=on_template("$Default")))
     aws.rolled_back(update(LaunchTemplate=on_template(2)), fail_at_end=True)
-    assert (aws.rolls, aws.live["launchTemplate"]["version"]) == (1, "2")
+    assert aws.rolls == 1
+    assert aws.live["launchTemplate"]["version"] == "2"
 
 
 def test_a_cancelled_poller_starts_nothing_more(aws):
@@ -79,7 +87,8 @@ def test_a_failed_rollback_can_be_continued(aws):
     assert aws.deploy(update(LaunchTemplate=on_template(2)), fail_at_end=True).status == "UPDATE_ROLLBACK_FAILED"
     assert "continue-update-rollback" in aws.failures()[0]
     assert aws.continue_rollback().status == "UPDATE_ROLLBACK_COMPLETE"
-    assert (aws.rolls, aws.live["launchTemplate"]["version"]) == (3, "1")
+    assert aws.rolls == 3
+    assert aws.live["launchTemplate"]["version"] == "1"
 
 
 def test_a_group_that_is_gone_does_not_block_a_rollback(aws):
@@ -96,7 +105,9 @@ def test_a_retried_deploy_with_the_same_request_id_starts_fresh_work(aws):
     aws.rolled_back(update(LaunchTemplate=on_template(2)))
     aws.ok(update(LaunchTemplate=on_template(2)))
     _, first, _, second = (answer["RequestId"] for answer in aws.answers("Roll"))
-    assert (first, aws.rolls, aws.live["launchTemplate"]["version"]) == (second, 2, "2")
+    assert first == second
+    assert aws.rolls == 2
+    assert aws.live["launchTemplate"]["version"] == "2"
 
 
 @pytest.mark.parametrize("readings", [{}, {"tokens_replay": False}], ids=str)
@@ -106,7 +117,8 @@ def test_a_roll_whose_id_was_lost_in_a_crash_is_adopted(aws, fails):
     aws.eks.failing_rolls = {1: "PodEvictionFailure"} if fails else {}
     aws.fail_calls("UpdateNodegroupVersion", Crash(), after=True)
     stack = aws.deploy(update(LaunchTemplate=on_template(2)))
-    assert (aws.rolls, stack.status) == (1, "ROLLBACK_COMPLETE" if fails else "CREATE_COMPLETE")
+    assert aws.rolls == 1
+    assert stack.status == ("ROLLBACK_COMPLETE" if fails else "CREATE_COMPLETE")
 
 
 @pytest.mark.parametrize("delay", [0.05, 20, 400])
@@ -127,4 +139,5 @@ def test_a_failed_roll_beside_a_control_plane_upgrade(aws, status):
     del aws.eks.clusters["prod"]
     aws.ok(template)
     aws.eks.failing_rolls[1] = "PodEvictionFailure"
-    assert (aws.deploy(template, parameters=NEW_NODES).status, aws.rolls) == (status, 1)
+    assert aws.deploy(template, parameters=NEW_NODES).status == status
+    assert aws.rolls == 1

@@ -11,10 +11,12 @@ def test_config_then_template_then_version_each_awaited(aws):
     aws.add_group()
     aws.ok(update(Version="1.33", LaunchTemplate=on_template(aws.add_template_version()), Labels={"tier": "green"}))
     config, template, version = aws.eks.updates
-    assert (config.is_roll, aws.rolls) == (False, 2)
+    assert config.is_roll is False
+    assert aws.rolls == 2
     assert config.ends <= template.started
     assert template.ends <= version.started
-    assert (template.request["version"], template.request["releaseVersion"]) == ("1.32", RELEASE)
+    assert template.request["version"] == "1.32"
+    assert template.request["releaseVersion"] == RELEASE
     assert version.request["launchTemplate"] == {"id": TEMPLATE_ID, "version": "2"}
     assert not any(roll.request["force"] for roll in aws.eks.rolls)
     assert (
@@ -27,7 +29,9 @@ def test_single_roll(aws):
     aws.add_group()
     target = on_template(aws.add_template_version())
     aws.ok(update(Version="1.33", LaunchTemplate=target, RollStrategy="SINGLE_ROLL", ForceUpdateEnabled=True))
-    assert (aws.rolls, aws.live["version"], aws.live["launchTemplate"]["version"]) == (1, "1.33", "2")
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.33"
+    assert aws.live["launchTemplate"]["version"] == "2"
     assert aws.eks.rolls[0].request["force"] is True
 
 
@@ -35,13 +39,17 @@ def test_single_roll(aws):
 def test_a_template_roll_moves_neither_minor_nor_release(aws):
     aws.add_group()
     aws.ok(update(LaunchTemplate=on_template(aws.add_template_version())))
-    assert (aws.rolls, aws.live["version"], aws.live["releaseVersion"]) == (1, "1.32", RELEASE)
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.32"
+    assert aws.live["releaseVersion"] == RELEASE
 
 
 def test_a_group_that_matches_is_answered_at_once(aws):
     aws.add_group(labels={"tier": "blue"})
     aws.ok(update(Version="1.32", ReleaseVersion=RELEASE, LaunchTemplate=on_template(1), Labels={"tier": "blue"}))
-    assert (aws.eks.updates, aws.functions.invocations, aws.step_functions.executions) == ([], 1, {})
+    assert aws.eks.updates == []
+    assert aws.functions.invocations == 1
+    assert aws.step_functions.executions == {}
 
 
 def test_a_new_custom_ami_and_a_label_make_exactly_one_roll(aws):
@@ -50,20 +58,26 @@ def test_a_new_custom_ami_and_a_label_make_exactly_one_roll(aws):
     properties = {"Version": "1.33", "LaunchTemplate": on_template(version), "Labels": {"tier": "green"}}
     aws.ok(update(**properties))
     aws.ok(update(**properties, Triggers=2))
-    assert (aws.rolls, aws.live["releaseVersion"], aws.live["labels"]) == (1, "ami-2", {"tier": "green"})
+    assert aws.rolls == 1
+    assert aws.live["releaseVersion"] == "ami-2"
+    assert aws.live["labels"] == {"tier": "green"}
     assert "custom AMI decides" in aws.attributes("Roll")["Warnings"]
 
 
 def test_the_minor_is_derived_from_an_amazon_linux_release(aws):
     aws.add_group(None)
     aws.ok(update(ReleaseVersion="1.33.1-20260601"))
-    assert (aws.rolls, aws.live["version"], aws.live["releaseVersion"]) == (1, "1.33", "1.33.1-20260601")
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.33"
+    assert aws.live["releaseVersion"] == "1.33.1-20260601"
 
 
 def test_a_bottlerocket_release_says_nothing_of_the_minor(aws):
     aws.add_group(None, amiType="BOTTLEROCKET_x86_64", releaseVersion="1.29.0-aaaaaaaa")
     aws.ok(update(ReleaseVersion="1.33.0-ca9b9399"))
-    assert (aws.rolls, aws.live["version"], aws.live["releaseVersion"]) == (1, "1.32", "1.33.0-ca9b9399")
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.32"
+    assert aws.live["releaseVersion"] == "1.33.0-ca9b9399"
 
 
 @pytest.mark.parametrize("names", [{"Id": TEMPLATE_ID, "Name": "web"}, {"Name": "web"}, {}], ids=str)
@@ -80,7 +94,8 @@ def test_latest_rolls_only_when_it_has_moved(aws):
     aws.add_template_version()
     aws.later(30, aws.add_template_version)
     aws.ok(update(LaunchTemplate=on_template("$Latest"), Triggers=1))
-    assert (aws.rolls, aws.live["launchTemplate"]["version"]) == (1, "2")
+    assert aws.rolls == 1
+    assert aws.live["launchTemplate"]["version"] == "2"
 
 
 @pytest.mark.parametrize(
@@ -97,7 +112,8 @@ def test_a_target_that_someone_else_is_reaching_needs_no_roll(aws):
     aws.roll_by_hand(version="1.33")
     aws.wait(10)
     aws.ok(update(Version="1.33"))
-    assert (aws.rolls, aws.attributes("Roll")["Version"]) == (1, "1.33")
+    assert aws.rolls == 1
+    assert aws.attributes("Roll")["Version"] == "1.33"
 
 
 @pytest.mark.parametrize("readings", [{}, {"status_lags_for": 20}], ids=str)
@@ -106,7 +122,8 @@ def test_a_busy_group_is_waited_for_even_if_that_update_fails(aws):
     aws.eks.failing_rolls[1] = "PodEvictionFailure"
     aws.roll_by_hand(version="1.32")
     aws.ok(update(Version="1.33"))
-    assert (aws.rolls, aws.live["version"]) == (2, "1.33")
+    assert aws.rolls == 2
+    assert aws.live["version"] == "1.33"
 
 
 def test_an_upgrading_control_plane_is_waited_for(aws):
@@ -114,7 +131,8 @@ def test_an_upgrading_control_plane_is_waited_for(aws):
     aws.add_group(None)
     aws.eks.upgrade_cluster("prod", "1.33", seconds=120)
     aws.ok(update(Version="1.33"))
-    assert (aws.rolls, aws.live["version"]) == (1, "1.33")
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.33"
 
 
 def test_a_degraded_group_is_not_waited_for(aws):
@@ -130,7 +148,8 @@ def test_a_degraded_group_that_refuses_fails_at_once_with_its_health(aws):
     aws.eks.group("prod/web").degraded = True
     began = aws.clock.now()
     assert "DEGRADED: AsgInstanceLaunchFailures" in aws.rolled_back(update(Version="1.33"))
-    assert (aws.rolls, aws.clock.now() - began < 30) == (0, True)
+    assert aws.rolls == 0
+    assert aws.clock.now() - began < 30
 
 
 def test_a_failed_roll_is_reported_once_with_code_node_and_update(aws):
@@ -141,7 +160,9 @@ def test_a_failed_roll_is_reported_once_with_code_node_and_update(aws):
     assert reason.startswith("PodEvictionFailure: Reached max retries")
     assert "ip-10-0-1-17.ec2.internal" in reason
     assert aws.eks.rolls[0].id in reason
-    assert (aws.rolls, len(aws.failures()), aws.live["version"]) == (1, 1, "1.32")
+    assert aws.rolls == 1
+    assert len(aws.failures()) == 1
+    assert aws.live["version"] == "1.32"
 
 
 def test_a_failed_config_change_starts_no_roll(aws):
@@ -155,7 +176,9 @@ def test_a_minor_below_the_live_one_is_held_and_the_rest_applied(aws):
     aws.add_group()
     target = on_template(aws.add_template_version())
     aws.ok(update(Version="1.31", ReleaseVersion="1.31.1-20250101", LaunchTemplate=target))
-    assert (aws.rolls, aws.live["version"], aws.live["releaseVersion"]) == (1, "1.32", RELEASE)
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.32"
+    assert aws.live["releaseVersion"] == RELEASE
     assert "stays on Kubernetes 1.32" in aws.attributes("Roll")["Warnings"]
 
 
@@ -167,7 +190,8 @@ def test_lowering_the_version_takes_allow_downgrade(aws):
     assert "AllowDowngrade" in aws.rolled_back(update(Version="1.32"))
     assert aws.rolls == 1
     aws.ok(update(Version="1.32", AllowDowngrade=True))
-    assert (aws.rolls, aws.live["version"]) == (2, "1.32")
+    assert aws.rolls == 2
+    assert aws.live["version"] == "1.32"
 
 
 def test_every_way_to_name_a_group_gives_one_physical_id(aws):
@@ -184,14 +208,17 @@ def test_an_unknown_group_is_named(aws):
 def test_delete_changes_nothing(aws):
     aws.add_group(None)
     aws.ok(update(Labels={"a": "b"}))
-    assert (aws.delete().status, len(aws.eks.updates), aws.live["labels"]) == ("DELETE_COMPLETE", 1, {"a": "b"})
+    assert aws.delete().status == "DELETE_COMPLETE"
+    assert len(aws.eks.updates) == 1
+    assert aws.live["labels"] == {"a": "b"}
 
 
 @pytest.mark.parametrize("typed", ["v1.33", "1.33.2", 1.33, " 1.33 "])
 def test_versions_as_people_type_them(aws, typed):
     aws.add_group(None)
     aws.ok(update(Version=typed, ReleaseVersion="", LaunchTemplate={"Id": "", "Version": ""}))
-    assert (aws.rolls, aws.live["version"]) == (1, "1.33")
+    assert aws.rolls == 1
+    assert aws.live["version"] == "1.33"
 
 
 def test_each_poll_logs_the_step_the_update_and_the_time(aws):

@@ -37,7 +37,8 @@ def test_an_update_that_fails_repeats_the_incoming_id(aws):
 def test_a_delete_never_guesses_the_phase(aws):
     aws.ok(job("a"))
     aws.guard.forbidden.add("cloudformation:DescribeStacks")
-    assert (aws.delete().status, aws.active()) == ("DELETE_FAILED", [1])
+    assert aws.delete().status == "DELETE_FAILED"
+    assert aws.active() == [1]
     assert "cloudformation:DescribeStacks" in aws.failures()[0]
 
 
@@ -58,7 +59,8 @@ def test_a_255_character_logical_id(aws):
         **links(2, "R" * 254, Version="1.33", ServiceTimeout=80),
     }
     aws.ok(stack(**resources))
-    assert (aws.rolls, len(aws.attributes("J" * 255)["JobDefinitionName"])) == (1, 128)
+    assert aws.rolls == 1
+    assert len(aws.attributes("J" * 255)["JobDefinitionName"]) == 128
 
 
 @pytest.mark.parametrize("readings", [{}, {"timeout_among_properties": False}], ids=str)
@@ -85,11 +87,16 @@ def test_a_function_that_keeps_crashing_is_answered_for_by_the_waiter(aws):
 def test_a_bug_becomes_a_verdict_that_quotes_no_values(aws):
     aws.expects_bugs = True
 
-    def garble(call, proceed):
-        return (200, {}, b'{"hunter2": 1}') if call.operation == "RegisterJobDefinition" else proceed()
+    def quote_the_image(call, proceed):
+        if call.operation == "RegisterJobDefinition":
+            raise ValueError(f"cannot use {call.params['containerProperties']['image']}")
+        return proceed()
 
-    aws.network.interceptors.append(garble)
-    assert "Unexpected KeyError in cfn-rollout" in aws.rolled_back(job())
+    aws.network.interceptors.append(quote_the_image)
+    reason = aws.rolled_back(job("hunter2"))
+    assert "Unexpected ValueError in cfn-rollout" in reason
+    assert "hunter2" not in reason
+    assert "hunter2" not in aws.functions.log.getvalue()
 
 
 def test_an_oversized_reason_keeps_its_start(aws):

@@ -21,7 +21,8 @@ def test_create_failed(box):
 def test_create_cancelled_by_a_sibling(box):
     box.deploy(stack(A=thing(N=1, Ignore="Create"), B=thing("B", Fail="Create")))
     ((_, physical_id, _, status),) = [each for each in sent(box, 2) if each[2] == "1"]
-    assert (physical_id.startswith("app-A-"), status) == (True, "ROLLBACK_IN_PROGRESS")
+    assert physical_id.startswith("app-A-")
+    assert status == "ROLLBACK_IN_PROGRESS"
 
 
 def test_update_gave_a_new_id(box):
@@ -70,7 +71,8 @@ def test_a_failed_cleanup_delete_is_tried_three_times_and_abandoned(box):
 def test_silence_times_out(box, timeout, seconds):
     events = box.deploy(stack(A=thing(Ignore="Create", ServiceTimeout=timeout))).events
     started, failed = [event for event in events if event.logical_id == "A"][:2]
-    assert (failed.at - started.at, "did not receive a response" in failed.reason) == (seconds, True)
+    assert failed.at - started.at == seconds
+    assert "did not receive a response" in failed.reason
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ def test_batch_pages_in_no_order_and_refuses_jobs_on_inactive_revisions(aws):
         aws.register_by_hand()
     pages = list(batch.get_paginator("describe_job_definitions").paginate(jobDefinitionName="report"))
     numbers = [each["revision"] for page in pages for each in page["jobDefinitions"]]
-    assert (len(pages), sorted(numbers) == list(range(1, 151)), numbers == sorted(numbers)) == (2, True, False)
+    assert len(pages) == 2
+    assert sorted(numbers) == list(range(1, 151))
+    assert numbers != sorted(numbers)
     assert batch.describe_job_definitions(jobDefinitions=["report"])["jobDefinitions"] == []
     batch.deregister_job_definition(jobDefinition="report:1")
     with pytest.raises(ClientError, match="not in ACTIVE status"):
@@ -73,4 +75,6 @@ def test_a_roll_is_slow_fails_late_and_leaves_the_old_values(aws):
     aws.wait(100)
     update = eks.describe_update(name="prod", nodegroupName="web", updateId=update_id)["update"]
     group = eks.describe_nodegroup(**NAMES)["nodegroup"]
-    assert (update["status"], group["status"], group["launchTemplate"]["version"]) == ("Failed", "ACTIVE", "1")
+    assert update["status"] == "Failed"
+    assert group["status"] == "ACTIVE"
+    assert group["launchTemplate"]["version"] == "1"

@@ -44,7 +44,8 @@ def deploy(text):
 )
 def test_intrinsics(expression, value):
     stack = deploy(f"Outputs:\n  Out:\n    Value: {expression}\n")
-    assert (stack.outputs, list(stack.resources)) == ({"Out": value}, ["Name"])
+    assert stack.outputs == {"Out": value}
+    assert list(stack.resources) == ["Name"]
 
 
 def test_a_placeholders_list_has_every_item():
@@ -62,7 +63,8 @@ def test_a_placeholders_list_has_every_item():
 )
 def test_what_the_template_itself_lacks_is_not_made_up(expression, cause):
     stack = deploy(f"Outputs:\n  Out:\n    Value: {expression}\n")
-    assert (stack.status, any(cause in event.reason for event in stack.events)) == ("ROLLBACK_COMPLETE", True)
+    assert stack.status == "ROLLBACK_COMPLETE"
+    assert any(cause in event.reason for event in stack.events)
 
 
 @pytest.mark.parametrize(

@@ -44,25 +44,19 @@ def test_revision_tags_the_input_hash_and_the_made_up_name(stored):
     )
     revision = ownership.read(ownership.Revision(entry["arn"], name, 1, entry["tags"]))
     assert ownership.from_arn(entry["arn"]).name == name
-    assert (revision.origin.owner, revision.origin.input) == (
-        ownership.Owner.of(entry["stack_id"], entry["logical_id"]),
-        given.input_hash(name),
-    )
-    assert (revision.is_current, revision.state.retention, ownership.keys_we_set(revision)) == (
-        True,
-        given.retention,
-        ["team"],
-    )
+    assert revision.origin.owner == ownership.Owner.of(entry["stack_id"], entry["logical_id"])
+    assert revision.origin.input == given.input_hash(name)
+    assert revision.is_current is True
+    assert revision.state.retention == given.retention
+    assert ownership.keys_we_set(revision) == ["team"]
 
 
 def test_physical_ids(stored):
     (held,) = held_values.read(stored["baseline"]["physical_id"])
     given = held_values.parse(stored["baseline"]["properties"])
-    assert (held.is_for(given), held.values, held_values.write(held)) == (
-        True,
-        given.values,
-        stored["baseline"]["physical_id"],
-    )
+    assert held.is_for(given) is True
+    assert held.values == given.values
+    assert held_values.write(held) == stored["baseline"]["physical_id"]
     assert GroupName("prod", "web").physical_id == stored["update_physical_id"]
 
 
@@ -145,4 +139,5 @@ def test_a_newer_payload_is_answered_not_guessed_at(aws):
     aws.functions.handler = lambda event, context: handler(
         {**event, "Format": 99} if "Format" in event else event, context
     )
-    assert ("from a newer provider" in aws.rolled_back(update(Version="1.33")), aws.rolls) == (True, 0)
+    assert "from a newer provider" in aws.rolled_back(update(Version="1.33"))
+    assert aws.rolls == 0
