@@ -25,7 +25,7 @@ from support.linting import findings
 from support.templates import NODE_ROLE, ROOT, job
 
 README = ROOT / "README.md"
-PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [README, *ROOT.glob("CONTRIBUTING.md"), *ROOT.glob("SECURITY.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks_of(page, language):
@@ -114,7 +114,7 @@ def test_commands(page, text, tmp_path, monkeypatch, request):
 
 
 @pytest.mark.parametrize("form", ["transform", "adopted"])
-@pytest.mark.parametrize("page", [ROOT / "docs/nodegroup-guide.md"], ids=["guide"])
+@pytest.mark.parametrize("page", [ROOT / "docs/guides/adopt.md"], ids=["guide"])
 @pytest.mark.usefixtures("installed_as_told")
 def test_the_guides_stack_adopts_changes_and_leaves(aws, form):
     native, adopted = (read_template(ROOT / f"docs/examples/nodegroup-{name}.yaml") for name in ("native", form))

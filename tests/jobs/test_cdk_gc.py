@@ -13,7 +13,7 @@ from cfn_rollout.sandbox.transport import loopback, wire
 from support.templates import ROOT, job
 
 DAY = 86400
-(LINE,) = re.findall(r"^cdk gc .*", (ROOT / "docs/batch-guide.md").read_text(), re.M)
+(LINE,) = re.findall(r"^cdk gc .*", (ROOT / "docs/guides/batch.md").read_text(), re.M)
 BOOTSTRAP = {
     "StackName": "CDKToolkit",
     "StackStatus": "CREATE_COMPLETE",

@@ -1,4 +1,4 @@
-"""The recipes of docs/batch-guide.md, run from its own examples. Old revisions must take jobs throughout."""
+"""The recipes of docs/guides/batch.md, run from its own examples. Old revisions must take jobs throughout."""
 
 import copy
 import json
@@ -21,7 +21,7 @@ from support.iam import allows
 from support.templates import ROOT, job, resource, stack
 
 DAY = 86400
-GUIDE = (ROOT / "docs/batch-guide.md").read_text()
+GUIDE = (ROOT / "docs/guides/batch.md").read_text()
 GRANTED, RETAINED, MOVED, LEFT = (decode(text, "guide") for text in re.findall(r"```yaml\n(.*?)```", GUIDE, re.S))
 
 
