@@ -151,7 +151,8 @@ class SharedNamesHistory(History):
         readings=READINGS, jobs=st.dictionaries(IDS, st.builds(Job, NAMES, IMAGES, POLICIES, RETAIN), min_size=1)
     )
     def start(self, readings, jobs):
-        self.open(readings)
+        # These histories outlast a response URL, and nobody can answer to one that has expired.
+        self.open({**readings, "retry_signs_url_anew": True})
         self.operator, self.removed = Operator(self.aws), {}
         self.operator.deploy(jobs)
 

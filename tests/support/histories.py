@@ -7,10 +7,13 @@ from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 from cfn_rollout.sandbox.readings import Readings
 from support.account import Account
 
+# The baseline rests on how the native group behaves, so only the probes flip these.
+_TAKEN_AS_GIVEN = ("native_compares_templates", "native_resends_all_versions")
 READINGS = st.fixed_dictionaries(
     {
         name: st.sampled_from([value, not value] if isinstance(value, bool) else [0, 5])
         for name, value in vars(Readings()).items()
+        if name not in _TAKEN_AS_GIVEN
     }
 )
 DELIVERIES = st.sampled_from([[0.05], [0.05], [0.05, 0.05], [0.05, 4], [3, 45]])

@@ -46,6 +46,9 @@ class Operator:
 
     def deploy(self, trouble=NO_TROUBLE, *, disable_rollback=False):
         """Continues a rollback that fails. Returns the last status."""
+        if not self.good:
+            # A stack that is made anew cannot know what its predecessor left unbaked. The docs say so.
+            self._promotions = fleet.Promotions()
         self._deploy = self._deploy or Deploy(self.good, {role: self.live(role) for role in self.good})
         resources = {}
         for role, spec in self.specs.items():
