@@ -9,27 +9,29 @@ from pathlib import Path
 
 import aws_cdk as cdk
 import pytest
+import yaml
 from aws_cdk import aws_batch, aws_ec2, aws_eks, aws_iam, aws_logs, aws_ssm
 from cfnlint.rules import Rules
-from click.testing import CliRunner
 
-from cfn_rollout.cli import main
 from cfn_rollout.deploy import template
 from cfn_rollout.lint.check import DEPLOY_RULES, LEAVING_RULE
 from cfn_rollout.runtime.transform.settings import LINK_PROPERTIES
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.rehearsal import existing
 from cfn_rollout.templates.reading import decode, read_template
+from cfn_rollout_cdk import JobDefinitionRevision
 from support.cdk import ecs_job, l2_group, network, synth
 from support.linting import findings
+from support.manual import README, Terminal, blocks_of, install_as_told, run_cli
 from support.templates import NODE_ROLE, ROOT, job
 
-README = ROOT / "README.md"
 PAGES = [README, *ROOT.glob("CONTRIBUTING.md"), *ROOT.glob("SECURITY.md"), *sorted(ROOT.glob("docs/**/*.md"))]
+RECOMMENDED = "/aws/service/eks/optimized-ami/1.33/amazon-linux-2023/x86_64/standard/recommended/release_version"
+PATCHED = "1.33.9-20270101"
 
 
-def blocks_of(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+def on_page(name):
+    return pytest.mark.parametrize("page", [ROOT / "docs" / name], ids=[name])
 
 
 def blocks(language):
@@ -42,11 +44,7 @@ def blocks(language):
 
 @pytest.fixture
 def installed_as_told(aws, console, page):
-    """The provider may do just what the page's first install line grants, or else the README's."""
-    lines = [line for each in (page, README) for text in blocks_of(each, "sh") for line in text.splitlines()]
-    line = next(line for line in lines if line.startswith("cfn-rollout install"))
-    result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    install_as_told(aws, page)
     role = {"Value": NODE_ROLE, "Export": {"Name": "node-role-arn"}}
     aws.ok({"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}, "Outputs": {"Role": role}}, "cluster")
 
@@ -55,6 +53,10 @@ def installed_as_told(aws, console, page):
 @pytest.mark.usefixtures("installed_as_told")
 def test_yaml(aws, text):
     document = decode(text, "example")
+    if "repos" in document:
+        offered = [hook["id"] for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())]
+        assert [hook["id"] for repo in document["repos"] for hook in repo["hooks"]] == offered
+        return
     if "Resources" not in document:
         assert existing.parse(document)["nodegroups"]
         return
@@ -97,27 +99,64 @@ def test_commands(page, text, tmp_path, monkeypatch, request):
         aws.ok(job())
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     monkeypatch.chdir(tmp_path)
-    for program, *arguments in (shlex.split(line, comments=True) for line in text.splitlines()):
+    for line in text.splitlines():
+        program, *arguments = shlex.split(line, comments=True)
         if program == "cd":
             monkeypatch.chdir(arguments[0])
         elif program == "make":
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
         elif program == "cfn-lint":
             subprocess.run([Path(sys.executable).with_name(program), *arguments], check=True)
+        elif program == "echo":
+            content, _, name = arguments
+            Path(name).write_text(content)
         else:
-            redirect = arguments.index(">") if ">" in arguments else len(arguments)
-            result = CliRunner().invoke(main, arguments[:redirect], catch_exceptions=False)
-            for name in arguments[redirect + 1 :]:
-                Path(name).write_bytes(result.stdout_bytes)
-            assert program == "cfn-rollout", result.output
-            assert result.exit_code == 0, result.output
+            run_cli(line)
 
 
-@pytest.mark.parametrize("form", ["transform", "adopted"])
-@pytest.mark.parametrize("page", [ROOT / "docs/guides/adopt.md"], ids=["guide"])
+@pytest.fixture
+def terminal(aws, installed_as_told, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "docs/examples", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return Terminal(aws)
+
+
+@pytest.fixture
+def patch_is_due(aws, terminal):
+    """Deploys a template, and then AWS publishes a release."""
+
+    def deploy(path):
+        terminal.deploy(path)
+        aws.parameters.values[RECOMMENDED] = PATCHED
+
+    return deploy
+
+
+def release(aws, group="shop"):
+    return aws.eks.group(f"prod/{group}").values["releaseVersion"]
+
+
+def not_printed(page, output):
+    """The lines that the page quotes as output, and that the commands did not print."""
+    (quoted,) = blocks_of(page, "text")
+    return [line for line in quoted.splitlines() if line not in output]
+
+
+@on_page("guides/adopt.md")
+def test_adopting(aws, page, terminal):
+    adopt, change, leave = blocks_of(page, "console")
+    terminal.deploy("nodegroup-native.yaml")
+    assert not_printed(page, terminal.run(adopt)) == []
+    assert aws.rolls == 0
+    terminal.run(change)
+    terminal.run(leave)
+    assert [roll.params["LaunchTemplateVersion"] for roll in aws.eks.rolls] == ["2", "2"]
+
+
+@on_page("guides/adopt.md")
 @pytest.mark.usefixtures("installed_as_told")
-def test_the_guides_stack_adopts_changes_and_leaves(aws, form):
-    native, adopted = (read_template(ROOT / f"docs/examples/nodegroup-{name}.yaml") for name in ("native", form))
+def test_adopting_without_the_macro_after_a_rollback(aws):
+    native, adopted = (read_template(ROOT / f"docs/examples/nodegroup-{name}.yaml") for name in ("native", "adopted"))
     changed = {"DiskSize": "80", "Tier": "green"}
     aws.ok(native)
     assert "cannot be combined" in aws.rolled_back(native, parameters=changed)
@@ -128,13 +167,117 @@ def test_the_guides_stack_adopts_changes_and_leaves(aws, form):
     assert [roll.params["LaunchTemplateVersion"] for roll in aws.eks.rolls] == ["4", "4"]
 
 
+@on_page("guides/patch.md")
+def test_patching(aws, page, terminal, patch_is_due):
+    (patch,) = blocks_of(page, "console")
+    patch_is_due("patch.yaml")
+    assert PATCHED in terminal.run(patch)
+    assert release(aws) == PATCHED
+
+
+@on_page("guides/canary.md")
+def test_the_canary(aws, page, terminal, patch_is_due):
+    (patch,) = blocks_of(page, "console")
+    patch_is_due("canary.yaml")
+    terminal.run(patch)
+    assert [release(aws, group) for group in ("canary", "web", "workers")] == [PATCHED] * 3
+
+
+@on_page("guides/upgrade-kubernetes.md")
+def test_upgrading_and_going_back(aws, page, terminal):
+    upgrade, go_back = blocks_of(page, "console")
+    terminal.deploy("upgrade.yaml")
+    terminal.run(upgrade)
+    assert aws.eks.group("shop/web").values["version"] == "1.33"
+    terminal.run(go_back)
+    assert aws.eks.group("shop/web").values["version"] == "1.32"
+
+
+@on_page("guides/blocked-drain.md")
+def test_a_blocked_drain(aws, page, terminal):
+    look, retry = blocks_of(page, "console")
+    aws.eks.roll_seconds, aws.eks.fail_roll_after = (lambda _: 1500), {1: 1400}
+    aws.eks.failing_rolls = dict.fromkeys((1, 2), "PodEvictionFailure")
+    terminal.deploy("nodegroup-transform.yaml")
+    terminal.deploy("nodegroup-transform.yaml", parameters={"DiskSize": "80"}, fails=True)
+    shown = terminal.run(look)
+    assert re.search(r"PodEvictionFailure.*ec2\.internal.*1 of 2 nodes", shown)
+    aws.eks.failing_rolls = {aws.rolls + 1: "PodEvictionFailure"}
+    terminal.run(retry)
+    (group,) = aws.eks.group_names
+    assert int(aws.node_data(group)["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"]) == 80
+
+
+@on_page("guides/wedged-stack.md")
+@pytest.mark.parametrize("keeps_nodes", [False, True])
+def test_a_wedged_stack(aws, page, terminal, patch_is_due, keeps_nodes):
+    look, resume, skip = blocks_of(page, "console")
+    patch_is_due("patch.yaml")
+    aws.eks.failing_rolls = {2: "PodEvictionFailure"}
+    terminal.deploy("patch.yaml", parameters={"Patch": "2027-01"}, fails=True, fail_at_end=True)
+    assert not_printed(page, terminal.run(look)) == []
+    terminal.run(skip if keeps_nodes else resume)
+    assert aws.stack().status == "UPDATE_ROLLBACK_COMPLETE"
+    assert (release(aws) == PATCHED) == keeps_nodes
+
+
+@on_page("guides/express-mode.md")
+@pytest.mark.parametrize("tries_again", [True, False])
+def test_rollback_disabled(aws, page, terminal, patch_is_due, tries_again):
+    fail, again, undo = blocks_of(page, "console")
+    patch_is_due("patch.yaml")
+    aws.eks.failing_rolls = {1: "PodEvictionFailure"}
+    assert not_printed(page, terminal.run(fail)) == []
+    terminal.run(again if tries_again else undo)
+    assert aws.stack().status == ("UPDATE_COMPLETE" if tries_again else "UPDATE_ROLLBACK_COMPLETE")
+    assert (release(aws) == PATCHED) == tries_again
+
+
+@on_page("guides/ci.md")
+def test_planning_in_ci(page, terminal, patch_is_due):
+    (gate,) = blocks_of(page, "console")
+    patch_is_due("patch.yaml")
+    terminal.run(gate)
+    shutil.copy("patch.yaml", "template.yaml")
+    Path("production.json").write_text('["Patch=2027-01"]')
+    steps = yaml.safe_load(Path("github-actions-plan.yml").read_text())["jobs"]["plan"]["steps"]
+    terminal.run(next(step["run"] for step in steps if step.get("name") == "Plan"))
+    assert PATCHED in Path("plan.md").read_text()
+
+
+@on_page("plan.md")
+def test_the_commands_of_plan(aws, page, terminal, patch_is_due):
+    patch_is_due("patch.yaml")
+    shutil.copy("patch.yaml", "template.yaml")
+    app = cdk.App(outdir=str(Path("cdk.out").resolve()))
+    JobDefinitionRevision(stack := cdk.Stack(app, "App"), "Revisions", job_definition=ecs_job(stack))
+    app.synth()
+    assert PATCHED in terminal.run("".join(blocks_of(page, "console")))
+
+
+@on_page("status.md")
+def test_the_commands_of_status(aws, page, terminal, patch_is_due):
+    patch_is_due("patch.yaml")
+    aws.start(read_template(Path("patch.yaml")), parameters={"Patch": "2027-01"})
+    aws.wait(60)
+    shown = terminal.run("".join(blocks_of(page, "console")))
+    assert f"rolling to release {PATCHED}" in shown
+    assert "UPDATE_COMPLETE" in shown
+
+
+def anchors_of(page):
+    text = page.read_text()
+    headings = re.findall(r"^#+ (.*)", text, re.M)
+    slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    return slugs + re.findall(r'<a id="([^"]+)"', text)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists()
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
-        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors_of(target)
 
 
 @pytest.mark.parametrize(

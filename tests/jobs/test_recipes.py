@@ -3,21 +3,21 @@
 import copy
 import json
 import re
+import shlex
 from pathlib import Path
 
 import aws_cdk as cdk
 import boto3
 import pytest
 from aws_cdk import aws_ssm as ssm
-from click.testing import CliRunner
 from moto.ecr.models import ecr_backends
 
-from cfn_rollout.cli import main
 from cfn_rollout.templates.reading import decode
 from cfn_rollout_cdk import JobDefinitionRevision
 from support.account import Account
 from support.cdk import ecs_job, synth
 from support.iam import allows
+from support.manual import held_to, run_cli
 from support.templates import ROOT, job, resource, stack
 
 DAY = 86400
@@ -34,8 +34,12 @@ def image_run_by(aws, reference):
     return aws.batch.resolve(reference).image
 
 
-def revisions(*arguments):
-    return CliRunner().invoke(main, ["revisions", *arguments], catch_exceptions=False).output
+def revisions(aws, *arguments):
+    """Held to the guide's table of permissions, where a row names its service once."""
+    rows = re.findall(r"^\| .* \| `(\w+):(.*)` \|$", GUIDE, re.M)
+    actions = [f"{service}:{name}" for service, names in rows for name in names.split("`, `")]
+    with held_to(aws, [{"Effect": "Allow", "Action": actions, "Resource": "*"}]):
+        return run_cli(shlex.join(["cfn-rollout", "revisions", *arguments]))
 
 
 def importing(export):
@@ -69,7 +73,7 @@ def test_moving_one_without_a_name(aws):
     native = job("old", kind="AWS::Batch::JobDefinition", JobDefinitionName=None)
     held = aws.ok(native).resources["Job"].physical_id
     aws.ok(stack(Job={**native["Resources"]["Job"], "DeletionPolicy": "Retain"}))
-    (listed,) = json.loads(revisions("--stack", "app", "--json"))
+    (listed,) = json.loads(revisions(aws, "--stack", "app", "--json"))
     aws.ok(changed(MOVED, "Report", JobDefinitionName=listed["name"]))
     assert image_run_by(aws, held) == "old"
     assert image_run_by(aws, listed["name"]) == "report:0.0.1"
@@ -116,7 +120,7 @@ def test_leaving(by_name):
         aws.rolled_back(LEFT, fail_at_end=True)
         aws.ok(LEFT)
         assert [image_run_by(aws, f"report{number}") for number in (":1", ":2", "")] == ["a", "b", "report:0.0.1"]
-        assert "Retired: 1, 2." in revisions("report", "--prune", "--yes")
+        assert "Retired: 1, 2." in revisions(aws, "report", "--prune", "--yes")
 
 
 def test_leaving_in_cdk(aws):
@@ -160,4 +164,4 @@ def test_the_lifecycle_policy_spares_what_was_deployed(aws, request):
     expired = list(expired_by(json.loads(policy)["rules"], ages))
     ecr.batch_delete_image(repositoryName="report", imageIds=[{"imageTag": tag} for tag in expired])
     assert expired == ["branch-7"]
-    assert [each["images"][0]["status"] for each in json.loads(revisions("report", "--json"))] == ["present"] * 2
+    assert [each["images"][0]["status"] for each in json.loads(revisions(aws, "report", "--json"))] == ["present"] * 2
