@@ -158,6 +158,14 @@ def test_what_the_installed_provider_is_not_allowed(aws):
     assert f"role {NODE_ROLE}" in warnings
 
 
+@pytest.mark.parametrize(("macro", "is_checked"), [("CfnRollout", True), ("CfnRolloutOther", False)])
+def test_a_transformed_group_is_held_to_the_provider_that_serves_the_macro(aws, macro, is_checked):
+    aws.install(ClusterNames="staging", TransformName=macro)
+    report = planned(aws, adopted())
+    assert ("cluster prod" in " ".join(report["warnings"])) == is_checked
+    assert ("rights were not checked" in " ".join(report["not_checked"])) != is_checked
+
+
 def test_a_canary_by_its_parameter_and_a_firing_alarm(aws):
     template = read_template(ROOT / "docs/examples/canary.yaml")
     aws.ok(template)

@@ -11,6 +11,7 @@ from cfn_rollout.live.stack import LiveStack, StackResource
 from cfn_rollout.runtime.handler import NODEGROUP_UPDATE, RESOURCES
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.protocol import history
+from cfn_rollout.runtime.transform.expand import declared_names
 from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.values import text
@@ -63,7 +64,8 @@ def read(
     found.resolved = surroundings.resolve_beforehand(new, found.deployed)
     surroundings.read(account, new, found.resolved, stack_id)
     ours = [each for key, each in found.resolved.items() if new.resources[key]["Type"] in RESOURCES]
-    found.providers = rights.providers(account, (str(each.get("ServiceToken")) for each in ours))
+    tokens = (str(each.get("ServiceToken")) for each in ours)
+    found.providers = rights.providers(account, tokens, declared_names(new_body))
     found.unread_parameters = {
         key
         for key, declared in plain_map(body.get("Parameters")).items()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from cfn_rollout.live import stack as live_stack
@@ -14,13 +14,18 @@ _ROLE = re.compile(r'RoleArn": "([^"]+)"')
 _NOUNS = {"JobDefinitionNames": "job definition", "ClusterNames": "cluster", "PassRoleArns": "role"}
 
 
-def providers(account: LiveAccount, tokens: Iterable[str]) -> dict[str, live_stack.LiveStack]:
-    """The stack behind each token, where an export leads to one that `install` made."""
+def providers(account: LiveAccount, tokens: Iterable[str], macros: Collection[str]) -> dict[str, live_stack.LiveStack]:
+    """The stack behind each token, where an export leads to one that `install` made.
+
+    What the transform made has the usual export's name for a token. That stack counts only if it serves the macro.
+    """
     found = {}
     for token in set(tokens):
-        for stack_id in {export.stack_id for export in account.exports().values() if export.value == token}:
-            stack = _describe(account, stack_id)
-            if stack and _NOUNS.keys() <= stack.parameters.keys():
+        for name, export in account.exports().items():
+            stack = _describe(account, export.stack_id) if token in (name, export.value) else None
+            if stack is None or not _NOUNS.keys() <= stack.parameters.keys():
+                continue
+            if token == export.value or stack.parameters.get("TransformName") in macros:
                 found[token] = stack
     return found
 
