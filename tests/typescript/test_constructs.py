@@ -219,6 +219,8 @@ def test_an_imported_launch_template_goes_by_its_number(ts):
     assert resources["LaunchTemplate"] == {"LaunchTemplateName": "theirs", "Version": "3"}
 
 
+BEST_FIT = {"allocationStrategy": "BEST_FIT"}
+NAMED_AND_REPLACED = {"replaceComputeEnvironment": True, "computeEnvironmentName": "fixed"}
 ERRORS = {
     "keepLast is 0": ("job", "v1", "report", {"keepLast": 0}),
     "RESTORE, which is for nodes": ("job", "v1", "report", {"onRollback": "RESTORE"}),
@@ -246,8 +248,10 @@ ERRORS = {
     "no line opens a part": ("environment", MIME.replace("--B", "--C")),
     "16 KB": ("environment", "x" * 17_000),
     "PowerShell": ("environment", "<powershell>"),
-    "Use BEST_FIT_PROGRESSIVE": ("environment", MIME, False, {"allocationStrategy": "BEST_FIT"}),
-    "fixed name": ("environment", MIME, False, {"replaceComputeEnvironment": True, "computeEnvironmentName": "fixed"}),
+    "Use BEST_FIT_PROGRESSIVE in a new environment": ("environment", MIME, False, BEST_FIT),
+    "to true and drop the name": ("environment", MIME, False, {**BEST_FIT, "computeEnvironmentName": "fixed"}),
+    "Drop the name, or set replaceComputeEnvironment to false": ("environment", MIME, False, NAMED_AND_REPLACED),
+    r"Drop the name\.": ("environment", MIME, False, {**NAMED_AND_REPLACED, **BEST_FIT}),
     "Import it with a number": ("importedTemplate", "$Latest"),
     "letters and digits": ("parameter", "v1", {"deployedId": "app/Image"}),
 }

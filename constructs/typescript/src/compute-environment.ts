@@ -70,22 +70,31 @@ function obstaclesToEdits(environment: CfnComputeEnvironment): string[] {
   if (!computeResources || /^FARGATE/i.test(String(resources.type))) {
     return ['Only a managed compute environment on EC2 takes a launch template.'];
   }
-  if (replaces === true && environment.stack.resolve(computeEnvironmentName)) {
-    return [
-      'A launch template edit needs a replacement, which the fixed name prevents. Set replaceComputeEnvironment to false, or drop the name.',
-    ];
+  const isNamed = Boolean(environment.stack.resolve(computeEnvironmentName));
+  const inPlace = obstaclesInPlace(resources.allocationStrategy, environment.stack.resolve(serviceRole));
+  if (replaces === true && isNamed) {
+    const otherWay = inPlace.length > 0 ? '' : ', or set replaceComputeEnvironment to false';
+    return [`A launch template edit needs a replacement, which the fixed name prevents. Drop the name${otherWay}.`];
   }
   if (replaces !== false) return [];
-  const errors = [];
-  if ((resources.allocationStrategy ?? 'BEST_FIT') === 'BEST_FIT') {
-    errors.push('With the strategy BEST_FIT, Batch refuses a launch template edit. Use BEST_FIT_PROGRESSIVE.');
+  return inPlace.map(
+    ({ cause, remedy }) =>
+      `With ${cause}, Batch refuses a launch template edit. ${remedy} in a new environment. ` +
+      `For a deployed one, set replaceComputeEnvironment to true${isNamed ? ' and drop the name' : ''}.`,
+  );
+}
+
+/** What keeps Batch from updating an environment in place. */
+function obstaclesInPlace(strategy: unknown, role: unknown): { cause: string; remedy: string }[] {
+  const obstacles = [];
+  if ((strategy ?? 'BEST_FIT') === 'BEST_FIT') {
+    obstacles.push({ cause: 'the strategy BEST_FIT', remedy: 'Use BEST_FIT_PROGRESSIVE' });
   }
-  const role = environment.stack.resolve(serviceRole);
   if (
     ('Fn::GetAtt' in fieldsOf(role) || sketch(role).includes('role/')) &&
     !sketch(role).includes('AWSServiceRoleForBatch')
   ) {
-    errors.push('With a role of its own, Batch refuses a launch template edit. Leave serviceRole out.');
+    obstacles.push({ cause: 'a role of its own', remedy: 'Leave serviceRole out' });
   }
-  return errors;
+  return obstacles;
 }
