@@ -27,7 +27,7 @@ def test_no_credentials_or_endpoint_lead_out(monkeypatch, service):
 
 
 def test_batch_pages_in_no_order_and_refuses_jobs_on_inactive_revisions(aws):
-    batch = clients.client("batch")
+    batch = boto3.client("batch")
     for _ in range(150):
         aws.register_by_hand()
     pages = list(batch.get_paginator("describe_job_definitions").paginate(jobDefinitionName="report"))

@@ -32,10 +32,11 @@ class Account:
         from botocore import exceptions
         from botocore.config import Config
 
+        from cfn_rollout.deploy.service_models import full_session
         from cfn_rollout.runtime import aws
 
         try:
-            session = boto3.Session(profile_name=self.profile, region_name=self.region)
+            session = boto3.Session(botocore_session=full_session(), profile_name=self.profile, region_name=self.region)
             config = Config(retries={"mode": "standard", "total_max_attempts": 4})
             yield functools.partial(session.client, endpoint_url=self.endpoint_url, config=config)
         except exceptions.NoCredentialsError as error:

@@ -1,6 +1,7 @@
 """AWS clients, and what their errors mean."""
 
 import functools
+import json
 import os
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,7 +17,7 @@ from botocore.utils import parse_timestamp
 
 from cfn_rollout.runtime import watchdog
 
-# Exists in the zip only. Lambda's own SDK may be older: it would refuse new fields, and drop them from replies.
+# Lambda's SDK, or the user's, may be older: it would refuse new fields, and drop them from replies.
 BUNDLED_MODELS = Path(__file__).parent / "models"
 
 _THROTTLED = {"Throttling", "ThrottlingException", "TooManyRequestsException", "RequestLimitExceeded"}
@@ -43,8 +44,11 @@ def _timestamp(value: str | float) -> datetime:
     return parse_timestamp(value)  # type: ignore[arg-type]
 
 
+@functools.cache
 def service_model(service: str) -> dict[str, Any]:
-    model: dict[str, Any] = _session().get_component("data_loader").load_service_model(service, "service-2")
+    """The package's own, which has only the operations that a descriptor names."""
+    (path,) = BUNDLED_MODELS.glob(f"{service}/*/service-2.json")
+    model: dict[str, Any] = json.loads(path.read_bytes())
     return model
 
 

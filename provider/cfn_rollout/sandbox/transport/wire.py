@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape
 
 from botocore import xform_name
 
-from cfn_rollout.runtime import aws
+from cfn_rollout.sandbox.service_models import full_model
 from cfn_rollout.sandbox.services.base import ServiceError
 
 Reply = tuple[int, dict[str, str], bytes]
@@ -72,7 +72,7 @@ def _read_rest(service: str, method: str, url: str, body: bytes) -> Call:
 
 @functools.cache
 def _routes(service: str) -> list[tuple[str, re.Pattern[str], str, dict[str, tuple[str, str, bool]]]]:
-    model, routes = aws.service_model(service), []
+    model, routes = full_model(service), []
     for name, operation in model["operations"].items():
         pattern = re.sub(r"\{(\w+)\+?\}", r"(?P<\1>[^/]+)", operation["http"]["requestUri"])
         members = {

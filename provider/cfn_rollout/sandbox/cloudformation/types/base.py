@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.sandbox.service_models import full_model
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Stack
@@ -40,5 +41,6 @@ def validate(resource: Deployed) -> None:
 
 def as_request(properties: Mapping[str, Any], service: str, shape_name: str) -> dict[str, Any]:
     """What the API's shape has of them, read as the handler would. It judges nothing: `validate` does."""
-    request = shapes.convert_properties(stringified(properties), shapes.extend(service, shape_name, {}, {}), Problems())
+    shape = shapes.extend(service, shape_name, {}, full_model(service)["shapes"])
+    request = shapes.convert_properties(stringified(properties), shape, Problems())
     return {key: value for key, value in request.items() if value not in ({}, [])}
