@@ -12,6 +12,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from support.templates import ROOT
 
 COMMIT = "a5864c4"
@@ -23,7 +25,13 @@ def checkout():
     folder = Path(tempfile.mkdtemp(prefix="cfn-rollout-released-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     archive = subprocess.run(["git", "archive", COMMIT, "provider", "constructs"], cwd=ROOT, capture_output=True)
-    assert archive.returncode == 0, f"These tests need the commit {COMMIT}. Run: git fetch --unshallow"
+    if archive.returncode:
+        pytest.fail(
+            f"This test runs the released code, commit {COMMIT}, and git cannot read it here: "
+            f"{archive.stderr.decode(errors='replace').strip()}\n"
+            "Use a clone with full history. In a shallow one, run: git fetch --unshallow",
+            pytrace=False,
+        )
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
     return folder
