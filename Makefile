@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-long lint integ integ-aws bench
+.PHONY: demo test test-long test-versions models lint integ integ-aws bench
 
 demo: .venv/.sandbox
 	@$(BIN)/cfn-rollout demo
@@ -11,6 +11,12 @@ test: .venv/.dev .integ/.node
 
 test-long: .venv/.dev
 	$(BIN)/pytest -q -n auto tests/faults tests/protocol tests/plan --long
+
+test-versions: .venv/.dev
+	$(BIN)/python tests/versions.py
+
+models: .venv/.dev
+	$(BIN)/python -m cfn_rollout.deploy.service_models
 
 bench: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)

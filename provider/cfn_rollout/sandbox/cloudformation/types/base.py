@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.sandbox.service_models import full_model
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Stack
 from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.values import stringified
+from cfn_rollout.sandbox.service_models import full_model
 from cfn_rollout.sandbox.services.base import World
 
 
