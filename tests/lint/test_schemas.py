@@ -36,11 +36,7 @@ def test_schema_and_handler_have_the_same_properties(schema):
         set(schema_paths(schema, schema["definitions"])) - others,
         set(shape_paths(descriptor(schema["typeName"]).shape())),
     )
-    assert listed <= accepted
-    # Deep down, Batch's API shares shapes that the native type narrows. The handler leaves those to Batch.
-    assert [
-        path for path in accepted - listed if len(path) == 1 or path[0] not in ("ContainerProperties", "NodeProperties")
-    ] == []
+    assert listed == accepted
 
 
 @pytest.mark.parametrize(("option", "rule"), [("--registry-schemas", "E3002"), ("--append-rules", "E9101")])

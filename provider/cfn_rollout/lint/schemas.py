@@ -36,6 +36,7 @@ def _schema(type_name: str) -> dict[str, Any]:
     properties = {
         name: native.get("properties", {}).get(name) or _from_shape(member) for name, member in members.items()
     }
+    _complete({"properties": properties}, shape, native.get("definitions", {}))
     only_attributes = [name for name in described.attributes if name not in properties]
     return {
         "typeName": type_name,
@@ -46,6 +47,17 @@ def _schema(type_name: str) -> dict[str, Any]:
         "required": ["ServiceToken", *described.required],
         "readOnlyProperties": [f"/properties/{name}" for name in only_attributes],
     }
+
+
+def _complete(node: dict[str, Any], shape: Shape, definitions: dict[str, Any]) -> None:
+    """Adds the fields that the handler takes and the native schema lacks, as that of an older cfn-lint does."""
+    node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+    if isinstance(shape, ListShape) and "items" in node:
+        _complete(node["items"], shape.member, definitions)
+    elif isinstance(shape, StructureShape) and "properties" in node:
+        for name, member in shape.members.items():
+            child = node["properties"].setdefault(template_name(name), _from_shape(member))
+            _complete(child, member, definitions)
 
 
 def _from_shape(shape: Shape) -> dict[str, Any]:
