@@ -197,7 +197,7 @@ def test_shared_policies_follow_conditions_and_other_stacks(aws):
         for each in stack.node.find_child("Job0").node.find_all():
             if isinstance(each, cdk.CfnResource):
                 each.cfn_options.condition = off
-        container = {"image": "v1", "jobRoleArn": far}
+        container = {"image": "v1", "jobRoleArn": far, "vcpus": 1, "memory": 512}
         stack.node.find_child("Job1").node.find_child("Job").container_properties = container
 
     templates = synth_all(build)
