@@ -7,10 +7,10 @@ demo: .venv/.sandbox
 	@$(BIN)/cfn-rollout demo
 
 test: .venv/.dev .integ/.node
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
-test-long: .venv/.dev
-	$(BIN)/pytest -q -n auto tests/faults tests/protocol tests/plan --long
+test-long: .venv/.dev .integ/.node
+	$(BIN)/pytest -q -n auto --dist loadgroup --long
 
 test-versions: .venv/.dev
 	$(BIN)/python tests/versions.py

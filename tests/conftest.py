@@ -1,3 +1,4 @@
+import gc
 import os
 from unittest import mock
 
@@ -13,6 +14,9 @@ os.environ.update(
     DUMMY_ENVIRONMENT, JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION="20", CDK_DISABLE_CLI_TELEMETRY="true"
 )
 
+# The libraries under test hold millions of objects, which each full collection would visit.
+gc.set_threshold(50_000, 20, 20)
+
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="Inject every fault, and try many more histories.")
@@ -22,7 +26,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "long: runs only with --long, since a case beside it covers much the same")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        # One worker builds the npm package, and the other need not wait for it.
+        if "ts" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("typescript"))
     if not config.getoption("long"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]

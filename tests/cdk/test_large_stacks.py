@@ -32,6 +32,7 @@ def jobs(stack, count, library=cfn_rollout_cdk, name="report-{}", *, ordered=Fal
         scope = Construct(stack, f"Job{number}")
         scope.node.add_dependency(*previous)
         container = {"image": "v1", "jobRoleArn": role(scope, "Role"), "executionRoleArn": role(scope, "Execution")}
+        container |= {"vcpus": 1, "memory": 512}
         definition = batch.CfnJobDefinition(
             scope, "Job", type="container", job_definition_name=name.format(number), container_properties=container
         )

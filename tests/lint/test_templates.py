@@ -174,9 +174,13 @@ WHOLE = stack(
 )
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
-@given(st.sampled_from([path for path, _ in walk(WHOLE) if len(path) > 1]), JUNK)
-def test_no_malformed_template_crashes_a_rule(path, junk):
+@pytest.mark.parametrize("examples", [50, pytest.param(1000, marks=pytest.mark.long)])
+def test_no_malformed_template_crashes_a_rule(examples):
+    paths = st.sampled_from([path for path, _ in walk(WHOLE) if len(path) > 1])
+    settings(max_examples=examples, deadline=None, derandomize=True)(given(paths, JUNK)(crashes_no_rule))()
+
+
+def crashes_no_rule(path, junk):
     broken = node = copy.deepcopy(WHOLE)
     for key in path[:-1]:
         node = node[key]

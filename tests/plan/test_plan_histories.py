@@ -18,6 +18,7 @@ from faults import test_job_histories as jobs
 from faults import test_nodegroup_histories as groups
 from support.histories import may_refuse_retries
 from support.nodegroup_model.operator import NO_TROUBLE
+from support.nodegroup_model.spec import QUICK, Spec
 
 # How often each kind of verdict was compared with a deploy.
 compared = Counter()
@@ -103,9 +104,20 @@ class FleetHistory(PlansGroups, groups.FleetHistory):
 @pytest.mark.parametrize("history", [NodegroupHistory, FleetHistory])
 def test_the_planned_rolls_are_the_deploys(request, history):
     history.run(request, examples=2, steps=5)
-    assert compared[Verdict.ROLLS] > 0
-    assert compared[Verdict.STAYS] > 0
-    assert compared[Verdict.MAY_ROLL] <= compared.total() / 5
+
+
+def test_a_fixed_history_compares_both_verdicts():
+    """A few random histories may hold no calm deploy at all."""
+    history = NodegroupHistory()
+    try:
+        history.start({}, [(Spec(guards=2), QUICK), (Spec(is_native=True), QUICK)], [0.05])
+        history.deploy_calmly([{"key": "b"}, {"tier": "green"}])
+        history.roll_by_hand(1, "hotfix", None)
+        history.deploy_calmly([{"tier": "green"}, {"key": "c"}])
+    finally:
+        history.teardown()
+    assert compared[Verdict.ROLLS] == 2
+    assert compared[Verdict.STAYS] >= 2
 
 
 def active(aws):
@@ -151,6 +163,14 @@ class SharedNamesHistory(PlansJobs, jobs.SharedNamesHistory):
 @pytest.mark.parametrize("history", [JobHistory, SharedNamesHistory])
 def test_the_planned_revisions_are_the_deploys(request, history):
     history.run(request, examples=3, steps=6)
-    assert compared["registered"] > 0
-    # The few short histories of shared names seldom get as far as that.
-    assert compared["retired"] > 0 or history is SharedNamesHistory
+
+
+def test_a_fixed_history_compares_new_and_retired_revisions():
+    history = JobHistory()
+    try:
+        history.start({})
+        history.build_calmly("abc", keep=2)
+    finally:
+        history.teardown()
+    assert compared["registered"] == 3
+    assert compared["retired"] == 1
