@@ -244,3 +244,15 @@ def test_one_blocked_drain_among_two_guarded_groups_rolls_back(run):
     path = CASES / "two-groups-by-hand.yaml"
     result = run("rehearse", path, path, "-p", "2:Key=green", "--fail-roll", "1:25", "--json")
     assert json.loads(result.stdout)["deploys"][1]["status"] == "UPDATE_ROLLBACK_COMPLETE"
+
+
+def test_sleeping_through_rolls_changes_no_outcome(run, monkeypatch):
+    def report():
+        deploy = json.loads(two_deploys(run, "--nodes", 20, "--rollback", 2, "--json").stdout)["deploys"][1]
+        return deploy["seconds"], [(event["logical_id"], event["status"]) for event in deploy["events"]]
+
+    seconds, events = report()
+    monkeypatch.setattr("cfn_rollout.sandbox.long_pauses.allow", lambda _: None)
+    polled_seconds, polled_events = report()
+    assert events == polled_events
+    assert seconds == pytest.approx(polled_seconds, abs=10)

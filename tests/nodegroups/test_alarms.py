@@ -115,14 +115,15 @@ def test_a_roll_by_hand_that_does_the_work_is_baked_too(aws):
 
 
 @pytest.mark.parametrize("fires_at", [100, 250], ids=["in link 1", "in link 2"])
-@pytest.mark.parametrize("readings", [{}, {"failed_resource_rolls_back": False}], ids=str)
+@pytest.mark.parametrize("readings", [{}, {"failed_resource_rolls_back": True}], ids=str)
 @pytest.mark.parametrize(
     ("options", "more"), [({}, {}), ({}, {"OnRollback": "KEEP"}), ({"disable_rollback": True}, {})], ids=str
 )
 def test_a_dependant_waits_until_a_retry_has_baked_without_an_alarm(aws, options, more, fires_at):
     def fleet(release):
-        canary = gated(1, 4, ReleaseVersion=release, ServiceTimeout=200, **more)["Resources"]
-        promoted = {"Fn::GetAtt": ["Roll4", "ReleaseVersion"]}
+        # A new try may bake the launch template once before its roll, and needs time for both bakes.
+        canary = gated(1, 6, ReleaseVersion=release, ServiceTimeout=200, **more)["Resources"]
+        promoted = {"Fn::GetAtt": ["Roll6", "ReleaseVersion"]}
         rest = links(1, "Rest", NodegroupName="prod/other", ReleaseVersion=promoted)
         return guarded(stack(**canary, **rest))
 

@@ -96,7 +96,7 @@ def test_running_out_of_time_says_what_runs_and_how_to_allow_more(aws):
 
 
 @pytest.mark.parametrize("readings", BOTH_WAYS, ids=str)
-@pytest.mark.parametrize("link", [1, 2, 3, 4])
+@pytest.mark.parametrize("link", [1, 2, pytest.param(3, marks=pytest.mark.long), 4])
 def test_a_roll_that_fails_in_any_link_is_rolled_back(aws, link):
     aws.ok(short(1, Labels={"tier": "blue"}))
     aws.eks.roll_seconds, aws.eks.failing_rolls = lambda _: 90 * link - 45, {1: "PodEvictionFailure"}
@@ -109,7 +109,7 @@ def test_a_roll_that_fails_in_any_link_is_rolled_back(aws, link):
 
 
 @pytest.mark.parametrize("readings", BOTH_WAYS, ids=str)
-@pytest.mark.parametrize("link", [1, 2, 3, 4])
+@pytest.mark.parametrize("link", [1, 2, pytest.param(3, marks=pytest.mark.long), 4])
 def test_a_cancel_in_any_link_rolls_back_once(aws, link):
     aws.ok(short(1))
     durations = iter([90 * link - 10, 200])

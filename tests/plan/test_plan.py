@@ -311,7 +311,7 @@ def test_sleeping_through_a_roll_changes_nothing_in_the_plan(aws, count):
     sizes = {"MinSize": 1, "MaxSize": 30, "DesiredSize": 20}
     aws.ok(own_group("a", count=count, ScalingConfig=sizes))
     quick = planned(aws, own_group("b", count=count, ScalingConfig=sizes))
-    with mock.patch("cfn_rollout.sandbox.planning.long_pauses.allow"):
+    with mock.patch("cfn_rollout.sandbox.long_pauses.allow"):
         polled = planned(aws, own_group("b", count=count, ScalingConfig=sizes))
     for part in ("verdict", "status", "failures", "nodegroups"):
         assert quick[part] == polled[part]

@@ -6,11 +6,12 @@ from typing import Any
 
 from cfn_rollout.live.stack import properties_in
 from cfn_rollout.runtime.protocol import history
+from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.lifecycle import DeployRequest
 from cfn_rollout.sandbox.cloudformation.stack import Stack, StackEvent
 from cfn_rollout.sandbox.cloudformation.values import text
-from cfn_rollout.sandbox.planning import long_pauses, other_types, surroundings
+from cfn_rollout.sandbox.planning import other_types, surroundings
 from cfn_rollout.sandbox.planning.inputs import Inputs
 from cfn_rollout.sandbox.planning.rights import Rights
 from cfn_rollout.sandbox.services.cloudwatch import Alarm

@@ -9,6 +9,7 @@ from typing import Any
 
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.transform.expand import Expansion
+from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.clock import START
 from cfn_rollout.sandbox.cloudformation import macro
@@ -49,6 +50,8 @@ def rehearse(script: Script) -> dict[str, Any]:
         box.prepare = prepare
         if script.alarm_after_roll:
             surroundings.alarms.fire_after_roll(script.alarm_after_roll)
+        elif not script.failing_rolls:
+            long_pauses.allow(box)
         bakes, deploys = Bakes(box), []
         for deploy in script.deploys:
             box.parameters.values.update(deploy.ssm)

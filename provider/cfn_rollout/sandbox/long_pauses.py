@@ -1,6 +1,7 @@
-"""Lets the waiter sleep through the middle of a roll, which is most of a plan's work.
+"""Lets the waiter sleep through the middle of a roll, which is most of the work of a plan or a rehearsal.
 
-In a plan no roll fails and no alarm changes, so a poll learns nothing until the roll ends or the request's time is up.
+Where no roll is made to fail and no alarm to fire, a poll learns nothing until the roll ends or the
+request's time is up.
 """
 
 import math
