@@ -89,6 +89,24 @@ def test_python(aws, text):
     aws.ok(synthesised)
 
 
+@pytest.mark.parametrize(
+    ("heading", "call"),
+    [
+        ("JobDefinitionRevision", "revisions.grant_submit_job("),
+        ("NodegroupUpdate", "\nNodegroupUpdate("),
+        ("ExistingNodegroupUpdate", "ExistingNodegroupUpdate("),
+        ("Guards", "baseline -> guard"),
+        ("RolloutProvider", "RolloutProvider(self"),
+        ("Sharing one provider", "RolloutProvider.from_service_token("),
+        ("Launch templates for Batch", "attach_launch_template("),
+        ("Renaming an SSM parameter's construct", "pin_logical_id("),
+    ],
+)
+def test_each_cdk_example_stands_under_its_own_heading(heading, call):
+    section = re.search(rf"^#+ {heading}\n(.*?)(?=^##|\Z)", (ROOT / "docs/cdk.md").read_text(), re.S | re.M)[1]
+    assert call in "".join(re.findall(r"^```.*?^```", section, re.S | re.M))
+
+
 @pytest.mark.parametrize(("page", "text"), blocks("sh"))
 def test_commands(page, text, tmp_path, monkeypatch, request):
     if re.search("install|revisions", text):
