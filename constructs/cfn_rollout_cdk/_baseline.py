@@ -14,7 +14,7 @@ from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout_cdk import _policy
-from cfn_rollout_cdk._synth import Resolve, late, properties_of, validate
+from cfn_rollout_cdk._synth import Resolve, Resolved, late, properties_of, validate
 from cfn_rollout_cdk._template_checks import finished_template
 from cfn_rollout_cdk.provider import IRolloutProvider
 
@@ -57,9 +57,9 @@ class Baseline(Construct):
         validate(self, self._errors)
         cdk.Validations.of(self).add_plugins(_NoRawOverrides(group, self._resource))
 
-    def current(self, resolve: Resolve) -> Mapping[str, Any]:
+    def current(self, resolve: Resolve, **changes: object) -> Mapping[str, Any]:
         """The group's properties as the app means them, in camelCase."""
-        return {**self._as_declared(resolve), **resolve(self._overrides)}
+        return Resolved({**(self._declared or properties_of(self.group)), **self._overrides, **changes}, resolve)
 
     def unresolved_release(self) -> object:
         return {**(self._declared or properties_of(self.group)), **self._overrides}.get("releaseVersion")
@@ -86,7 +86,7 @@ class Baseline(Construct):
         self._provider._serve(resources, self, lambda *_: self._watching)
 
     def _as_declared(self, resolve: Resolve) -> Mapping[str, Any]:
-        return cast(Mapping[str, Any], resolve(self._declared or properties_of(self.group)))
+        return Resolved(self._declared or properties_of(self.group), resolve)
 
     def _held(self, resolve: Resolve, name: str) -> object:
         """Only a field that the native group has: adding one would make it resend a stale launch template."""

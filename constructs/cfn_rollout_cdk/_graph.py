@@ -9,7 +9,7 @@ from aws_cdk import CfnResource, Stack
 from constructs import IConstruct
 
 from cfn_rollout.runtime.transform.guards import names_in
-from cfn_rollout_cdk._synth import by_logical_id, properties_of
+from cfn_rollout_cdk._synth import by_logical_id, path_of, properties_of
 
 # A construct's path, and one of: the resource itself, what it and its children wait for, all that is within it.
 Node = tuple[str, str]
@@ -17,7 +17,7 @@ _ITSELF, _START, _WHOLE = "itself", "start", "whole"
 
 
 def node_of(resource: IConstruct) -> Node:
-    return resource.node.path, _ITSELF
+    return path_of(resource), _ITSELF
 
 
 class Graph:
@@ -38,12 +38,12 @@ class Graph:
                 continue
             for other in self._stacks:
                 if name in self.resources(other):
-                    is_outer = stack.node.path.startswith(f"{other.node.path}/")
-                    found.add(self._node(other, name) if is_outer else (other.node.path, _WHOLE))
+                    is_outer = path_of(stack).startswith(f"{path_of(other)}/")
+                    found.add(self._node(other, name) if is_outer else (path_of(other), _WHOLE))
         return found
 
     def order(self, resource: CfnResource, after_start_of: IConstruct) -> None:
-        self._followers[after_start_of.node.path, _START].add(node_of(resource))
+        self._followers[path_of(after_start_of), _START].add(node_of(resource))
 
     def from_(self, nodes: Iterable[Node]) -> set[Node]:
         """These nodes, and all that waits for one of them."""
@@ -69,15 +69,14 @@ class Graph:
     def _followers(self) -> dict[Node, set[Node]]:
         followers: dict[Node, set[Node]] = defaultdict(set)
         for construct in self._constructs:
-            node = construct.node
-            path = node.path
+            path = path_of(construct)
             parent = path.rpartition("/")[0]
             followers[parent, _START].add((path, _START))
             followers[path, _START].add((path, _ITSELF))
             followers[path, _ITSELF].add((path, _WHOLE))
             followers[path, _WHOLE].add((parent, _WHOLE))
-            for needed in node.dependencies:
-                followers[needed.node.path, _WHOLE].add((path, _START))
+            for needed in construct.node.dependencies:
+                followers[path_of(needed), _WHOLE].add((path, _START))
         for stack in self._stacks:
             for name, resource in self.resources(stack).items():
                 _, properties = self.describe(stack, name) or ("", {})

@@ -49,9 +49,9 @@ class Guards:
             guard = CfnResource(self._scope, f"Guard{number}", type=NODEGROUP_GUARD, properties=properties)
             self.resources.append(guard)
             triggers = guard.get_att("Snapshot")
-        if group:
+        if condition := group and group.cfn_options.condition:
             for guard in self.resources:
-                guard.cfn_options.condition = group.cfn_options.condition
+                guard.cfn_options.condition = condition
         self._precede_group()
 
     def link_triggers(self) -> IResolvable:

@@ -1,5 +1,6 @@
 """A policy of the provider's role, with a reason for each wildcard in it."""
 
+import functools
 import json
 from collections.abc import Callable
 from enum import IntEnum
@@ -85,6 +86,7 @@ def exact(statements: Statements) -> Document:
     return lambda resolve: _packing.merge(_packing.split(resolve(statements(resolve, Breadth()))))
 
 
+@functools.cache
 def l1(policy: iam.Policy) -> iam.CfnPolicy:
     return cast(iam.CfnPolicy, policy.node.default_child)
 
@@ -111,8 +113,14 @@ def acknowledge(construct: Construct, rule: str, reason: str) -> None:
 
 
 def arn(scope: Construct, service: str, resource: str) -> str:
+    partition, region, account = place_of(scope)
+    return f"arn:{partition}:{service}:{region}:{account}:{resource}"
+
+
+@functools.cache
+def place_of(scope: Construct) -> tuple[str, str, str]:
     stack = Stack.of(scope)
-    return f"arn:{stack.partition}:{service}:{stack.region}:{stack.account}:{resource}"
+    return stack.partition, stack.region, stack.account
 
 
 def as_nag_prints(value: Any) -> str:

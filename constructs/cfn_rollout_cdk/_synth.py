@@ -1,7 +1,8 @@
 """Python callables where CDK wants objects, and the L1 behind a construct."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jsii
 from aws_cdk import Aspects, CfnResource, IAnyProducer, IAspect, IResolvable, IResolveContext, Lazy, Stack, Token
@@ -65,11 +66,40 @@ def after_aspects(scope: Construct, name: str, action: Callable[[], None], *, ro
 
 def resources_in(scope: IConstruct) -> Iterator[CfnResource]:
     """Without those of stacks within it."""
-    for child in scope.node.children:
-        if isinstance(child, CfnResource):
-            yield child
-        if not isinstance(child, Stack):
-            yield from resources_in(child)
+    within = scope.node.find_all()[1:]
+    foreign = {each for stack in within if isinstance(stack, Stack) for each in stack.node.find_all()}
+    return (each for each in within if isinstance(each, CfnResource) and each not in foreign)
+
+
+# Each read of a construct's member is a round trip to Node.
+path_of = cast(Callable[[IConstruct], str], functools.cache(lambda construct: construct.node.path))
+
+
+class Resolved(Mapping[str, Any]):
+    """Properties of which each is resolved when it is read, and only if it can hold a token."""
+
+    def __init__(self, properties: Mapping[str, Any], resolve: Resolve) -> None:
+        self._properties, self._resolve = properties, resolve
+        self._values: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            value = self._properties[name]
+            self._values[name] = value if _is_plain(value) else self._resolve(value)
+        if self._values[name] is None:
+            raise KeyError(name)
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._properties if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def _is_plain(value: object) -> bool:
+    texts = value if isinstance(value, list) else [value]
+    return value is None or all(isinstance(each, str) and "{Token[" not in each for each in texts)
 
 
 def by_logical_id(stack: Stack) -> dict[str, CfnResource]:
@@ -79,10 +109,10 @@ def by_logical_id(stack: Stack) -> dict[str, CfnResource]:
 
 def remove_dependencies(resources: Sequence[CfnResource], dropped: Sequence[CfnResource]) -> None:
     """What depends on a group depends on its children too, and would name resources that are gone."""
-    gone = {each.node.path for each in dropped}
+    gone = set(map(path_of, dropped))
     for resource in resources:
         for needed in resource.obtain_dependencies():
-            if isinstance(needed, CfnResource) and needed.node.path in gone:
+            if isinstance(needed, CfnResource) and path_of(needed) in gone:
                 resource.remove_resource_dependency(needed)
 
 

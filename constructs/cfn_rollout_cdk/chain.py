@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-from aws_cdk import CfnResource, Duration, Stack, Token, Validations
+from aws_cdk import CfnResource, Duration, Token, Validations
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
@@ -60,6 +60,7 @@ class Chain(Construct):
         group = baseline.group if baseline else None
         guards = Guards(self, len(timeouts), properties, group)
         first_link = {**properties, "Triggers": guards.link_triggers()}
+        condition = group.cfn_options.condition if group else None
         links: list[CfnResource] = []
         for number, seconds in enumerate(timeouts, start=1):
             is_last = number == len(timeouts)
@@ -71,7 +72,8 @@ class Chain(Construct):
                 type=NODEGROUP_UPDATE,
                 properties={**own, "ServiceTimeout": seconds, "OnDeadline": "FAIL" if is_last else "CONTINUE"},
             )
-            link.cfn_options.condition = group.cfn_options.condition if group else None
+            if condition:
+                link.cfn_options.condition = condition
             links.append(link)
         provider._serve(links, self, statements)
         if baseline:
@@ -100,14 +102,10 @@ class Chain(Construct):
 
     def _fleet_statements(self, resolve: Resolve, release: object, *, has_alarms: bool) -> list[permissions.Statement]:
         """`release` is unresolved."""
-        stack = Stack.of(self)
+        partition, region, _ = _policy.place_of(self)
         return [
             *(permissions.for_watching_alarms() if has_alarms else []),
-            *(
-                permissions.for_recommended_releases(stack.partition, stack.region)
-                if _may_be_latest(release, resolve)
-                else []
-            ),
+            *(permissions.for_recommended_releases(partition, region) if _may_be_latest(release, resolve) else []),
         ]
 
     def _statements(

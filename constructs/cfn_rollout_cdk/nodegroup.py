@@ -86,7 +86,7 @@ class NodegroupUpdate(Chain):
         cluster = baseline.cluster_name
 
         def wanted(resolve: Resolve) -> Mapping[str, Any]:
-            return {**baseline.current(resolve), **({"releaseVersion": None} if release_version is None else {})}
+            return baseline.current(resolve, **({"releaseVersion": None} if release_version is None else {}))
 
         def statements(resolve: Resolve, breadth: _policy.Breadth) -> list[permissions.Statement]:
             declared = wanted(resolve)
