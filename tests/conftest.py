@@ -1,8 +1,11 @@
+import functools
 import gc
 import os
+import re
 from unittest import mock
 
 import pytest
+from botocore.loaders import JSONFileLoader
 
 from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
 
@@ -14,8 +17,14 @@ os.environ.update(
     DUMMY_ENVIRONMENT, JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION="20", CDK_DISABLE_CLI_TELEMETRY="true"
 )
 
+# CDK's own template validation would only print warnings here, and takes a third of a synth.
+os.environ["CDK_VALIDATION"] = "false"
 # The libraries under test hold millions of objects, which each full collection would visit.
 gc.set_threshold(50_000, 20, 20)
+# Each command makes a session of its own, which would parse botocore's models again. A client edits that of S3.
+_load = JSONFileLoader().load_file
+_load_once = functools.cache(_load)
+JSONFileLoader.load_file = lambda _, path: (_load if re.search(r"\Ws3\W.*service", path) else _load_once)(path)
 
 
 def pytest_addoption(parser):
@@ -24,6 +33,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: runs only with --long, since a case beside it covers much the same")
+    config.addinivalue_line("markers", "every_poll: the waiter does not sleep through updates")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -35,6 +45,10 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("long"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture
@@ -55,8 +69,8 @@ def console(aws):
 
 
 @pytest.fixture
-def aws(readings):
+def aws(readings, request):
     from support.account import Account
 
-    with Account(**readings) as account:
+    with Account(every_poll=bool(request.node.get_closest_marker("every_poll")), **readings) as account:
         yield account

@@ -127,7 +127,7 @@ def _most_calls_in_a_poll(provider):
 
 
 def counts():
-    with Account() as aws:
+    with Account(every_poll=True) as aws:
         aws.add_group(None)
         for number in (1, 2):
             aws.ok(update(2, Version="1.32", Triggers=number))
@@ -166,13 +166,13 @@ def _history(aws, count):
 def long_histories():
     calls = {}
     for count in (0, 1000, 10_000):
-        with Account() as aws:
+        with Account(every_poll=True) as aws:
             _history(aws, count)
             before = len(aws.network.calls)
             aws.ok(job("next"))
             calls[count] = len(aws.network.calls) - before
     growth = max((calls[count] - calls[0]) / count * 100 for count in (1000, 10_000))
-    with Account() as aws:
+    with Account(every_poll=True) as aws:
         _history(aws, 10_000)
         aws.throttle("batch", per_second=5)
         began, invocations = aws.clock.now(), aws.functions.invocations

@@ -108,7 +108,7 @@ class Injector:
 
 
 def run(story, index=None, fault=None, **readings):
-    with Account(**readings) as aws:
+    with Account(every_poll=True, **readings) as aws:
         injector = Injector(aws, index, fault)
         aws.network.interceptors.append(injector)
         states = []

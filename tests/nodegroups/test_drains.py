@@ -76,6 +76,7 @@ def test_kept_nodes_are_not_rolled_again_by_the_retry(aws):
     assert aws.rolls == 1
 
 
+@pytest.mark.every_poll
 def test_progress_lines_count_the_nodes_across_links(aws):
     aws.eks.node_count, aws.eks.roll_seconds = 20, lambda _: 3000
     aws.ok(rolling(count=2, ServiceTimeout=1800))
@@ -84,6 +85,7 @@ def test_progress_lines_count_the_nodes_across_links(aws):
 
 
 @pytest.mark.parametrize("fault", ["denied", "unreachable"])
+@pytest.mark.every_poll
 def test_without_the_count_it_asks_once_and_polls_every_ten_seconds(aws, fault):
     if fault == "denied":
         aws.guard.forbidden.add("autoscaling:DescribeAutoScalingGroups")

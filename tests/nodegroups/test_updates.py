@@ -221,6 +221,7 @@ def test_versions_as_people_type_them(aws, typed):
     assert aws.live["version"] == "1.33"
 
 
+@pytest.mark.every_poll
 def test_each_poll_logs_the_step_the_update_and_the_time(aws):
     aws.add_group()
     aws.ok(update(Version="1.33", LaunchTemplate=on_template(aws.add_template_version()), Labels={"a": "b"}))

@@ -116,6 +116,7 @@ def test_a_duplicate_that_cannot_reach_the_waiter_does_not_fail_a_running_roll(a
 
 
 @pytest.mark.parametrize("after", [0, 30], ids=["before the request", "during the roll"])
+@pytest.mark.every_poll
 def test_a_roll_is_followed_through_nine_minutes_of_lambda_throttling(aws, group, after):
     began = aws.clock.now()
     aws.later(after, lambda: aws.functions.throttle(9 * 60))
@@ -176,6 +177,7 @@ def test_a_right_to_launch_that_never_arrives_is_reported_as_a_denial(aws, group
 @pytest.mark.parametrize(
     "lasts", [pytest.param(120, marks=pytest.mark.long), 1800], ids=["the roll ends meanwhile", "the roll outlasts it"]
 )
+@pytest.mark.every_poll
 def test_no_passing_error_ends_the_watch_over_a_healthy_roll(aws, group, error, minutes, lasts):
     aws.eks.roll_seconds = lambda _: lasts
     refused = outage(aws, lambda _: aws.rolls, error, minutes * 60)
@@ -195,6 +197,7 @@ def test_a_waiter_that_never_starts_still_ends_in_an_answer(aws, group):
 
 
 @pytest.mark.parametrize("service", ["eks", "cloudformation", "states"])
+@pytest.mark.every_poll
 def test_an_outage_across_the_end_of_a_link_does_not_end_the_watch(aws, group, service):
     aws.eks.roll_seconds = lambda _: 1500
     handover = aws.clock.now() + 1100

@@ -5,6 +5,7 @@ import json
 
 from cfn_rollout.deploy import template
 from cfn_rollout.runtime.job_definition import ownership
+from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services.base import ServiceError
@@ -19,9 +20,11 @@ THROTTLE = ServiceError("TooManyRequestsException", "Rate exceeded", 429)
 
 
 class Account(Sandbox):
-    def __init__(self, **readings):
+    def __init__(self, *, every_poll=False, **readings):
         super().__init__(Readings(**readings))
         self.guard = Guard(self)
+        if not every_poll:
+            long_pauses.allow(self, alarms_may_fire=True)
         self.expects_bugs = self.expects_silence = False
         self.eks.roll_seconds = lambda _: 90
         self.eks.clusters["prod"] = Cluster("1.33")

@@ -1,5 +1,6 @@
 """Holds each call of the handler to the policies of its deployed role, as they stand at that moment."""
 
+import functools
 import json
 import os
 import re
@@ -164,10 +165,15 @@ def allows(statement, action, resource, context=None):
     likes = conditions.pop("StringLike", {})
     assert not conditions, "an operator that this check cannot evaluate"
     return (
-        any(fnmatchcase(action, pattern) for pattern in listed(statement["Action"]))
+        _names(action, *listed(statement["Action"]))
         and any(fnmatchcase(resource, pattern) for pattern in listed(statement["Resource"]))
         and all(fnmatchcase((context or {}).get(key, ""), pattern) for key, pattern in likes.items())
     )
+
+
+@functools.cache
+def _names(action, *patterns):
+    return any(fnmatchcase(action, pattern) for pattern in patterns)
 
 
 def listed(value):

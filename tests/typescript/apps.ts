@@ -1,5 +1,5 @@
 // The apps that the tests ask for, by name. Each gets a stack named app, and then the test's arguments.
-import { App, CfnOutput, CfnParameter, CfnWaitConditionHandle, Duration, Fn, Lazy, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { App, CfnOutput, CfnParameter, CfnWaitConditionHandle, Duration, Fn, Lazy, RemovalPolicy, Stack } from 'aws-cdk-lib/core';
 import * as batch from 'aws-cdk-lib/aws-batch';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';

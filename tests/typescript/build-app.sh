@@ -3,6 +3,8 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 tools=$root/.integ/cdk/node_modules
+# tsc spends a third of its time collecting garbage with the default.
+export NODE_OPTIONS=--max-semi-space-size=128
 mkdir -p "$1"/{package,node_modules/cfn-rollout}
 cp "${@:2}" "$1"
 cd "$1"

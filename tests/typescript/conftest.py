@@ -15,7 +15,7 @@ from support.templates import NODE_ROLE, RELEASE, ROOT
 HERE = Path(__file__).parent
 EXAMPLES = re.findall(r"^```ts\n(.*?)^```", (ROOT / "docs/typescript.md").read_text(), re.S | re.M)
 AT_HAND = """
-import { CfnResource, Duration, Fn, Stack } from 'aws-cdk-lib';
+import { CfnResource, Duration, Fn, Stack } from 'aws-cdk-lib/core';
 import * as batch from 'aws-cdk-lib/aws-batch';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
@@ -75,6 +75,8 @@ def ts(tmp_path_factory):
         if not (folder / "built").exists():
             build(folder)
     environment = {**os.environ, "NODE_ROLE": NODE_ROLE, "RELEASE": RELEASE, "TMPDIR": str(folder)}
+    environment["CDK_VALIDATION"] = "true"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(["node", "server.js"], cwd=folder, env=environment, **pipes) as process:
+    # That validation is WebAssembly, which takes longer to optimise than to run.
+    with subprocess.Popen(["node", "--liftoff-only", "server.js"], cwd=folder, env=environment, **pipes) as process:
         yield Apps(process)

@@ -1,5 +1,5 @@
 // The twins of the builders in support/cdk.py.
-import { Size, Stack } from 'aws-cdk-lib';
+import { Size, Stack } from 'aws-cdk-lib/core';
 import * as batch from 'aws-cdk-lib/aws-batch';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as ecs from 'aws-cdk-lib/aws-ecs';

@@ -1,4 +1,4 @@
-import { CfnResource } from 'aws-cdk-lib';
+import { CfnResource } from 'aws-cdk-lib/core';
 import { Construct, Dependable } from 'constructs';
 import { RollOptions } from './options';
 import { LastLink } from './private/last-link';

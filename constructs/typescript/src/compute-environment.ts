@@ -1,4 +1,4 @@
-import { CfnResource, Lazy } from 'aws-cdk-lib';
+import { CfnResource, Lazy } from 'aws-cdk-lib/core';
 import type { CfnComputeEnvironment, IComputeEnvironmentRef } from 'aws-cdk-lib/aws-batch';
 import type { CfnLaunchTemplate, ILaunchTemplate } from 'aws-cdk-lib/aws-ec2';
 import { userDataFault } from './private/mime';

@@ -1,4 +1,4 @@
-import { CfnResource } from 'aws-cdk-lib';
+import { CfnResource } from 'aws-cdk-lib/core';
 import type { LaunchTemplateSpec, TaintSpec } from 'aws-cdk-lib/aws-eks';
 import { Construct } from 'constructs';
 import { Chain } from './chain';

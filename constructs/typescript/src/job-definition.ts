@@ -1,4 +1,4 @@
-import { Annotations, CfnDeletionPolicy, Duration, Fn, Lazy, Names, Stack, Token } from 'aws-cdk-lib';
+import { Annotations, CfnDeletionPolicy, Duration, Fn, Lazy, Names, Stack, Token } from 'aws-cdk-lib/core';
 import type { CfnJobDefinition, IJobDefinitionRef, IJobQueue } from 'aws-cdk-lib/aws-batch';
 import { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
 import { Construct, Dependable } from 'constructs';

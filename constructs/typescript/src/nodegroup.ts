@@ -1,4 +1,4 @@
-import { Aspects, Aws, Token } from 'aws-cdk-lib';
+import { Aspects, Aws, Token } from 'aws-cdk-lib/core';
 import type { CfnNodegroup, INodegroupRef } from 'aws-cdk-lib/aws-eks';
 import { Construct } from 'constructs';
 import { Chain } from './chain';

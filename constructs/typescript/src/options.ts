@@ -1,4 +1,4 @@
-import { Duration, IResolvable } from 'aws-cdk-lib';
+import { Duration, IResolvable } from 'aws-cdk-lib/core';
 import type { CfnAlarm, CfnCompositeAlarm, IAlarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { IRolloutProvider } from './provider';
 

@@ -1,4 +1,4 @@
-import { Token } from 'aws-cdk-lib';
+import { Token } from 'aws-cdk-lib/core';
 import { MultipartUserData, UserData } from 'aws-cdk-lib/aws-ec2';
 import { readMultipart } from './private/mime';
 

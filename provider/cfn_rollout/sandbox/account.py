@@ -28,7 +28,7 @@ from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.services.logs import Logs
 from cfn_rollout.sandbox.services.ssm import Parameters
 from cfn_rollout.sandbox.services.stepfunctions import StepFunctions
-from cfn_rollout.sandbox.transport import loopback
+from cfn_rollout.sandbox.transport import loopback, shortcuts
 from cfn_rollout.sandbox.transport.network import Network
 
 DEFAULT_STACK = "app"
@@ -52,6 +52,7 @@ class Sandbox:
         self.cloudformation = CloudFormation(world, self.stacks)
         services = {
             "batch": self.batch,
+            "ec2": self.launch_templates,
             "eks": self.eks,
             "autoscaling": AutoScaling(world, self.eks),
             "cloudwatch": self.cloudwatch,
@@ -89,6 +90,7 @@ class Sandbox:
         self._open.enter_context(self.network.connected())
         self._open.callback(self.launch_templates.close)
         self.custom.base_url = self._open.enter_context(loopback.serving(self.custom.receive))
+        self._open.enter_context(shortcuts.without_socket(self.custom.base_url, self.custom.receive))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,13 +1,13 @@
-"""Lets the waiter sleep through the middle of a roll, which is most of the work of a plan or a rehearsal.
+"""Lets the waiter sleep through an update, which is most of the work of a plan, a rehearsal or a test.
 
-Where no roll is made to fail and no alarm to fire, a poll learns nothing until the roll ends or the
-request's time is up.
+A poll learns nothing until the update ends or the request's time is up, unless an alarm may fire.
 """
 
 import math
 from collections.abc import Callable
 from typing import Any
 
+from cfn_rollout.runtime.nodegroup.update import pace
 from cfn_rollout.runtime.protocol import waiter
 from cfn_rollout.runtime.protocol.deadline import Deadline
 from cfn_rollout.runtime.protocol.event import Event
@@ -15,27 +15,32 @@ from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.transport.wire import Call, Reply
 
 
-def allow(box: Sandbox) -> None:
-    handler = box.functions.handler
-    # When the rolls end that the invocation under way has looked at.
-    ends: list[float] = []
+def allow(box: Sandbox, *, alarms_may_fire: bool = False) -> None:
+    # Why the invocation under way should look again, and when.
+    reasons: dict[str, float] = {}
 
     def note(call: Call, proceed: Callable[[], Reply]) -> Reply:
-        reply = proceed()
+        now = box.clock.now()
+        try:
+            reply = proceed()
+        except BaseException:
+            reasons["fault"] = now
+            raise
         if call.operation == "DescribeUpdate":
             group = box.eks.group(f"{call.params['name']}/{call.params['nodegroupName']}")
-            update = group.updates[call.params["updateId"]]
-            ends.extend([update.ends] if update.is_roll and update.ends > box.clock.now() else [])
+            if (ends := group.updates[call.params["updateId"]].ends) > now:
+                reasons["update"] = ends
+        elif call.operation == "DescribeAlarms" and alarms_may_fire:
+            reasons["alarms"] = now + pace.WITH_ALARMS
         return reply
 
-    def patient(event: Any, context: Any) -> Any:
-        ends.clear()
-        result, now = handler(event, context), box.clock.now()
-        if not (ends and result and waiter.is_payload(result) and result["WaitSeconds"]):
+    def lengthened(result: Any) -> Any:
+        moments, now = list(reasons.values()) if "update" in reasons else [], box.clock.now()
+        reasons.clear()
+        if not (moments and waiter.is_payload(result or {}) and result["WaitSeconds"]):
             return result
-        payload = waiter.Payload.read(result, now)
-        deadline = Deadline(payload.memory.began, Event.read(payload.request).timeout)
-        return {**result, "WaitSeconds": max(result["WaitSeconds"], math.ceil(min(*ends, deadline.work) - now))}
+        deadline = Deadline(result["Memory"]["began"], Event.read(result["Request"]).timeout)
+        return {**result, "WaitSeconds": max(result["WaitSeconds"], math.ceil(min(*moments, deadline.work) - now))}
 
     box.network.interceptors.append(note)
-    box.functions.handler = patient
+    box.functions.on_result = lengthened

@@ -1,5 +1,5 @@
 // What the rest of the app needs once its job definitions have revisions. It runs once, after the app's aspects.
-import { Aspects, CfnOutput, CfnResource, ReferenceStrength, Stack, Stage } from 'aws-cdk-lib';
+import { Aspects, CfnOutput, CfnResource, ReferenceStrength, Stack, Stage } from 'aws-cdk-lib/core';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct, IConstruct } from 'constructs';

@@ -1,4 +1,4 @@
-import { Stack, Validations } from 'aws-cdk-lib';
+import { Stack, Validations } from 'aws-cdk-lib/core';
 import { fieldsOf } from './synth';
 
 /** Validators see the template before the transform. These are their rules that then find fault with it. */

@@ -1,4 +1,4 @@
-import { Duration } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib/core';
 import { IConstruct } from 'constructs';
 import { OnRollback, RollOptions } from '../options';
 import { Fields, fieldsOf, isKnown, present, refuse, requireWhole } from './synth';

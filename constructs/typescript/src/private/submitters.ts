@@ -1,5 +1,5 @@
 // Makes the app's grants of batch:SubmitJob on a definition's current revision cover its other revisions.
-import { CfnResource, Fn, Lazy, Reference, Stack, Tokenization, Validations } from 'aws-cdk-lib';
+import { CfnResource, Fn, Lazy, Reference, Stack, Tokenization, Validations } from 'aws-cdk-lib/core';
 import { PolicyDocument } from 'aws-cdk-lib/aws-iam';
 import { Fields, fieldsOf, propertiesOf } from './synth';
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, ServiceError, World
+from cfn_rollout.sandbox.transport.wire import Call
 
 
 class LaunchTemplates:
@@ -47,6 +48,14 @@ class LaunchTemplates:
 
     def find(self, template_id: str | None = None, name: str | None = None) -> Any:
         return self.backend.launch_templates.get(template_id or self.backend.launch_template_name_to_ids.get(name))
+
+    def reply_key(self, call: Call) -> str | None:
+        """All that decides moto's reply to a call, if that is known."""
+        is_read = call.operation == "DescribeLaunchTemplateVersions"
+        if not (template := is_read and self.find(call.params.get("LaunchTemplateId"))):
+            return None
+        versions = [(each.number, each.description, each.data) for each in template.versions]
+        return repr((call.params, template.name, template.default_version_number, versions))
 
     def version(self, template: Any, version: str) -> Any:
         number = {"$Latest": template.latest_version_number, "$Default": template.default_version_number}.get(

@@ -55,6 +55,8 @@ class Functions:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self.handler: Callable[[Any, Any], Any] = handler
+        # Sees what each invocation returns, or None if it failed, and may change it.
+        self.on_result: Callable[[Any], Any] = lambda result: result
         self.log = io.StringIO()
         self.written: list[Written] = []
         self.invocations = 0
@@ -87,7 +89,8 @@ class Functions:
             finally:
                 self.running.pop()
                 self.written.append(Written(function, self._clock.now(), start, self.log.tell()))
-            return result, self._clock.now()
+            seen = self.on_result(None if isinstance(result, FunctionError) else result)
+            return seen or result, self._clock.now()
 
     def invoke(self, function: str, payload: Mapping[str, Any]) -> Process[Any]:
         result, ended = self.invoke_now(function, payload)

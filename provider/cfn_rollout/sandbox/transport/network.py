@@ -73,9 +73,8 @@ class Network:
     def _serve(self, call: Call, request: AWSPreparedRequest) -> Reply:
         if call.service not in _BY_MOTO:
             return wire.write(call, call.on(self.services.get(call.service)))
-        from moto.core.botocore_stubber import BotocoreStubber
-
-        reply: Any = BotocoreStubber().process_request(request)
+        service: Any = self.services.get(call.service)
+        reply = shortcuts.ask_moto(request, service and service.reply_key(call))
         if reply is None:
             raise ServiceError("UnknownEndpoint", "The sandbox serves only AWS's own endpoints.")
         status, headers, content = reply

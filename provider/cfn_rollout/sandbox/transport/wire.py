@@ -18,6 +18,7 @@ Reply = tuple[int, dict[str, str], bytes]
 
 # Enough for the latest reply about each group of a stack that is full of them.
 REMEMBERED_REPLIES = 200
+REMEMBERED_EVENTS = 2000
 
 _IAM_NAMES = {"monitoring": "cloudwatch"}
 _REST_JSON = ("batch", "eks", "lambda")
@@ -85,6 +86,9 @@ def _routes(service: str) -> list[tuple[str, re.Pattern[str], str, dict[str, tup
 
 
 def write(call: Call, result: dict[str, Any]) -> Reply:
+    if call.operation == "DescribeStackEvents":
+        events = _Xml("".join([_event_xml(*each.items()) for each in result["StackEvents"]]))
+        return 200, {}, _envelope(call.operation, {**result, "StackEvents": events})
     if call.service in _XML:
         return 200, {}, _xml_reply(call.operation, json.dumps(result))
     return 200, {"Content-Type": "application/json"}, json.dumps(result).encode()
@@ -101,7 +105,20 @@ def write_error(call: Call, error: ServiceError) -> Reply:
 
 @functools.lru_cache(REMEMBERED_REPLIES)
 def _xml_reply(operation: str, result_json: str) -> bytes:
-    return _xml({f"{operation}Response": {f"{operation}Result": json.loads(result_json)}}).encode()
+    return _envelope(operation, json.loads(result_json))
+
+
+def _envelope(operation: str, result: object) -> bytes:
+    return _xml({f"{operation}Response": {f"{operation}Result": result}}).encode()
+
+
+class _Xml(str):
+    """Written already."""
+
+
+@functools.lru_cache(REMEMBERED_EVENTS)
+def _event_xml(*fields: tuple[str, object]) -> str:
+    return _xml([dict(fields)])
 
 
 def _xml(value: object) -> str:
@@ -109,4 +126,4 @@ def _xml(value: object) -> str:
         return "".join([f"<{key}>{_xml(item)}</{key}>" for key, item in value.items() if item is not None])
     if isinstance(value, list):
         return "".join([f"<member>{_xml(item)}</member>" for item in value if item is not None])
-    return escape(str(value))
+    return value if isinstance(value, _Xml) else escape(str(value))

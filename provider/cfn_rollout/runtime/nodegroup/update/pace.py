@@ -14,7 +14,7 @@ _FAR_FROM_END = 600
 _SELDOM = 60
 _OFTEN = 3
 # So that an alarm fails the deploy within a minute, even if one poll is lost.
-_WITH_ALARMS = 25
+WITH_ALARMS = 25
 # A roll that goes on for longer than this after its last old node is not about to end.
 _LONGEST_WIND_DOWN = 900
 
@@ -55,4 +55,4 @@ def wait_for(progress: Progress, subject: str, now: float) -> Wait:
 
 
 def _seldom(progress: Progress) -> int:
-    return _WITH_ALARMS if progress.is_gated else _SELDOM
+    return WITH_ALARMS if progress.is_gated else _SELDOM
