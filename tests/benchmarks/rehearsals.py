@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import Measure
 from benchmarks.timed import ENVIRONMENT
-from support import released
+from support.released import V0_1
 from support.templates import ROOT, guarded, own_group, stack
 
 GROUPS, FEWER, NODES, LINKS = 40, 10, 20, 4
@@ -65,7 +65,7 @@ def _growth(one, few, many):
 
 
 def rehearsals():
-    before = _rehearse(released.checkout(), GROUPS)
+    before = _rehearse(V0_1.checkout(), GROUPS)
     for has_guards, kind in ((False, ""), (True, ", with guards")):
         one, few, many = costs = [_rehearse(ROOT, groups, has_guards=has_guards) for groups in (1, FEWER, GROUPS)]
         yield Measure(

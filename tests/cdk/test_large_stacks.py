@@ -15,9 +15,9 @@ from constructs import Construct
 
 import cfn_rollout_cdk
 from cfn_rollout_cdk import RolloutProvider, _sizes
-from support import released
 from support.cdk import of_type, only, synth, synth_all
 from support.iam import MANAGED, listed
+from support.released import V0_1
 
 TRUST = {"Statement": []}
 
@@ -61,7 +61,7 @@ def groups(stack, count, library=cfn_rollout_cdk, *, named=True, hours=4):
 
 @functools.cache
 def app(build, count, *, is_released=False, **options):
-    library = released.module("cfn_rollout_cdk") if is_released else cfn_rollout_cdk
+    library = V0_1.module("cfn_rollout_cdk") if is_released else cfn_rollout_cdk
     return synth(lambda stack: build(stack, count, library, **options))
 
 
@@ -168,7 +168,7 @@ def test_rollbacks_and_cleanups_keep_their_rights_across_a_step(aws):
 )
 def test_a_full_role_of_the_release_upgrades_in_one_deploy(aws, build, count, options):
     before, after = app(build, count, is_released=True, **options), app(build, count, **options)
-    aws.guard.other_code[only(before, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = released.handler
+    aws.guard.other_code[only(before, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = V0_1.handler
     aws.ok(before)
     registered = len(aws.calls("RegisterJobDefinition"))
     aws.rolled_back(after, fail_at_end=True)
@@ -180,7 +180,7 @@ def test_a_full_role_of_the_release_upgrades_in_one_deploy(aws, build, count, op
 
 def test_the_check_refuses_what_iam_would(aws):
     too_many = app(jobs, 20, is_released=True)
-    aws.guard.other_code[only(too_many, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = released.handler
+    aws.guard.other_code[only(too_many, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = V0_1.handler
     assert "Maximum policy size" in aws.rolled_back(too_many)
 
 

@@ -7,8 +7,8 @@ from aws_cdk import aws_eks as eks
 from aws_cdk import aws_iam as iam
 
 import cfn_rollout_cdk
-from support import released
 from support.cdk import fill, l2_group, of_type, only, synth
+from support.released import V0_1, V0_2
 from support.templates import NODE_ROLE, TEMPLATE_ID
 
 GUARD = "Custom::NodegroupGuard"
@@ -44,12 +44,12 @@ def existing(library, stack, version):
 
 @functools.cache
 def app(build, version=1, *, is_released=False):
-    library = released.module("cfn_rollout_cdk") if is_released else cfn_rollout_cdk
+    library = V0_1.module("cfn_rollout_cdk") if is_released else cfn_rollout_cdk
     return synth(lambda stack: build(library, stack, version))
 
 
-def deploy_released(aws, template):
-    aws.guard.other_code[only(template, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = released.handler
+def deploy_released(aws, template, release=V0_1):
+    aws.guard.other_code[only(template, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = release.handler
     aws.ok(template)
 
 
@@ -87,7 +87,7 @@ def test_the_released_code_restores_the_nodes_if_the_upgrade_rolls_and_then_fail
 
     def released_handler(event, context):
         before = aws.rolls
-        answer = released.handler(event, context)
+        answer = V0_1.handler(event, context)
         rolls_seen.extend(range(before + 1, aws.rolls + 1))
         return answer
 
@@ -108,9 +108,20 @@ def test_a_full_stack_stays_within_500_resources(aws, others, guards):
 
         return synth(build)
 
-    deploy_released(aws, full(released.module("cfn_rollout_cdk")))
+    deploy_released(aws, full(V0_1.module("cfn_rollout_cdk")))
     upgraded = full(cfn_rollout_cdk)
     assert len(of_type(upgraded, GUARD)) == guards
     assert len(upgraded["Resources"]) == others + guards
     aws.ok(upgraded)
+    assert aws.eks.updates == []
+
+
+@pytest.mark.parametrize("build", [declared, existing])
+def test_an_app_of_0_2_0_upgrades_and_rolls_back_without_a_roll(aws, build):
+    if build is existing:
+        aws.add_group()
+    before = synth(lambda stack: build(V0_2.module("cfn_rollout_cdk"), stack, 1))
+    deploy_released(aws, before, V0_2)
+    aws.rolled_back(app(build), fail_at_end=True)
+    aws.ok(app(build))
     assert aws.eks.updates == []

@@ -6,7 +6,7 @@ import boto3
 import pytest
 
 from cfn_rollout import __version__
-from support import released
+from support.released import V0_1
 from support.templates import NODE_ROLE
 
 ROLE = "arn:aws:iam::123456789012:role/deploy"
@@ -33,12 +33,12 @@ def described():
 
 
 def install_released(**given):
-    released.module("cfn_rollout.deploy.install").Installer(boto3.client, "cfn-rollout", print).install(given)
+    V0_1.module("cfn_rollout.deploy.install").Installer(boto3.client, "cfn-rollout", print).install(given)
 
 
 @pytest.fixture
 def released_clock(aws, monkeypatch):
-    monkeypatch.setattr(released.module("cfn_rollout.deploy.install"), "time", type("Clock", (), {"sleep": aws.wait}))
+    monkeypatch.setattr(V0_1.module("cfn_rollout.deploy.install"), "time", type("Clock", (), {"sleep": aws.wait}))
 
 
 def test_only_the_default_stack_gets_the_macro(aws, install):

@@ -11,6 +11,7 @@ from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from support.histories import DELIVERIES, READINGS, History, may_refuse_retries
 from support.job_model import DAY, Job, Operator
+from support.released import V0_1
 from support.templates import job_resource, stack
 
 
@@ -247,6 +248,6 @@ def test_a_fixed_history_keeps_the_guarantees(aws, history):
 
 @pytest.mark.parametrize("history", BROKEN_IN_THE_RELEASE)
 def test_the_check_fails_on_the_released_provider(aws, history):
-    aws.install_released()
+    aws.install_released(V0_1)
     with pytest.raises(AssertionError, match=r"^guarantee 2:"):
         history(Operator(aws))

@@ -13,6 +13,7 @@ from hypothesis.stateful import initialize, precondition, rule
 from support.histories import DELIVERIES, READINGS, History
 from support.nodegroup_model.operator import Operator
 from support.nodegroup_model.spec import KEYS, QUICK, SLOW, Spec, Trouble
+from support.released import V0_1
 
 ROLES = ("web", "batch", "edge")
 # Counted round the stack's own groups.
@@ -237,6 +238,6 @@ def test_a_fixed_history_keeps_the_guarantees(aws, history):
 @pytest.mark.parametrize("readings", [{"list_updates_needs_cluster_arn": False}])
 @pytest.mark.parametrize(("history", "number"), BROKEN_IN_THE_RELEASE.items())
 def test_the_checks_fail_on_the_released_provider(aws, history, number):
-    aws.install_released()
+    aws.install_released(V0_1)
     with pytest.raises(AssertionError, match=f"^guarantee {number}:"):
         history(aws)

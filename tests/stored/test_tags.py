@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from cfn_rollout.runtime.job_definition import ownership, retention
-from support import released
 from support.job_model import Job, Operator
+from support.released import V0_1
 
 SAMPLES = json.loads((Path(__file__).parent / "tags/v1-heir-reused.json").read_text())
 
@@ -37,7 +37,7 @@ def test_the_tags_open_whole(word):
 
 @pytest.mark.parametrize(("word", "standing"), [("heir", "released"), ("reused", "held")])
 def test_the_released_code_reads_the_tags(word, standing):
-    revision = read(word, released.module("cfn_rollout.runtime.job_definition.ownership"))
+    revision = read(word, V0_1.module("cfn_rollout.runtime.job_definition.ownership"))
     assert revision.origin.owner.stack == SAMPLES[word]["stack_id"].rpartition("/")[2]
     assert revision.state.standing == standing
     assert revision.state.retention.keep_for_days == 30
@@ -49,6 +49,6 @@ def test_the_released_provider_still_retires_such_revisions(aws):
         operator.deploy(jobs)
     assert "heir=" in aws.batch.find("report:1").tags[ownership.STATE_TAG]
     assert "reused=" in aws.batch.find("report:2").tags[ownership.ORIGIN_TAG]
-    aws.install_released()
+    aws.install_released(V0_1)
     operator.deploy({"New": Job(image="c", retention={"KeepLast": 1})})
     assert aws.active() == [3]

@@ -1,19 +1,26 @@
-"""Stacks that the last release deployed carry on under today's provider."""
+"""Stacks that a release deployed carry on under today's provider."""
 
 import pytest
 
-from support.templates import job, on_template, own_group, update
+from cfn_rollout.sandbox.services.cloudwatch import Alarm
+from support.released import RELEASES, V0_1, V0_2
+from support.templates import RECOMMENDED, guarded, job, on_template, own_group, update
 
 
 @pytest.fixture
-def readings():
-    """The released policy grants a group's updates on the group's ARN alone."""
-    return {"list_updates_needs_cluster_arn": False}
+def readings(release):
+    """The policy of 0.1.0 grants a group's updates on the group's ARN alone."""
+    return {"list_updates_needs_cluster_arn": release != V0_1}
+
+
+@pytest.fixture(params=RELEASES, ids=str)
+def release(request):
+    return request.param
 
 
 @pytest.fixture(autouse=True)
-def released(aws):
-    aws.install_released()
+def released(aws, release):
+    aws.install_released(release)
 
 
 def test_revisions_are_still_ours_to_keep_and_to_retire(aws):
@@ -61,3 +68,29 @@ def test_a_chain_carries_on_when_the_provider_is_upgraded_in_its_midst(aws, seco
     assert aws.rolls == (3 if fails else 2)
     assert aws.live["launchTemplate"]["version"] == ("1" if fails else "2")
     assert aws.live["releaseVersion"] == (old if fails else new)
+
+
+@pytest.mark.parametrize("release", [V0_2], ids=str)
+@pytest.mark.parametrize("alarm_fires", [False, True], ids=["quiet", "alarm"])
+@pytest.mark.parametrize("seconds", [8, 60, 130, 200, 260])
+def test_a_canary_finishes_its_bake_when_the_provider_is_upgraded_in_its_midst(aws, seconds, alarm_fires):
+    def chain(patch):
+        gate = {"Alarms": ["errors"], "BakeMinutes": 3}
+        return guarded(update(5, ReleaseVersion="LATEST", Triggers=patch, ServiceTimeout=120, **gate), 2)
+
+    aws.add_group(None)
+    aws.cloudwatch.alarms["errors"] = Alarm()
+    old, new = aws.live["releaseVersion"], "1.32.9-20300101"
+    aws.parameters.values[RECOMMENDED.format("1.32")] = old
+    aws.ok(chain(1))
+    aws.parameters.values[RECOMMENDED.format("1.32")] = new
+    aws.cloudwatch.all_fire = lambda: alarm_fires and aws.rolls and aws.clock.now() > aws.eks.rolls[0].ends + 175
+    deploy = aws.start(chain(2))
+    aws.wait(seconds)
+    aws.install()
+    aws.clock.env.run(deploy)
+    assert aws.stack().status == ("UPDATE_ROLLBACK_COMPLETE" if alarm_fires else "UPDATE_COMPLETE")
+    assert aws.clock.now() > aws.eks.rolls[0].ends + 180
+    aws.settle()
+    assert [roll.params["ReleaseVersion"] for roll in aws.eks.rolls] == ([new, old] if alarm_fires else [new])
+    assert aws.attributes("Roll5")["ReleaseVersion"] == (old if alarm_fires else new)

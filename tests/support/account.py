@@ -10,7 +10,6 @@ from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.eks import Cluster
-from support import released
 from support.iam import Guard
 from support.templates import GROUP, NODE_ROLE, RELEASE, TEMPLATE_ID
 
@@ -45,11 +44,12 @@ class Account(Sandbox):
     def install(self, **parameters):
         assert self.deploy(template.build(), "provider", {**PROVIDER, **parameters}).status.endswith("E_COMPLETE")
 
-    def install_released(self):
-        """The last release's provider, with its own policy and waiter."""
-        self.guard.other_code["released.zip"] = released.handler
-        body = released.module("cfn_rollout.deploy.template").build()
-        assert self.deploy(body, "provider", {**PROVIDER, "CodeKey": "released.zip"}).status == "UPDATE_COMPLETE"
+    def install_released(self, release):
+        """That release's provider, with its own policy and waiter."""
+        key = f"{release}.zip"
+        self.guard.other_code[key] = release.handler
+        body = release.module("cfn_rollout.deploy.template").build()
+        assert self.deploy(body, "provider", {**PROVIDER, "CodeKey": key}).status == "UPDATE_COMPLETE"
 
     def check(self):
         assert self.guard.denied == []

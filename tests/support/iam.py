@@ -10,7 +10,6 @@ from cfn_rollout.deploy import bundle
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, ServiceError, arn
 
-MODELLED = bundle.modelled_operations()
 DENIALS = {"ec2": "UnauthorizedOperation", "cloudformation": "AccessDenied", "autoscaling": "AccessDenied"}
 INLINE, MANAGED = "AWS::IAM::Policy", "AWS::IAM::ManagedPolicy"
 INLINE_LIMIT, MANAGED_LIMIT, MANAGED_POLICIES = 10_240, 6_144, 10
@@ -84,7 +83,7 @@ class Guard:
 
     def _intercept(self, call, proceed):
         if self._box.functions.running:
-            if call.operation not in MODELLED.get(call.service, [call.operation]):
+            if call.operation not in bundle.MODELLED_OPERATIONS.get(call.service, [call.operation]):
                 self.denied.append(("the zip's service model", call.operation))
             role = self._by_arn(self._box.functions.running[-1][0]).properties["Role"]
             for action, resource in self._checked(call):

@@ -13,6 +13,7 @@ from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.records import compact
 
 HANDLER = "cfn_rollout.runtime.handler.handler"
+MODELLED_OPERATIONS = modelled_operations()
 
 
 def build() -> bytes:
