@@ -5,7 +5,7 @@ Steps 1 to 3 are the three deploys. A step's number is its image tag, label and 
 
 import time
 
-from cfn_rollout.live.revisions import first_image
+from cfn_rollout.runtime.job_definition.images import first_image
 
 _STATUSES = {"1": "CREATE_COMPLETE", "2": "UPDATE_COMPLETE", "3": "UPDATE_ROLLBACK_COMPLETE"}
 

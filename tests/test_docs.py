@@ -14,10 +14,11 @@ from aws_cdk import aws_batch, aws_ec2, aws_eks, aws_iam, aws_logs, aws_ssm
 from cfnlint.rules import Rules
 
 from cfn_rollout.deploy import template
-from cfn_rollout.lint.check import DEPLOY_RULES, LEAVING_RULE
+from cfn_rollout.lint.check import DEPLOY_RULES
+from cfn_rollout.lint.nodegroups.transform import dropped_overrides
+from cfn_rollout.rehearse import existing
 from cfn_rollout.runtime.transform.settings import LINK_PROPERTIES
 from cfn_rollout.sandbox.readings import Readings
-from cfn_rollout.sandbox.rehearsal import existing
 from cfn_rollout.templates.reading import decode, read_template
 from cfn_rollout_cdk import JobDefinitionRevision
 from support.cdk import ecs_job, l2_group, network, synth
@@ -303,7 +304,13 @@ def test_links(page):
     [
         ("provider", template.PARAMETERS),
         ("assumptions", vars(Readings())),
-        ("check", [*Rules.create_from_module("cfn_rollout.lint.rules"), *DEPLOY_RULES, LEAVING_RULE[0]]),
+        (
+            "check",
+            [
+                *Rules.create_from_module("cfn_rollout.lint.rules"),
+                *(each.id for each in (*DEPLOY_RULES, dropped_overrides)),
+            ],
+        ),
         ("transform", LINK_PROPERTIES),
     ],
 )

@@ -40,7 +40,7 @@ def test_plan_prints_what_the_readme_shows_and_the_deploy_does_it(aws, tmp_path,
     for old, new in re.findall(r"`([\w.]+)` to `([\w.]+)`", README):
         text = text.replace(old, new)
     path.write_text(text)
-    with mock.patch("cfn_rollout.sandbox.planning.run.time", time=aws.clock.now):
+    with mock.patch("cfn_rollout.plan.run.time", time=aws.clock.now):
         assert run(command) == shown
 
     aws.ok(read_template(path))

@@ -10,7 +10,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_stepfunctions as sfn
 from constructs import Construct, IConstruct
 
-from cfn_rollout_cdk._submitters import SUBMIT, Definition, Policy, Widening
+from cfn_rollout_cdk._iam.submitters import SUBMIT, Definition, Policy, Widening
 from cfn_rollout_cdk._synth import after_aspects, by_logical_id, properties_of
 
 _ID = "CfnRolloutDefinitionUsers"

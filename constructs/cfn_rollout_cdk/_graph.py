@@ -8,7 +8,7 @@ from typing import Any
 from aws_cdk import CfnResource, Stack
 from constructs import IConstruct
 
-from cfn_rollout.runtime.transform.guards import names_in
+from cfn_rollout.runtime.chain.guards import names_in
 from cfn_rollout_cdk._synth import by_logical_id, path_of, properties_of
 
 # A construct's path, and one of: the resource itself, what it and its children wait for, all that is within it.

@@ -9,22 +9,19 @@ from aws_cdk import CfnResource, Duration, Token, Validations
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
-from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.runtime.chain import layout, timing
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
-from cfn_rollout.templates import bake
+from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS
+from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
 from cfn_rollout.templates.expressions import literal
-from cfn_rollout_cdk import _policy
-from cfn_rollout_cdk._baseline import Baseline
-from cfn_rollout_cdk._guards import Guards
+from cfn_rollout_cdk._chain import exports
+from cfn_rollout_cdk._chain.baseline import Baseline
+from cfn_rollout_cdk._chain.guards import Guards
+from cfn_rollout_cdk._chain.template_checks import RollChecks
+from cfn_rollout_cdk._iam import documents
 from cfn_rollout_cdk._synth import Resolve, is_known
-from cfn_rollout_cdk._template_checks import RollChecks
 from cfn_rollout_cdk.provider import IRolloutProvider
 
-_DEFAULT_TIMEOUT = 4 * 3600
-_SHORTEST_LINK = 60
-# As long as the native resource waits.
-_MOST_HOURS = 36
 # The tokens of chains' release_version attributes. Each gives a group's live release, so never LATEST.
 _LIVE_RELEASES: set[str] = set()
 
@@ -49,29 +46,22 @@ class Chain(Construct):
         properties: Mapping[str, Any],
         timeout: Duration | None,
         provider: IRolloutProvider,
-        statements: _policy.Statements,
+        statements: documents.Statements,
         baseline: Baseline | None = None,
     ) -> None:
         """`baseline` is that of a group which the stack declares."""
-        timeouts = self._link_timeouts(timeout)
+        shape = layout.of_construct(self._seconds(timeout))
         minutes = properties.get("BakeMinutes")
-        if is_known(minutes) and (cause := bake.overrun(properties["BakeMinutes"], timeouts)):
+        if is_known(minutes) and (cause := timing.bake_overrun(properties["BakeMinutes"], shape.timeouts.values())):
             raise ValueError(f"{self.node.path}: {cause} Raise timeout, or shorten bake.")
         group = baseline.group if baseline else None
-        guards = Guards(self, len(timeouts), properties, group)
+        guards = Guards(self, shape.guards, properties, group)
         first_link = {**properties, "Triggers": guards.link_triggers()}
         condition = group.cfn_options.condition if group else None
         links: list[CfnResource] = []
-        for number, seconds in enumerate(timeouts, start=1):
-            is_last = number == len(timeouts)
+        for id in shape.links:
             own = {"Continues": links[-1].get_att("Continuation")} if links else first_link
-            # The first link holds what a rollback restores, and exports name the last. So both keep their ids.
-            link = CfnResource(
-                self,
-                "LastLink" if is_last and links else f"Link{number}",
-                type=NODEGROUP_UPDATE,
-                properties={**own, "ServiceTimeout": seconds, "OnDeadline": "FAIL" if is_last else "CONTINUE"},
-            )
+            link = CfnResource(self, id, type=NODEGROUP_UPDATE, properties={**own, **shape.deadline_of(id)})
             if condition:
                 link.cfn_options.condition = condition
             links.append(link)
@@ -82,38 +72,46 @@ class Chain(Construct):
         else:
             provider._serve(guards.resources, self, statements)
         self.version, self.release_version, self.launch_template_version, self.warnings = (
-            Token.as_string(links[-1].get_att(name))
-            for name in ("Version", "ReleaseVersion", "LaunchTemplateVersion", "Warnings")
+            Token.as_string(links[-1].get_att(name)) for name in exports.ATTRIBUTES
         )
+        exports.keep_both_names(self, links)
         _LIVE_RELEASES.add(self.release_version)
         Validations.of(self).add_plugins(RollChecks(self, links[0]))
 
-    def _link_timeouts(self, timeout: Duration | None) -> list[int]:
+    def _seconds(self, timeout: Duration | None) -> int:
         if timeout is not None and timeout.is_unresolved():
             raise ValueError(
                 f"{self.node.path}: timeout is a token, but it decides the number of links. Give a fixed one."
             )
-        seconds = _DEFAULT_TIMEOUT if timeout is None else math.ceil(timeout.to_seconds(integral=False))
-        if not _SHORTEST_LINK <= seconds <= _MOST_HOURS * 3600:
+        seconds = timing.DEFAULT_HOURS * 3600 if timeout is None else math.ceil(timeout.to_seconds(integral=False))
+        if not layout.SHORTEST_CONSTRUCT_LINK <= seconds <= MOST_HOURS * 3600:
             given = timeout and timeout.to_human_string()
-            raise ValueError(f"{self.node.path}: timeout is {given}. Give one from 1 minute to {_MOST_HOURS} hours.")
-        whole, rest = divmod(seconds, LONGEST_TIMEOUT)
-        return [LONGEST_TIMEOUT] * whole + ([max(rest, _SHORTEST_LINK)] if rest else [])
+            raise ValueError(f"{self.node.path}: timeout is {given}. Give one from 1 minute to {MOST_HOURS} hours.")
+        return seconds
 
-    def _fleet_statements(self, resolve: Resolve, release: object, *, has_alarms: bool) -> list[permissions.Statement]:
+    def _setting_statements(
+        self, resolve: Resolve, release: object, *, has_alarms: bool
+    ) -> list[permissions.Statement]:
         """`release` is unresolved."""
-        partition, region, _ = _policy.place_of(self)
+        partition, region, _ = documents.place_of(self)
         return [
             *(permissions.for_watching_alarms() if has_alarms else []),
             *(permissions.for_recommended_releases(partition, region) if _may_be_latest(release, resolve) else []),
         ]
 
     def _statements(
-        self, cluster: str, group: str, breadth: _policy.Breadth, *, config: bool, has_template: bool, node_role: object
+        self,
+        cluster: str,
+        group: str,
+        breadth: documents.Breadth,
+        *,
+        config: bool,
+        has_template: bool,
+        node_role: object,
     ) -> list[permissions.Statement]:
         """`group` is cluster/name."""
-        clusters = _policy.arn(self, "eks", f"cluster/{cluster}")
-        groups = _policy.arn(self, "eks", f"nodegroup/{cluster if breadth.groups else group}/*")
+        clusters = documents.arn(self, "eks", f"cluster/{cluster}")
+        groups = documents.arn(self, "eks", f"nodegroup/{cluster if breadth.groups else group}/*")
         return [
             *permissions.for_updating_nodegroups(clusters, groups, config=config),
             *permissions.for_watching_nodegroups(clusters, groups),

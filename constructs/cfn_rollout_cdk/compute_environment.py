@@ -6,8 +6,9 @@ from typing import Any
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_ec2 as ec2
 
-from cfn_rollout.lint.launch_templates import obstacles_to_edits
+from cfn_rollout.lint.batch.compute_environments import obstacles_to_edits
 from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.resource_types import COMPUTE_ENVIRONMENT
 from cfn_rollout.runtime.userdata import Reader
 from cfn_rollout.templates.expressions import user_data_fault
 from cfn_rollout_cdk._synth import capitalised, is_known, l1_of, late, properties_of, validate
@@ -21,9 +22,7 @@ def attach_launch_template(
 
     Synth fails if its user data is not MIME multipart, or if the environment could not take an edit.
     """
-    environment: batch.CfnComputeEnvironment = l1_of(
-        compute_environment, "AWS::Batch::ComputeEnvironment", "compute_environment"
-    )
+    environment: batch.CfnComputeEnvironment = l1_of(compute_environment, COMPUTE_ENVIRONMENT, "compute_environment")
     owned = (
         launch_template if isinstance(launch_template, ec2.CfnLaunchTemplate) else launch_template.node.default_child
     )

@@ -10,7 +10,8 @@ from constructs import Construct
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.nodegroup import group
 from cfn_rollout.runtime.nodegroup.update import properties
-from cfn_rollout_cdk import _fleet, _policy
+from cfn_rollout_cdk._chain import settings
+from cfn_rollout_cdk._iam import documents
 from cfn_rollout_cdk._synth import Resolve, is_known, refuse_invalid
 from cfn_rollout_cdk.chain import Chain, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
@@ -56,14 +57,14 @@ class ExistingNodegroupUpdate(Chain):
         roll_strategy: RollStrategy | None = None,
         allow_downgrade: bool | IResolvable | None = None,
         triggers: object = None,
-        alarms: Sequence[_fleet.Alarm] | None = None,
+        alarms: Sequence[settings.Alarm] | None = None,
         bake: Duration | None = None,
         drain_retries: int | float | None = None,
         on_rollback: OnRollback | str | None = None,
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
-        fleet = _fleet.link_properties(self, alarms, bake, drain_retries, on_rollback)
+        roll = settings.link_properties(self, locals())
         within, name = group.split_reference(nodegroup_name) if is_known(nodegroup_name) else (None, None)
         cluster = within or (
             group.cluster_name(cluster_name) if cluster_name and is_known(cluster_name) else cluster_name
@@ -79,9 +80,6 @@ class ExistingNodegroupUpdate(Chain):
             "Taints": None if taints is None else [_taint(taint) for taint in taints],
             "ScalingConfig": _given(MinSize=min_size, MaxSize=max_size, DesiredSize=desired_size),
             "UpdateConfig": _given(MaxUnavailable=max_unavailable, MaxUnavailablePercentage=max_unavailable_percentage),
-            "ForceUpdateEnabled": force,
-            "RollStrategy": roll_strategy and roll_strategy.value,
-            "AllowDowngrade": allow_downgrade,
         }
         known = {key: _without_tokens(value) for key, value in values.items()}
         names = {
@@ -91,7 +89,7 @@ class ExistingNodegroupUpdate(Chain):
         refuse_invalid(self, properties.parse, {**known, **names})
         assert cluster is not None
 
-        def statements(resolve: Resolve, breadth: _policy.Breadth) -> list[permissions.Statement]:
+        def statements(resolve: Resolve, breadth: documents.Breadth) -> list[permissions.Statement]:
             return self._statements(
                 cluster,
                 f"{cluster}/{name}" if name else cluster,
@@ -100,9 +98,9 @@ class ExistingNodegroupUpdate(Chain):
                 # Whether the group has a launch template cannot be known here, and any roll resends it.
                 has_template=bool(template or version or release_version),
                 node_role=node_role and node_role.role_arn,
-            ) + self._fleet_statements(resolve, release_version, has_alarms="Alarms" in fleet)
+            ) + self._setting_statements(resolve, release_version, has_alarms="Alarms" in roll)
 
-        first_link = {**values, "Triggers": triggers, **fleet}
+        first_link = {**values, **roll}
         self._add_links(first_link, timeout, provider or RolloutProvider.of(self), statements)
 
 

@@ -9,11 +9,12 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct, Dependable, IConstruct
 
 from cfn_rollout.deploy import permissions
-from cfn_rollout.runtime.handler import JOB_DEFINITION_REVISION
 from cfn_rollout.runtime.job_definition.properties import NAME, SECURE_REFERENCE, UNRESOLVED_SECRET
 from cfn_rollout.runtime.job_definition.retention import DAY
-from cfn_rollout_cdk import _definition_users, _policy
-from cfn_rollout_cdk._submitters import Definition, consumable_arn
+from cfn_rollout.runtime.resource_types import JOB_DEFINITION, JOB_DEFINITION_REVISION
+from cfn_rollout_cdk import _definition_users
+from cfn_rollout_cdk._iam import documents
+from cfn_rollout_cdk._iam.submitters import Definition, consumable_arn
 from cfn_rollout_cdk._synth import (
     Resolve,
     is_known,
@@ -69,7 +70,7 @@ class JobDefinitionRevision(Construct):
         super().__init__(scope, id)
         if on_rollback is OnRollback.RESTORE:
             raise ValueError(f"{self.node.path}: on_rollback is RESTORE, which is for nodes. Give KEEP or DEREGISTER.")
-        resource: batch.CfnJobDefinition = l1_of(job_definition, "AWS::Batch::JobDefinition", "job_definition")
+        resource: batch.CfnJobDefinition = l1_of(job_definition, JOB_DEFINITION, "job_definition")
         require_same_stack(self, resource, "job_definition")
         self._check(resource, keep_last, job_definition_name)
         Construct(resource, _MARK)
@@ -157,7 +158,7 @@ class JobDefinitionRevision(Construct):
             )
 
     def _grant_provider(self, provider: IRolloutProvider, resource: batch.CfnJobDefinition) -> None:
-        def own(resolve: Resolve, breadth: _policy.Breadth) -> list[permissions.Statement]:
+        def own(resolve: Resolve, breadth: documents.Breadth) -> list[permissions.Statement]:
             properties = resolve(properties_of(resource))
             roles = list({str(role): role for role in values_under(properties, *_ROLE_KEYS)}.values())
             consumed = [consumable_arn(resource, each) for each in values_under(properties, "consumableresource")]
@@ -175,16 +176,16 @@ class JobDefinitionRevision(Construct):
             bookkeeping = permissions.for_bookkeeping(self._arn_of("*"), stack_uuid)
             provider._policies.grant_for_cleanup(resource, "CfnRolloutRevisionsPolicy", bookkeeping)
 
-    def _granted_arns(self, resource: batch.CfnJobDefinition, breadth: _policy.Definitions) -> list[str]:
-        if breadth is _policy.Definitions.EXACT:
+    def _granted_arns(self, resource: batch.CfnJobDefinition, breadth: documents.Definitions) -> list[str]:
+        if breadth is documents.Definitions.EXACT:
             return [self._name_arn, f"{self._name_arn}:*"]
         name = resource.job_definition_name
-        if breadth is _policy.Definitions.START_OF_NAME and is_known(name):
-            return [self._arn_of(f"{str(name)[: _policy.SHORT_PREFIX]}*")]
+        if breadth is documents.Definitions.START_OF_NAME and is_known(name):
+            return [self._arn_of(f"{str(name)[: documents.SHORT_PREFIX]}*")]
         return [f"{self._name_arn}*"]
 
     def _arn_of(self, name: str) -> str:
-        return _policy.arn(self, "batch", f"job-definition/{name}")
+        return documents.arn(self, "batch", f"job-definition/{name}")
 
 
 class _DependsOn(Dependable):

@@ -5,6 +5,7 @@ import re
 from aws_cdk import aws_ssm as ssm
 
 from cfn_rollout.runtime.records import digest
+from cfn_rollout.runtime.resource_types import PARAMETER
 from cfn_rollout_cdk._synth import is_known, l1_of
 
 
@@ -14,7 +15,7 @@ def pin_logical_id(parameter: ssm.IParameter | ssm.CfnParameter, *, deployed_id:
     :param deployed_id: The logical id that is deployed already. Default: one made from the parameter's name.
     :return: The logical id.
     """
-    resource: ssm.CfnParameter = l1_of(parameter, "AWS::SSM::Parameter", "parameter")
+    resource: ssm.CfnParameter = l1_of(parameter, PARAMETER, "parameter")
     name = resource.name
     if deployed_id is None and not is_known(name):
         cause = "is a token" if name else "is not set"

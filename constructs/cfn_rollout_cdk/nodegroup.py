@@ -10,9 +10,10 @@ from constructs import Construct
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.update import properties
-from cfn_rollout.templates import native_group
-from cfn_rollout_cdk import _fleet, _policy
-from cfn_rollout_cdk._baseline import Baseline
+from cfn_rollout.runtime.resource_types import NODEGROUP
+from cfn_rollout_cdk._chain import settings
+from cfn_rollout_cdk._chain.baseline import Baseline
+from cfn_rollout_cdk._iam import documents
 from cfn_rollout_cdk._synth import (
     Resolve,
     capitalised,
@@ -67,15 +68,15 @@ class NodegroupUpdate(Chain):
         roll_strategy: RollStrategy | None = None,
         allow_downgrade: bool | IResolvable | None = None,
         triggers: object = None,
-        alarms: Sequence[_fleet.Alarm] | None = None,
+        alarms: Sequence[settings.Alarm] | None = None,
         bake: Duration | None = None,
         drain_retries: int | float | None = None,
         on_rollback: OnRollback | str | None = None,
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
-        fleet = _fleet.link_properties(self, alarms, bake, drain_retries, on_rollback)
-        group = l1_of(nodegroup, native_group.TYPE, "nodegroup")
+        roll = settings.link_properties(self, locals())
+        group = l1_of(nodegroup, NODEGROUP, "nodegroup")
         require_same_stack(self, group, "nodegroup")
         if is_known(version):
             refuse_invalid(self, properties.parse, {"NodegroupName": "any/group", "Version": version})
@@ -88,7 +89,7 @@ class NodegroupUpdate(Chain):
         def wanted(resolve: Resolve) -> Mapping[str, Any]:
             return baseline.current(resolve, **({"releaseVersion": None} if release_version is None else {}))
 
-        def statements(resolve: Resolve, breadth: _policy.Breadth) -> list[permissions.Statement]:
+        def statements(resolve: Resolve, breadth: documents.Breadth) -> list[permissions.Statement]:
             declared = wanted(resolve)
             release = None if release_version is None else baseline.unresolved_release()
             # By its name if it has one, so that the grant need not wait for the group.
@@ -100,7 +101,7 @@ class NodegroupUpdate(Chain):
                 config=False,
                 has_template="launchTemplate" in declared,
                 node_role=declared["nodeRole"],
-            ) + self._fleet_statements(resolve, release, has_alarms="Alarms" in fleet)
+            ) + self._setting_statements(resolve, release, has_alarms="Alarms" in roll)
 
         first_link = {
             "ClusterName": cluster,
@@ -108,11 +109,7 @@ class NodegroupUpdate(Chain):
             "Version": late(lambda resolve: wanted(resolve).get("version")),
             "ReleaseVersion": late(lambda resolve: wanted(resolve).get("releaseVersion")),
             "LaunchTemplate": late(lambda resolve: capitalised(wanted(resolve).get("launchTemplate", {})) or None),
-            "ForceUpdateEnabled": force,
-            "RollStrategy": roll_strategy and roll_strategy.value,
-            "AllowDowngrade": allow_downgrade,
-            "Triggers": triggers,
-            **fleet,
+            **roll,
         }
         self._add_links(first_link, timeout, provider, statements, baseline)
         validate(self, lambda: _release_errors(wanted(group.stack.resolve)))

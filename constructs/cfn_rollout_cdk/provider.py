@@ -18,8 +18,9 @@ from constructs import Construct
 
 from cfn_rollout.deploy import bundle, permissions, template, waiter
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
-from cfn_rollout_cdk import _network, _policy, _sizes
-from cfn_rollout_cdk._role_policies import RolePolicies
+from cfn_rollout_cdk import _network
+from cfn_rollout_cdk._iam import documents, limits
+from cfn_rollout_cdk._iam.role_policies import RolePolicies
 from cfn_rollout_cdk._synth import after_aspects
 
 _DEFAULT_ID = "CfnRollout"
@@ -41,7 +42,7 @@ class IRolloutProvider(Construct):
         if _default_of(self) is None:
             _Marker(Stack.of(self), _MARKER_ID).provider = self
 
-    def _serve(self, resources: Sequence[CfnResource], scope: Construct, statements: _policy.Statements) -> None:
+    def _serve(self, resources: Sequence[CfnResource], scope: Construct, statements: documents.Statements) -> None:
         """The resources get the token, and come after the waiter and their policies; so they also go before them."""
         self._served.append(resources)
         if self._policies:
@@ -82,7 +83,7 @@ class RolloutProvider(IRolloutProvider):
         vpc_subnets: ec2.SubnetSelection | None = None,
         security_groups: Sequence[ec2.ISecurityGroup] | None = None,
         permissions_boundary: iam.IManagedPolicy | None = None,
-        max_managed_policies: int = _sizes.MANAGED_POLICIES,
+        max_managed_policies: int = limits.MANAGED_POLICIES,
     ) -> None:
         if not isinstance(max_managed_policies, int) or max_managed_policies < 0:
             raise ValueError(f"{id}: max_managed_policies is {max_managed_policies!r}. Give a whole number from 0.")
@@ -96,14 +97,16 @@ class RolloutProvider(IRolloutProvider):
         waiter_role = self._new_role("WaiterRole", "states.amazonaws.com", permissions_boundary)
         definition = Stack.of(self).to_json_string(waiter.definition(Aws.PARTITION))
         machine = sfn.CfnStateMachine(self, "Waiter", role_arn=waiter_role.role_arn, definition_string=definition)
-        _policy.acknowledge(machine, "SF1", "Execution logs would hold response URLs. The function logs each poll.")
-        _policy.acknowledge(machine, "SF2", "The waiter only calls one function in a loop; a trace would add nothing.")
+        documents.acknowledge(machine, "SF1", "Execution logs would hold response URLs. The function logs each poll.")
+        documents.acknowledge(
+            machine, "SF2", "The waiter only calls one function in a loop; a trace would add nothing."
+        )
         self.role = role or self._new_role("Role", "lambda.amazonaws.com", permissions_boundary)
         statements = permissions.for_protocol(
-            log_group.log_group_arn, machine.ref, _policy.arn(self, "cloudformation", "stack/*")
+            log_group.log_group_arn, machine.ref, documents.arn(self, "cloudformation", "stack/*")
         )
         statements += permissions.for_vpc() if vpc else []
-        policy = _policy.attach(self, "Policy", self.role, lambda _: statements)
+        policy = documents.attach(self, "Policy", self.role, lambda _: statements)
         function = lambda_.Function(
             self,
             "Function",
@@ -123,14 +126,14 @@ class RolloutProvider(IRolloutProvider):
         cast(CfnResource, function.node.default_child).node.add_dependency(policy)
         self.service_token = function.function_arn
         invoking = permissions.for_waiter(function.function_arn)
-        ready = _policy.attach(self, "WaiterPolicy", waiter_role, lambda _: invoking)
+        ready = documents.attach(self, "WaiterPolicy", waiter_role, lambda _: invoking)
         self._ready = [ready]
         policies = self._policies = RolePolicies(self, self.role, policy, max_managed_policies)
         stack = Stack.of(self)
 
         def settle() -> None:
             if vpc:
-                _network.come_after(policies.graph(stack), stack, _policy.l1(ready), self._served)
+                _network.come_after(policies.graph(stack), stack, documents.l1(ready), self._served)
             policies.settle()
 
         after_aspects(stack, f"{_DEFAULT_ID}Policies{self.node.addr}", settle)

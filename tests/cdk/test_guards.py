@@ -5,8 +5,8 @@ from aws_cdk import assertions
 from aws_cdk import aws_eks as eks
 from aws_cdk import aws_ssm as ssm
 
+from cfn_rollout.runtime.chain import guards as layout
 from cfn_rollout.runtime.intrinsics import targets
-from cfn_rollout.runtime.transform import guards as layout
 from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate
 from support.cdk import fill, l1_group, l2_group, launch_template, of_type, only, synth
 from support.templates import NODE_ROLE

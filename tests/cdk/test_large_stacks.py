@@ -14,7 +14,8 @@ from cdk_nag import AwsSolutionsChecks
 from constructs import Construct
 
 import cfn_rollout_cdk
-from cfn_rollout_cdk import RolloutProvider, _sizes
+from cfn_rollout_cdk import RolloutProvider
+from cfn_rollout_cdk._iam import limits
 from support.cdk import of_type, only, synth, synth_all
 from support.iam import MANAGED, listed
 from support.released import V0_1
@@ -232,4 +233,4 @@ def test_in_a_vpc_our_resources_go_before_endpoints_and_routes():
 )
 def test_a_token_counts_at_its_longest(start, end, length):
     arn = {"Fn::Join": ["", [f"arn:{start}", {"Ref": "Parameter"}, end]]}
-    assert len(_sizes.at_longest(arn, lambda _: None)) == len("arn:") + length
+    assert len(limits.at_longest(arn, lambda _: None)) == len("arn:") + length

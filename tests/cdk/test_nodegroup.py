@@ -1,13 +1,19 @@
+import inspect
+
 import aws_cdk as cdk
 import pytest
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_eks as eks
 from aws_cdk import aws_eks_v2 as eks_v2
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_ssm as ssm
 
+import cfn_rollout_cdk
+from cfn_rollout.runtime.nodegroup.settings import SETTINGS
 from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate, RollStrategy
 from support.cdk import l1_group, l2_group, network, of_type, only, synth, synth_all
-from support.templates import NODE_ROLE, RELEASE, TEMPLATE_ID
+from support.released import V0_2
+from support.templates import NODE_ROLE, RELEASE, ROOT, TEMPLATE_ID
 
 LINK, NATIVE = "Custom::NodegroupUpdate", "AWS::EKS::Nodegroup"
 
@@ -270,3 +276,29 @@ def test_a_group_from_another_stack_of_the_app(aws):
 def test_what_the_handler_would_refuse_fails_at_synth(options, message):
     with pytest.raises(ValueError, match=message):
         ExistingNodegroupUpdate(cdk.Stack(), "Roll", **{"nodegroup_name": "prod/web", **options})
+
+
+@pytest.mark.parametrize("hours", [(1, 2), (2, 1)], ids=str)
+def test_an_exported_attribute_outlasts_a_timeout_that_crosses_one_hour(aws, hours):
+    def deploy(library, timeout):
+        def build(stack):
+            group = l1_group(stack, version="1.33")
+            roll = library.NodegroupUpdate(stack, "Roll", nodegroup=group, timeout=cdk.Duration.hours(timeout))
+            ssm.StringParameter(cdk.Stack(stack.node.scope, "reader"), "Version", string_value=roll.version)
+
+        for name, template in synth_all(build).items():
+            aws.ok(template, name)
+
+    deploy(V0_2.module("cfn_rollout_cdk"), hours[0])
+    deploy(cfn_rollout_cdk, hours[1])
+    deploy(cfn_rollout_cdk, hours[0])
+    assert list(aws.parameters.values.values()) == ["1.33"]
+    assert aws.rolls == 0
+
+
+def test_each_roll_setting_is_an_argument_in_both_languages():
+    typescript = (ROOT / "constructs/typescript/src/private/settings.ts").read_text()
+    for name, setting in SETTINGS.items():
+        assert f"{setting.name}:" in typescript
+        for construct in (cfn_rollout_cdk.NodegroupUpdate, cfn_rollout_cdk.ExistingNodegroupUpdate):
+            assert (setting.argument or name) in inspect.signature(construct.__init__).parameters

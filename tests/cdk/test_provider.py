@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from cfn_rollout.cli import main
 from cfn_rollout.deploy import bundle
-from cfn_rollout.sandbox.cloudformation.values import stringified
+from cfn_rollout.templates.values import stringified
 from cfn_rollout_cdk import ExistingNodegroupUpdate, JobDefinitionRevision, NodegroupUpdate, RolloutProvider
 from support.cdk import ecs_job, l1_group, l2_group, network, of_type, only, synth, synth_all
 from support.templates import NODE_ROLE, ROOT, TOKEN
@@ -182,6 +182,6 @@ def test_a_wheel_holds_all_and_builds_the_same_zip(tmp_path):
         check=True,
     )
     assert (tmp_path / "provider.zip").read_bytes() == bundle.build()
-    assert {"cfn_rollout_cdk/py.typed", "cfn_rollout/sandbox/rehearsal/stories/job-native.yaml"} <= set(
+    assert {"cfn_rollout_cdk/py.typed", "cfn_rollout/rehearse/stories/job-native.yaml"} <= set(
         zipfile.ZipFile(wheel).namelist()
     )

@@ -58,7 +58,8 @@ def test_a_consumable_resource_of_the_stack_is_granted_and_cdk_nag_passes(aws):
     iam.ManagedPolicy(stack, "Own", statements=[iam.PolicyStatement(actions=["batch:SubmitJob"], resources=[job.ref])])
     template = assertions.Template.from_stack(stack).to_json()
     assert [each.rule_name for each in AwsSolutionsChecks().validate_scope(stack).violations] == []
-    arn = f"{BATCH}:consumable-resource/{aws.ok(template).resources['Seats'].physical_id}"
+    arn = aws.ok(template).resources["Seats"].physical_id
+    assert arn.startswith(f"{BATCH}:consumable-resource/")
     assert permitted(aws, role_named(aws, "Caller"), [arn, QUEUE]) == [arn]
 
 

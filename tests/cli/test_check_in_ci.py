@@ -11,7 +11,8 @@ import yaml
 from cfnlint.rules import Rules
 
 from cfn_rollout.lint import rules
-from cfn_rollout.lint.check import DEPLOY_RULES, LEAVING_RULE
+from cfn_rollout.lint.check import DEPLOY_RULES
+from cfn_rollout.lint.nodegroups.transform import dropped_overrides
 from cfn_rollout.templates.resolving import resolve
 from support.templates import ROOT, job
 
@@ -167,7 +168,7 @@ def test_findings_beyond_fifty_are_counted(run):
 
 def test_each_rule_links_to_its_row(run):
     page = (ROOT / rules.RULES_PAGE).read_text()
-    names = [*Rules.create_from_module(rules.__name__), *DEPLOY_RULES, LEAVING_RULE[0]]
+    names = [*Rules.create_from_module(rules.__name__), *(each.id for each in (*DEPLOY_RULES, dropped_overrides))]
     assert [name for name in names if f'<a id="{name.lower()}"></a>' not in page] == []
     assert "See docs/check.md#e9103" in run("check", "t", files={"t": SLOW}).output
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cfn_rollout.sandbox.cloudformation import macro
-from cfn_rollout.sandbox.cloudformation.values import TemplateError
+from cfn_rollout.templates.values import TemplateError
 
 GROUPS = """\
 Transform: [AWS::LanguageExtensions, CfnRollout]

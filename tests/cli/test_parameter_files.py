@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from cfn_rollout.sandbox.rehearsal import run as rehearsal
+from cfn_rollout.rehearse import run as rehearsal
 from cfn_rollout.templates import parameter_files
 from cfn_rollout.templates.reading import Unreadable
 

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from cfn_rollout.cli import main
-from cfn_rollout.sandbox.rehearsal import demo
+from cfn_rollout.rehearse import demo
 from support.templates import CASES, job, own_group, stack, update
 
 JOB = (demo.STORIES / "job-rollout.yaml").read_text()
@@ -17,7 +17,7 @@ def test_the_demo_fits_a_screen_and_shows_both_failures(run):
     assert result.output.count("FAILS with") == 2
     assert result.output.count("works with") == 3
     assert len(result.output.splitlines()) <= 32
-    assert "Alarm shop-errors is firing. Only prod/canary was touched." in result.output
+    assert "the alarm shop-errors fires during the bake. Only prod/canary was touched." in result.output
     assert "prod/canary bakes for 30 min, then prod/web and prod/workers get" in result.output
     assert "3 h 10 min" in result.output
 

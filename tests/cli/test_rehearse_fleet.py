@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cfn_rollout.sandbox.rehearsal import demo
+from cfn_rollout.rehearse import demo
 from support.linting import findings
 from support.templates import ROOT, job, update
 

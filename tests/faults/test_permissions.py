@@ -4,10 +4,10 @@ from unittest import mock
 
 import pytest
 
+from cfn_rollout.deploy import bundle
 from cfn_rollout.deploy.permissions import IMPLICIT_ACTIONS
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout_cdk import JobDefinitionRevision, NodegroupUpdate
-from support import iam
 from support.account import Account
 from support.cdk import ecs_job, l2_group, synth
 from support.templates import NODE_ROLE, job, job_resource, own_group, stack, update
@@ -69,7 +69,7 @@ def test_the_check_fails_on_a_missing_permission():
 
 def test_the_check_fails_on_a_call_that_the_zips_model_lacks():
     def deploy_without_it():
-        with mock.patch.dict(iam.MODELLED, batch=["DescribeJobDefinitions"]), Account() as aws:
+        with mock.patch.dict(bundle.MODELLED_OPERATIONS, batch=["DescribeJobDefinitions"]), Account() as aws:
             aws.deploy(job())
 
     with pytest.raises(AssertionError, match="RegisterJobDefinition"):

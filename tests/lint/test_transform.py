@@ -50,7 +50,7 @@ def test_generated_resources_have_no_findings(path):
         (group("{}", "Labels: {node-role.kubernetes.io/a: b}"), "9 E9123 kubelet refuses the label"),
         (group("{}", "Version: '1.33'", "CapacityType: CAPACITY_BLOCK"), "7 W9124 EKS rolls a Capacity Block"),
         (group(more="Outputs: {A: {Value: !GetAtt NodesRollout.Oops}}"), "9 E9102 NodesRollout has no attribute"),
-        (group("{Hours: 4, BakeMinutes: 239}"), "6 E9120 A bake of"),
+        (group("{Hours: 4, BakeMinutes: 239}"), "6 E9125 Nodes.Metadata.CfnRollout.BakeMinutes: A bake of"),
     ],
     ids=lambda value: value.split()[1] if value[0].isdigit() else "",
 )
@@ -62,7 +62,7 @@ def test_one_finding_at_the_users_line(text, start):
 
 def test_a_bake_is_judged_by_the_whole_chain():
     assert findings(group("{Hours: 4, BakeMinutes: 180}")) == []
-    assert "Raise the Hours of Nodes," in findings(group("{Hours: 4, BakeMinutes: 239}"))[0]
+    assert "Raise Hours," in findings(group("{Hours: 4, BakeMinutes: 239}"))[0]
 
 
 @pytest.mark.parametrize(("others", "start"), [(492, "6 W9125 Nodes"), (495, "2 E9125 Resources: with its baselines")])
@@ -72,15 +72,17 @@ def test_a_crowded_stack(others, start):
 
 
 def test_the_owners_ignore_checks_cover_its_generated_resources():
-    settings = "{Hours: 4, BakeMinutes: 239}\n      cfn-lint: {config: {ignore_checks: [E9120]}}"
-    assert findings(group(settings)) == []
+    settings = "{Hours: 0.1}\n      cfn-lint: {config: {ignore_checks: [W9150]}}"
+    assert [each[:5] for each in findings(group("{Hours: 0.1}", "Version: '1.33'"))] == ["W9150"]
+    assert findings(group(settings, "Version: '1.33'")) == []
 
 
 @pytest.mark.parametrize(
     ("order", "count"), [("[AWS::LanguageExtensions, CfnRollout]", 0), ("[CfnRollout, AWS::LanguageExtensions]", 1)]
 )
 def test_a_loop_must_be_expanded_first(order, count):
-    loop = "  Fn::ForEach::A: [N, [a], {'G${N}': {Type: AWS::EKS::Nodegroup, Metadata: {CfnRollout: {}}}}]"
+    loop = "  Fn::ForEach::A: [N, [a], {'G${N}': {Type: AWS::EKS::Nodegroup, Metadata: {CfnRollout: {}}, %s}}]"
+    loop %= "Properties: {ClusterName: prod}"
     assert len(findings(group(transform=order, more=loop))) == count
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cfn_rollout.sandbox.rehearsal.demo import NEW_NODES, STORIES
+from cfn_rollout.rehearse.demo import NEW_NODES, STORIES
 from cfn_rollout.templates.reading import read_template
 from support.linting import edited
 from support.templates import NODE_ROLE, own_group

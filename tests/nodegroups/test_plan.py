@@ -92,7 +92,7 @@ def in_words(action):
         return action.reason
     if isinstance(action, Start):
         return str(action.step)
-    return action.progress.warnings_text if isinstance(action, Finish) else action.progress.standing
+    return action.progress.warnings_text if isinstance(action, Finish) else action.progress.summary
 
 
 FORWARD = {

@@ -11,9 +11,9 @@ from hypothesis.stateful import rule
 from cfn_rollout.live import stack as live_stack
 from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.live.read_only import read_only
+from cfn_rollout.plan import run, surroundings
+from cfn_rollout.plan.result import Verdict
 from cfn_rollout.sandbox.account import Sandbox
-from cfn_rollout.sandbox.planning import run, surroundings
-from cfn_rollout.sandbox.planning.result import Verdict
 from faults import test_job_histories as jobs
 from faults import test_nodegroup_histories as groups
 from support.histories import may_refuse_retries

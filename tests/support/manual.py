@@ -92,7 +92,7 @@ class Terminal:
             return self._play(_aws_cli().parse_args(shlex.split(line, comments=True)[1:]), line.endswith("# fails"))
         with (
             mock.patch("cfn_rollout.cli.status.time", time=aws.clock.now, sleep=aws.wait),
-            mock.patch("cfn_rollout.sandbox.planning.run.time", time=aws.clock.now),
+            mock.patch("cfn_rollout.plan.run.time", time=aws.clock.now),
             held_to(aws, self._read_only),
         ):
             return run_cli(line)

@@ -13,7 +13,7 @@ from cfn_rollout.cli import main
 def run_plan(aws, template, *options, stack="app"):
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch("cfn_rollout.sandbox.planning.run.time", time=aws.clock.now),
+        mock.patch("cfn_rollout.plan.run.time", time=aws.clock.now),
     ):
         path = Path(folder, "template.json")
         path.write_text(json.dumps(template, indent=1))

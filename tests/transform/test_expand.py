@@ -67,7 +67,7 @@ def test_the_logical_ids_never_change(metadata):
         ({"Version": None}, "has no value"),
         ({"DrainRetries": 11}, "at most 10"),
         ({"Alarms": "errors"}, "expected a list"),
-        ({"Hours": 1, "BakeMinutes": 60}, "Raise Hours"),
+        ({"Hours": 1, "BakeMinutes": 63}, "Raise Hours"),
         ({"ServiceToken": "provider"}, "expected the ARN"),
         ({"ReleaseVersion": {"Fn::GetAtt": ["NodesRollout", "ReleaseVersion"]}}, "circular dependency"),
     ],

@@ -11,8 +11,8 @@ from cfn_rollout.lint.stacks import Previous
 from cfn_rollout.live import stack as live_stack
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.problems import printable
+from cfn_rollout.runtime.resource_types import JOB_DEFINITION
 from cfn_rollout.templates import nested, parameters
-from cfn_rollout.templates.arns import NATIVE_JOB
 from cfn_rollout.templates.model import Model
 
 
@@ -43,7 +43,7 @@ def read(cloudformation: Any, name: str) -> Previous | None:
 
     def leaving_definitions(new: Mapping[str, Any]) -> dict[str, str]:
         """They only make the advice exact."""
-        leaving = {each.id for each in model.of_type(NATIVE_JOB)} - Model(new).resources.keys()
+        leaving = {each.id for each in model.of_type(JOB_DEFINITION)} - Model(new).resources.keys()
         return {each: arn for each in sorted(leaving) if (arn := physical_id(each))}
 
     return Previous(template, parameters.shown(template, described), child, leaving_definitions)

@@ -51,34 +51,15 @@ def expand(template: Path, service_token: str | None, pairs: Sequence[str]) -> N
 
 def _unrolled(template: Mapping[str, Any], given: Mapping[str, str]) -> Mapping[str, Any]:
     """Loops are written out only if one asks for our transform. No default or region is fixed in the output."""
-    from cfn_rollout.runtime.intrinsics import plain_map, references, walk
-    from cfn_rollout.runtime.transform.settings import KEY
-    from cfn_rollout.sandbox.cloudformation.template import Template
-    from cfn_rollout.sandbox.cloudformation.values import TemplateError
-    from cfn_rollout.templates import loops
+    from cfn_rollout.templates import loops, parameters
+    from cfn_rollout.templates.evaluator import Evaluator
 
-    declared = plain_map(template.get("Parameters"))
+    declared = parameters.declared(template)
     if unknown := sorted(given.keys() - declared.keys()):
         raise BadInput(f"The template has no parameter {', '.join(unknown)}.")
-
-    def resolve(value: object, _: object) -> Any:
-        if missing := sorted({name for _, name, _ in references(value)} - given.keys()):
-            advice = f" Give it with -p {missing[0]}=VALUE." if missing[0] in declared else ""
-            raise ValueError(f"only a deploy knows {missing[0]}.{advice}")
-        if ssm := [name for name in given if "SSM" in str(plain_map(declared[name]).get("Type"))]:
-            raise ValueError(f"only a deploy knows {ssm[0]}, which SSM holds.")
-        known = {"Parameters": {name: declared[name] for name in given}, "Mappings": template.get("Mappings")}
-        try:
-            return Template(known, given, "").resolve(value)
-        except TemplateError as error:
-            raise ValueError(error) from error
-
-    def wants_ours(name: str, body: object) -> bool:
-        return loops.is_loop(name) and any(path[-2:] == ("Metadata", KEY) for path, _ in walk(body))
-
-    resources = template["Resources"]
-    if not loops.come_first(template) or not any(wants_ours(*each) for each in resources.items()):
+    if not (loops.come_first(template) and loops.hold_our_key(template)):
         return template
+    known = parameters.known(template, {name: given.get(name) for name in declared})
     # The other loops among the resources too: a chain may refer to what they make.
-    unrolled = loops.expand({"Mappings": template.get("Mappings"), "Resources": resources}, resolve)
+    unrolled = loops.expand(template, lambda body: Evaluator(body, known), lenient=("Conditions", "Outputs"))
     return {**template, "Resources": unrolled["Resources"]}

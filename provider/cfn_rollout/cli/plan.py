@@ -14,7 +14,7 @@ from cfn_rollout.cli.common import BadInput, key_values, parameter_files_option,
 if TYPE_CHECKING:
     from cfn_rollout.live.account import LiveAccount
     from cfn_rollout.live.stack import LiveStack
-    from cfn_rollout.sandbox.rehearsal.sources import Source
+    from cfn_rollout.rehearse.sources import Source
     from cfn_rollout.sandbox.services.base import Place
 
 _DISRUPTIVE = 3
@@ -51,10 +51,10 @@ def plan(
     from cfn_rollout.live import stack as live_stack
     from cfn_rollout.live.account import LiveAccount
     from cfn_rollout.live.read_only import read_only
-    from cfn_rollout.sandbox.cloudformation.values import TemplateError
-    from cfn_rollout.sandbox.planning import run
+    from cfn_rollout.plan import run
     from cfn_rollout.sandbox.services.base import located
     from cfn_rollout.templates import parameter_files
+    from cfn_rollout.templates.values import TemplateError
 
     with reading_input():
         from_files = parameter_files.read(files, key_values("--parameter", pairs))
@@ -92,7 +92,7 @@ def plan(
 
 
 def _source(path: Path, name: str) -> "Source":
-    from cfn_rollout.sandbox.rehearsal import sources
+    from cfn_rollout.rehearse import sources
     from cfn_rollout.templates import assembly
 
     found = sources.read(path)
@@ -119,7 +119,7 @@ def _place(live: "LiveAccount", stack: "LiveStack | None") -> "Place":
 
 
 def _secrets(source: "Source", given: Mapping[str, str]) -> frozenset[str]:
-    from cfn_rollout.sandbox.planning import parameters
+    from cfn_rollout.plan import parameters
 
     return parameters.work_out(None, {}, source.template, given).secrets
 

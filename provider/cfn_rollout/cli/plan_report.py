@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from cfn_rollout.cli import display
-from cfn_rollout.runtime.problems import printable
+from cfn_rollout.plan.result import Plan, Verdict
+from cfn_rollout.runtime.problems import counted, printable
 from cfn_rollout.runtime.protocol.deadline import in_words
-from cfn_rollout.sandbox.planning.result import Plan, Verdict
 
 Report = Mapping[str, Any]
 # A subject, what happens to it, and details.
@@ -26,10 +26,10 @@ def verdict(plan: Plan, findings: Sequence[Mapping[str, Any]]) -> str:
     if plan.failures:
         said.append("The deploy would fail.")
     elif errors := sum(finding["level"] == "error" for finding in findings):
-        said.append(f"check finds {_count(errors, 'error')}.")
+        said.append(f"check finds {counted(errors, 'error')}.")
     for kind in (Verdict.ROLLS, Verdict.REPLACED, Verdict.DELETED, Verdict.MAY_ROLL):
         nodes = sum(group.nodes or 0 for group in groups if group.verdict is kind)
-        said += [f"{_count(counts[kind], 'node group')} {kind} ({_count(nodes, 'node')})."] if counts[kind] else []
+        said += [f"{counted(counts[kind], 'node group')} {kind} ({counted(nodes, 'node')})."] if counts[kind] else []
     if plan.unseen:
         said.append("Nodes may roll in what was not looked into.")
     elif not any(group.drains_nodes for group in groups):
@@ -37,7 +37,7 @@ def verdict(plan: Plan, findings: Sequence[Mapping[str, Any]]) -> str:
     if jobs:
         new, retired = sum(bool(job.new_revision) for job in jobs), sum(len(job.retires) for job in jobs)
         more = ", and maybe more" if any(job.new_revision is None for job in jobs) else ""
-        said.append(f"{_count(new, 'new revision')}{more}, {retired} retired.")
+        said.append(f"{counted(new, 'new revision')}{more}, {retired} retired.")
     return " ".join(said)
 
 
@@ -102,13 +102,13 @@ def _group(name: str, group: Report) -> Entry:
     times = {0: "", 1: "", 2: " twice"}.get(group["rolls"], f" {group['rolls']} times")
     if group["verdict"] == Verdict.CREATED and group["rolls"]:
         times = f", and then roll{times}"
-    size = [] if group["nodes"] is None else [_count(group["nodes"], "node")]
+    size = [] if group["nodes"] is None else [counted(group["nodes"], "node")]
     size += [f"about {in_words(group['minutes'] * 60)}"] if group["minutes"] else []
     details = list(group["reasons"])
     if group["links_suffice"] is not None:
         links = "enough" if group["links_suffice"] else "too few, so the deploy runs out of time"
         guards = "enough" if group["guards_suffice"] else "too few for a rollback to outwait the roll"
-        details.append(f"{_count(group['links'], 'link')}: {links}; {_count(group['guards'], 'guard')}: {guards}")
+        details.append(f"{counted(group['links'], 'link')}: {links}; {counted(group['guards'], 'guard')}: {guards}")
     details += [f"Warning: {warning}" for warning in group["warnings"]]
     return name, f"{group['verdict']}{times}" + (f": {', '.join(size)}" if size else ""), details
 
@@ -120,10 +120,6 @@ def _job(name: str, job: Report) -> Entry:
         ", ".join(map(str, numbers)) if len(numbers) <= 10 else f"{numbers[0]} to {numbers[-1]}, {len(numbers)} in all"
     )
     return name, outcome + (f"; retires revision{'s' * (len(numbers) > 1)} {listed}" if numbers else ""), job["reasons"]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _escaped(text: str) -> str:

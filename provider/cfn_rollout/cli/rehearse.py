@@ -11,7 +11,7 @@ import click
 from cfn_rollout.cli.common import BadInput, key_values, reading_input, require_extra
 
 if TYPE_CHECKING:
-    from cfn_rollout.sandbox.rehearsal.script import Deploy
+    from cfn_rollout.rehearse.script import Deploy
 
 _COUNT = click.IntRange(min=1)
 _MOST_NODES = 10_000
@@ -23,7 +23,7 @@ def demo() -> None:
     """Rehearse the bundled examples, with the native types and with ours."""
     require_extra("sandbox")
     from cfn_rollout.cli import display
-    from cfn_rollout.sandbox.rehearsal.demo import stories
+    from cfn_rollout.rehearse.demo import stories
 
     display.line("The real handler, on an offline AWS with a simulated clock.", "dim")
     surprises = 0
@@ -146,8 +146,8 @@ def rehearse(
             raise click.BadParameter(f"only {len(templates)} templates were given.", param_hint=option)
     if empty := [name for _, name, value in _numbered("--ssm", ssm) if not value]:
         raise click.BadParameter(f"{empty[0]} needs a value: SSM holds no empty one.", param_hint="--ssm")
-    from cfn_rollout.cli import report
-    from cfn_rollout.sandbox.rehearsal import run, script, sources
+    from cfn_rollout.cli import rehearse_report
+    from cfn_rollout.rehearse import run, script, sources
 
     deploys: list[script.Deploy] = []
     unused = set(_from_nth("--parameter", parameters, len(templates)))
@@ -192,7 +192,7 @@ def rehearse(
     if as_json:
         click.echo(json.dumps(result, indent=2))
     else:
-        report.show(result, verbose=verbose)
+        rehearse_report.show(result, verbose=verbose)
     raise SystemExit(0 if result["succeeded"] else 1)
 
 
@@ -264,8 +264,8 @@ def _from_files(
 
 
 def _described(path: Path | None) -> Mapping[str, Any]:
+    from cfn_rollout.rehearse import existing
     from cfn_rollout.runtime.problems import Invalid
-    from cfn_rollout.sandbox.rehearsal import existing
     from cfn_rollout.templates import reading
 
     try:

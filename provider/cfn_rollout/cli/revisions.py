@@ -81,19 +81,19 @@ def revisions(
 def _prune(
     batch: Any, listed: "list[Row]", look_again: "Callable[[], list[Row]]", everything: bool, yes: bool, with_name: bool
 ) -> None:
-    def doomed(rows: "Iterable[Row]") -> "list[Row]":
+    def prunable(rows: "Iterable[Row]") -> "list[Row]":
         return [row for row in rows if row.is_prunable(despite_retention=everything)]
 
     def named(rows: "Iterable[Row]") -> str:
         return ", ".join(f"{row.name}:{row.revision}" if with_name else str(row.revision) for row in rows)
 
-    if plan := doomed(listed):
+    if plan := prunable(listed):
         click.echo(f"To retire: {named(plan)}. A deregistered revision refuses jobs and cannot be brought back.")
         if not yes:
             click.confirm("Retire them?", abort=True)
         # A deploy may have run while the question stood.
         agreed, listed = {row.arn for row in plan}, look_again()
-        plan = [row for row in doomed(listed) if row.arn in agreed]
+        plan = [row for row in prunable(listed) if row.arn in agreed]
         for row in plan:
             batch.deregister_job_definition(jobDefinition=row.arn)
         click.echo(f"Retired: {named(plan) or 'none'}.")

@@ -7,6 +7,7 @@ import yaml
 
 from cfn_rollout import __version__
 from cfn_rollout.deploy import bundle, permissions, waiter
+from cfn_rollout.runtime.intrinsics import NO_VALUE
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT as DEFAULT_EXPORT
 
@@ -42,7 +43,6 @@ _RETENTION_DAYS = [
     3288,
     3653,
 ]
-_NO_VALUE = {"Ref": "AWS::NoValue"}
 
 PARAMETERS: dict[str, dict[str, Any]] = {
     "CodeBucket": {"Type": "String", "Description": "The bucket that holds provider.zip, in this region."},
@@ -170,7 +170,7 @@ def _work_statements() -> list[dict[str, Any]]:
         ],
         "HasPassRoleArns": permissions.for_passing_roles({"Ref": "PassRoleArns"}, to_eks=True),
     }
-    return [{"Fn::If": [name, statement, _NO_VALUE]} for name, listed in by_condition.items() for statement in listed]
+    return [{"Fn::If": [name, statement, NO_VALUE]} for name, listed in by_condition.items() for statement in listed]
 
 
 def _each(parameter: str, service: str, before: str, after: str) -> dict[str, Any]:
@@ -184,7 +184,7 @@ def _each(parameter: str, service: str, before: str, after: str) -> dict[str, An
 
 
 def _role(service: str) -> dict[str, Any]:
-    boundary = {"Fn::If": ["HasBoundary", {"Ref": "PermissionsBoundaryArn"}, _NO_VALUE]}
+    boundary = {"Fn::If": ["HasBoundary", {"Ref": "PermissionsBoundaryArn"}, NO_VALUE]}
     properties = {"AssumeRolePolicyDocument": permissions.trust(service), "PermissionsBoundary": boundary}
     return {"Type": "AWS::IAM::Role", "Properties": properties}
 

@@ -1,1 +1,1 @@
-"""cfn-lint schemas and rules, and the reading of templates."""
+"""`check`: the engine, and the rules that concern no one service."""

@@ -1,42 +1,43 @@
 """Runs our rules, and only ours, on cfn-lint's engine."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, cast
 
 from cfnlint.rules import CloudFormationLintRule, Match, Rules
 
-from cfn_rollout.lint import deploys, formats, group_changes, kept_revisions, moves, rules, transform
+from cfn_rollout.lint import formats, identities, rules
+from cfn_rollout.lint.batch import compute_environments, kept_revisions, migration
 from cfn_rollout.lint.difference import Difference
-from cfn_rollout.lint.expanded import Expanded
+from cfn_rollout.lint.expanded import Expanded, unrolled
+from cfn_rollout.lint.nodegroups import baselines, changes, transform
+from cfn_rollout.lint.rule import Rule
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.templates.model import Finding
 from cfn_rollout.templates.parameters import Values
 from cfn_rollout.templates.reading import Unreadable
 
 # Plain cfn-lint has no previous template to give them.
-DEPLOY_RULES: Mapping[str, tuple[str, Callable[[Difference], Iterable[Finding]]]] = {
-    "E9111": ("A named resource keeps its logical id", deploys.taken_names),
-    "E9112": ("A native node group update is not combined", deploys.combined_updates),
-    "E9113": ("A native job definition keeps its revision", deploys.lost_revisions),
-    "E9114": ("A logical id keeps its type and ServiceToken", deploys.changed_identities),
-    "E9115": ("A job definition is retained before it moves", deploys.moves_without_retain),
-    "W9116": ("The control plane is upgraded on its own", deploys.upgrades_beside_rolls),
-    "W9117": ("A baseline is removed on its own", deploys.removed_baselines),
-    "W9118": ("A baseline is reset only with its group", deploys.resets_without_replacement),
-    "W9133": ("A kept revision keeps what it needs", kept_revisions.lost_needs),
-    "W9134": ("A job definition keeps its name when it moves", moves.changed_names),
-    "W9135": ("An exported revision outlasts a move", moves.exported_revisions),
-    "E9140": ("A named group or cluster is not replaced", group_changes.named_replacements),
-    "E9141": ("A group keeps its launch template and kind of AMI", group_changes.switched_launch_templates),
-    "E9142": ("A control plane moves one minor", group_changes.skipped_minors),
-    "E9146": ("A group with a baseline keeps its version fields", group_changes.changed_baseline_fields),
-    "E9147": ("A compute environment can take its edit", deploys.refused_environment_edits),
-    "W9155": ("A size edit keeps the desired size", group_changes.reset_sizes),
-    "W9156": ("A new baseline holds only fields that the group has", group_changes.fields_gained_with_baseline),
-}
-LEAVING_RULE = ("E9127", "A group that leaves the transform keeps its versions")
+DEPLOY_RULES: Sequence[Rule[Difference]] = (
+    identities.taken_names,
+    changes.combined_updates,
+    kept_revisions.lost_revisions,
+    identities.changed_identities,
+    migration.moves_without_retain,
+    changes.upgrades_beside_rolls,
+    baselines.removed_baselines,
+    baselines.resets_without_replacement,
+    kept_revisions.lost_needs,
+    migration.changed_names,
+    migration.exported_revisions,
+    changes.named_replacements,
+    changes.switched_launch_templates,
+    changes.skipped_minors,
+    baselines.changed_baseline_fields,
+    compute_environments.refused_environment_edits,
+    changes.reset_sizes,
+    baselines.fields_gained_with_baseline,
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def check(
 ) -> Report:
     """Without `values`, no parameter's value is known, nor is its default taken."""
     filename = formats.file_name(filename, output_format)
+    template = unrolled(template, values)
     config = formats.configuration(output_format, list(ignored))
     config.set_template_args(template)
     ours = Rules.create_from_module(rules.__name__)
@@ -75,7 +77,11 @@ def check(
     cfn = rules.TemplateWithValues(filename, cast("dict[str, Any]", template), config.regions)
     cfn.values = values
     if previous is not None:
-        ours.extend(_deploy_rules(Expanded(previous, previous_values), rules.expanded(cfn), physical_ids))
+        ours.extend(
+            _deploy_rules(
+                Expanded(unrolled(previous, previous_values), previous_values), rules.expanded(cfn), physical_ids
+            )
+        )
     silenced = cfn.get_directives()
     matches = [
         match
@@ -109,10 +115,11 @@ def _deploy_rules(
         return []
     deploy = Difference(before.resolved, after.resolved, physical_ids)
 
-    def as_rule(rule_id: str, summary: str, find: Callable[[Difference], Iterable[Finding]]) -> CloudFormationLintRule:
-        return rules.source_rule(
-            rule_id, summary, lambda _: (after.as_written(each, before) for each in find(deploy))
-        )()
+    def bound(rule: Rule[Any], findings: Iterable[Finding]) -> CloudFormationLintRule:
+        return rules.of_source(Rule(rule.id, rule.summary, lambda _: findings))()
 
-    leaving = rules.source_rule(*LEAVING_RULE, partial(transform.dropped_overrides, before))
-    return [*(as_rule(rule_id, *rest) for rule_id, rest in DEPLOY_RULES.items()), leaving()]
+    def as_written(rule: Rule[Difference]) -> Iterator[Finding]:
+        yield from (after.as_written(each, before) for each in rule(deploy))
+
+    leaving = bound(transform.dropped_overrides, transform.dropped_overrides((before, after)))
+    return [*(bound(each, as_written(each)) for each in DEPLOY_RULES), leaving]

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from cfn_rollout.lint import names
-from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
-from cfn_rollout.runtime.intrinsics import function, reference, targets
-from cfn_rollout.templates import native_group, triggers
-from cfn_rollout.templates.expressions import cannot_match, is_same_text, literal, sketch
-from cfn_rollout.templates.model import LAUNCH_TEMPLATE, Model, Resource
+from cfn_rollout.runtime.intrinsics import NO_VALUE, function, reference, targets
+from cfn_rollout.runtime.resource_types import LAUNCH_TEMPLATE, NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.templates import native_group, resource_schemas, triggers
+from cfn_rollout.templates.expressions import cannot_match, is_same_text, literal, partial_text
+from cfn_rollout.templates.model import Model, Resource
 
 
 class Difference:
@@ -63,7 +63,7 @@ class Difference:
         """The native groups that are sure not to be replaced."""
         return [
             (old, new)
-            for old, new in self.kept(native_group.TYPE)
+            for old, new in self.kept(NODEGROUP)
             if not self.may_be_replaced(old, new, native_group.CREATE_ONLY) and not self._moves(new.get("ClusterName"))
         ]
 
@@ -71,7 +71,9 @@ class Difference:
         """The create-only properties that are sure to change. A list in another order may count as the same."""
         changed = self.changed(old, new)
         pointers = (
-            [each for each in names.create_only(new.type) if each.partition("/")[0] in changed] if changed else []
+            [each for each in resource_schemas.create_only(new.type) if each.partition("/")[0] in changed]
+            if changed
+            else []
         )
         return [each for each in pointers if self._member_differs(old, new, each)]
 
@@ -101,7 +103,7 @@ class Difference:
     def differs(self, old: Any, new: Any) -> bool:
         old, new = self.before.looked_up(old), self.after.looked_up(new)
         (old_name, old_argument), (new_name, new_argument) = function(old), function(new)
-        if "Fn::If" in (old_name, new_name) or ("Ref", "AWS::NoValue") in (function(old), function(new)):
+        if "Fn::If" in (old_name, new_name) or NO_VALUE in (old, new):
             return False
         if old is None or new is None:
             return (new if old is None else old) not in (None, {}, [])
@@ -115,7 +117,7 @@ class Difference:
             if len(old) == len(new):
                 return any(map(self.differs, old, new))
             return all(function(item)[0] != "Fn::If" for item in (*old, *new))
-        return str(old) != str(new) and sketch(old) != sketch(new)
+        return str(old) != str(new) and partial_text(old) != partial_text(new)
 
     def _expression_differs(self, old: Any, new: Any) -> bool:
         if cannot_match(old, new) or self._names_another_resource(old, new):
@@ -125,7 +127,7 @@ class Difference:
             return bool(made_now and made_now.id not in self.before.resources and not made_now.is_custom)
         is_text = all(function(each)[0] in ("Fn::Sub", "Fn::Join", None) for each in (old, new))
         known = bool(targets(new)) or None not in (literal(old), literal(new))
-        return bool(targets(new) & self._new_values) or (is_text and known and sketch(old) != sketch(new))
+        return bool(targets(new) & self._new_values) or (is_text and known and partial_text(old) != partial_text(new))
 
     def _names_another_resource(self, old: Any, new: Any) -> bool:
         """What this stack makes is neither another of its resources nor something that it imports."""

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cfn_rollout.runtime.intrinsics import plain_map, targets
+from cfn_rollout.runtime.intrinsics import is_loop, targets
 from cfn_rollout.runtime.problems import Invalid, Path, Problem
 from cfn_rollout.runtime.transform.expand import Expansion, declared_names, expand, transform_names
 from cfn_rollout.runtime.transform.settings import KEY
+from cfn_rollout.templates import loops
 from cfn_rollout.templates.model import Finding, Model, follow
 from cfn_rollout.templates.parameters import Values
-from cfn_rollout.templates.resolving import resolve
+from cfn_rollout.templates.resolving import evaluator, resolve
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _REPEATED = re.compile(r"\b(\w+)(?:, \1\b)+")
@@ -35,7 +36,7 @@ class Expanded:
         self.problems: Sequence[Problem] = ()
         expansion = Expansion(self.written.template)
         try:
-            expansion = expand(_without_loops(self.written.template)) if self.is_declared else expansion
+            expansion = expand(self.written.template) if self.is_declared else expansion
         except Invalid as invalid:
             self.problems = invalid.problems
         self.warnings = expansion.warnings
@@ -89,11 +90,14 @@ def _originals(inner: Path) -> Iterator[Path]:
     yield inner
 
 
-def _without_loops(template: Mapping[str, Any]) -> Mapping[str, Any]:
-    """What AWS::LanguageExtensions expands first never reaches the macro as a loop."""
-    names = transform_names(template)
-    if "AWS::LanguageExtensions" not in names[: names.index(declared_names(template)[0])]:
+def unrolled(template: Mapping[str, Any], values: Values | None) -> Mapping[str, Any]:
+    """With its loops written out, at their own lines. One over an unknown collection stands for any of its items."""
+    is_misordered = not loops.come_first(template) and loops.hold_our_key(template)
+    if loops.TRANSFORM not in transform_names(template) or is_misordered:
         return template
-    resources = plain_map(template.get("Resources")).items()
-    kept = {name: body for name, body in resources if not str(name).startswith("Fn::ForEach")}
-    return {**template, "Resources": kept}
+    try:
+        return loops.expand(template, lambda body: evaluator(body, values), lenient=loops.SECTIONS)
+    except Invalid:
+        # cfn-lint's own rules report a malformed loop.
+        resources = template["Resources"].items()
+        return {**template, "Resources": {name: body for name, body in resources if not is_loop(name)}}

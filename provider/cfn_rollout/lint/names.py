@@ -2,33 +2,18 @@
 
 import functools
 
-from cfnlint.schema import PROVIDER_SCHEMA_MANAGER, ResourceNotFoundError
+from cfn_rollout.templates import resource_schemas
 
-# The region with the most types.
-REGION = "us-east-1"
 _SCOPES = ("Arn", "Cluster", "Id", "Identifier", "Name", "Scope", "Version")
 # Their identifier is an opaque id, and yet their names are unique.
 _UNIQUELY_NAMED = ("AWS::SecretsManager::Secret", "AWS::WAFv2::")
-
-
-def create_only(resource_type: str) -> list[str]:
-    """The properties whose change replaces a resource. Nested ones have a slash."""
-    return _listed(resource_type, "createOnlyProperties")
-
-
-def _listed(resource_type: str, key: str) -> list[str]:
-    try:
-        schema = PROVIDER_SCHEMA_MANAGER.get_resource_schema(REGION, resource_type).schema
-    except ResourceNotFoundError:
-        return []
-    return [pointer.removeprefix("/properties/") for pointer in schema.get(key, [])]
 
 
 @functools.cache
 def naming(resource_type: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The properties that give the name, and those that say within what it is unique. Nested ones have a slash."""
     primary, read_only, fixed, conditional = (
-        _listed(resource_type, key)
+        resource_schemas.listed(resource_type, key)
         for key in (
             "primaryIdentifier",
             "readOnlyProperties",

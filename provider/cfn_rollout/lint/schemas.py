@@ -4,15 +4,14 @@ import copy
 from typing import Any
 
 from botocore.model import ListShape, Shape, StructureShape
-from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
-from cfn_rollout.lint import names
 from cfn_rollout.runtime.handler import (
     RESOURCES,
     descriptor,
 )
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.shapes import template_name
+from cfn_rollout.templates import resource_schemas
 
 _PROTOCOL = {
     "ServiceToken": {"type": "string"},
@@ -25,13 +24,12 @@ def build() -> dict[str, dict[str, Any]]:
     return {name.replace("::", "-").lower() + ".json": _schema(name) for name in RESOURCES}
 
 
-def _native(resource_type: str) -> dict[str, Any]:
-    return copy.deepcopy(dict(PROVIDER_SCHEMA_MANAGER.get_resource_schema(names.REGION, resource_type).schema))
-
-
 def _schema(type_name: str) -> dict[str, Any]:
     described = descriptor(type_name)
-    shape, native = described.shape(), _native(described.native_type) if described.native_type else {}
+    shape, native = (
+        described.shape(),
+        copy.deepcopy(resource_schemas.of(described.native_type)) if described.native_type else {},
+    )
     members = {template_name(name): member for name, member in shape.members.items()}
     properties = {
         name: native.get("properties", {}).get(name) or _from_shape(member) for name, member in members.items()

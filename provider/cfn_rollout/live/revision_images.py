@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -15,19 +15,6 @@ _ECR = re.compile(
     r"(?P<account>[0-9]{12})\.dkr[.-]ecr(?:-fips)?\.(?P<region>[a-z]+(?:-[a-z]+)+-[0-9]+)"
     r"\.(?:amazonaws\.com(?:\.cn)?|amazonaws\.eu|on\.aws|on\.amazonwebservices\.com\.cn)"
     r"/(?P<repository>[^:@]+)(?::(?P<tag>[^:@]+))?(?:@(?P<digest>.+))?"
-)
-# The keys that lead to a container. A label or a log option may be called "image" too.
-_PATH = (
-    "containerProperties",
-    "ecsProperties",
-    "eksProperties",
-    "nodeProperties",
-    "nodeRangeProperties",
-    "taskProperties",
-    "podProperties",
-    "container",
-    "containers",
-    "initContainers",
 )
 
 
@@ -47,17 +34,6 @@ class Image:
     @property
     def is_lost(self) -> bool:
         return self.status in (Presence.GONE, Presence.ARCHIVED)
-
-
-def images_of(part: Mapping[str, Any]) -> Iterator[str]:
-    """Of every container in a definition, the main ones first."""
-    if "image" in part:
-        yield str(part["image"])
-    for key in _PATH:
-        value = part.get(key, [])
-        for child in value if isinstance(value, list) else [value]:
-            if isinstance(child, Mapping):
-                yield from images_of(child)
 
 
 class Registries:

@@ -11,6 +11,7 @@ from cfn_rollout.live import stack as live_stack
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.job_definition.ownership import ManagedRevision, Owner
+from cfn_rollout.runtime.resource_types import STACK
 
 _GONE = "DELETE_COMPLETE"
 
@@ -53,7 +54,7 @@ class Stacks:
         revisions = (ownership.from_arn(each.physical_id) for each in resources)
         found = {uuid_of(stack.id): [revision.name for revision in revisions if revision]}
         for each in resources:
-            if each.type == "AWS::CloudFormation::Stack":
+            if each.type == STACK:
                 found |= self.family(each.physical_id)
         return found
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from cfn_rollout.live.revision_images import images_of
 from cfn_rollout.live.revision_stacks import Holder
 from cfn_rollout.runtime.job_definition import ownership, retention
 from cfn_rollout.runtime.job_definition.batch import as_revision
+from cfn_rollout.runtime.job_definition.images import images_of
 from cfn_rollout.runtime.job_definition.ownership import ManagedRevision, Retention, Standing
 
 _STATES = {Standing.RELEASED: "released", Standing.ROLLED_BACK: "rolled back", Standing.STAND_IN: "rollback copy"}
@@ -62,10 +62,6 @@ def rows(described: Sequence[Mapping[str, Any]], holders: Mapping[str, Holder], 
         for each, body in zip(map(as_revision, described), described, strict=True)
     )
     return sorted(listed, key=lambda row: row.revision)
-
-
-def first_image(definition: Mapping[str, Any]) -> str:
-    return next(images_of(definition), "")
 
 
 def _outlooks(

@@ -37,6 +37,10 @@ def plain_map(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) and function(value)[0] is None else {}
 
 
+def properties_of(resource: object) -> Mapping[str, Any]:
+    return plain_map(plain_map(resource).get("Properties"))
+
+
 def walk(value: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     yield path, value
     if isinstance(value, Mapping | list):
@@ -59,3 +63,7 @@ def references(value: object, path: Path = ()) -> Iterator[tuple[Path, str, str]
 
 def targets(value: object) -> set[tuple[str, str]]:
     return {(name, attribute) for _, name, attribute in references(value)}
+
+
+def is_loop(key: object) -> bool:
+    return str(key).startswith("Fn::ForEach")

@@ -79,3 +79,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
         or difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
     )
     return f" Did you mean {by_lower[close[0]]}?" if close else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -14,13 +14,24 @@ T = TypeVar("T")
 _PLAIN = frozenset({str, int, float, bool, dict, types.NoneType})
 
 
+def stored_as(key: str) -> dict[str, str]:
+    """A field's metadata, for one that was renamed after a release stored it."""
+    return {"key": key}
+
+
+@functools.cache
+def _keys(kind: Any) -> dict[str, str]:
+    return {each.name: each.metadata.get("key", each.name) for each in dataclasses.fields(kind)}
+
+
 def dump(value: Any) -> Any:
     if type(value) in _PLAIN:
         return value
     if isinstance(value, tuple):
         return [dump(item) for item in value]
     if dataclasses.is_dataclass(value):
-        return {name: dump(item) for name, item in vars(value).items()}
+        kind: Any = type(value)
+        return {key: dump(getattr(value, name)) for name, key in _keys(kind).items()}
     return value
 
 
@@ -38,9 +49,10 @@ def _loader(kind: Any) -> Callable[[Any], Any]:
         load_item = _loader(typing.get_args(kind)[0])
         return lambda data: tuple(None if item is None else load_item(item) for item in data)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = [(name, _loader(hint)) for name, hint in typing.get_type_hints(kind).items()]
+        hints = typing.get_type_hints(kind)
+        fields = [(name, key, _loader(hints[name])) for name, key in _keys(kind).items()]
         return lambda data: kind(
-            **{name: None if data[name] is None else convert(data[name]) for name, convert in fields if name in data}
+            **{name: None if data[key] is None else convert(data[key]) for name, key, convert in fields if key in data}
         )
     return lambda data: data
 

@@ -38,7 +38,7 @@ def template_name(member: str) -> str:
 
 def lookup(raw: Mapping[str, object], name: str) -> object:
     """One raw property, spelled in any case."""
-    return next((value for key, value in raw.items() if key.lower() == name.lower()), None)
+    return next((value for key, value in raw.items() if str(key).lower() == name.lower()), None)
 
 
 def convert_properties(raw: Mapping[str, object], shape: StructureShape, problems: Problems) -> dict[str, Any]:

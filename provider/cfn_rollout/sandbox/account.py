@@ -7,9 +7,11 @@ from typing import Any, Self
 import simpy
 
 from cfn_rollout.runtime.handler import RESOURCES, misspelt_type
+from cfn_rollout.runtime.resource_types import CLUSTER, JOB_DEFINITION, LAUNCH_TEMPLATE, NODEGROUP, PARAMETER
 from cfn_rollout.sandbox.clock import START, Clock
 from cfn_rollout.sandbox.cloudformation import macro
-from cfn_rollout.sandbox.cloudformation.lifecycle import DeployRequest, Lifecycle, Region
+from cfn_rollout.sandbox.cloudformation.lifecycle import Lifecycle
+from cfn_rollout.sandbox.cloudformation.request import DeployRequest, Region
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceType, Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types import eks, simple
@@ -65,14 +67,14 @@ class Sandbox:
         self.custom = Custom(clock, world, self.functions)
         self.types: dict[str, ResourceType] = {
             **dict.fromkeys(RESOURCES, self.custom),
-            "AWS::Batch::JobDefinition": simple.JobDefinition(clock, world, self.batch),
+            JOB_DEFINITION: simple.JobDefinition(clock, world, self.batch),
             "AWS::CloudWatch::Alarm": simple.Alarm(clock, world, self.cloudwatch, "MetricAlarm"),
             "AWS::CloudWatch::CompositeAlarm": simple.Alarm(clock, world, self.cloudwatch, "CompositeAlarm"),
             "AWS::CloudWatch::LogAlarm": simple.Alarm(clock, world, self.cloudwatch, "LogAlarm"),
-            "AWS::EC2::LaunchTemplate": simple.LaunchTemplate(clock, world, self.launch_templates),
-            "AWS::EKS::Cluster": eks.Cluster(clock, world, self.eks),
-            "AWS::EKS::Nodegroup": eks.Nodegroup(clock, world, self.eks),
-            "AWS::SSM::Parameter": simple.Parameter(clock, world, self.parameters),
+            LAUNCH_TEMPLATE: simple.LaunchTemplate(clock, world, self.launch_templates),
+            CLUSTER: eks.Cluster(clock, world, self.eks),
+            NODEGROUP: eks.Nodegroup(clock, world, self.eks),
+            PARAMETER: simple.Parameter(clock, world, self.parameters),
             "Custom::AWSCDK-EKS-Cluster": eks.Cluster(clock, world, self.eks),
         }
         # What the sandbox made up, for the user to know.

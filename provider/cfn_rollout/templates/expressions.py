@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime import userdata
-from cfn_rollout.runtime.intrinsics import VARIABLE, function, reference, walk
+from cfn_rollout.runtime.intrinsics import NO_VALUE, VARIABLE, function, reference, walk
 
 # Stands for a part of a text that only a deploy can fill in.
 GAP = "\ue000"
@@ -18,7 +18,7 @@ _STRUCTURE = re.compile(rf"\A\s*{GAP}|^\s*(--|Content-Type:|boundary).*{GAP}", r
 
 def literal(value: object) -> str | None:
     """A scalar's text, as CloudFormation passes it on. None for what only a deploy can tell."""
-    text = sketch(value)
+    text = partial_text(value)
     return None if GAP in text else text
 
 
@@ -27,12 +27,12 @@ def whole_number(value: object) -> int | None:
     return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else None
 
 
-def sketch(value: object) -> str:
+def partial_text(value: object) -> str:
     """The text that an expression gives, with a GAP for each part that is not known."""
     name, argument = function(value)
     match name, argument:
         case "Fn::Join", [str(delimiter), list(parts)]:
-            return delimiter.join(map(sketch, parts))
+            return delimiter.join(map(partial_text, parts))
         case "Fn::Sub", str(pattern):
             return _substituted(pattern, {})
         case "Fn::Sub", [str(pattern), Mapping() as variables]:
@@ -44,14 +44,14 @@ def sketch(value: object) -> str:
 
 def _substituted(pattern: str, variables: Mapping[str, Any]) -> str:
     def filled(match: re.Match[str]) -> str:
-        return sketch(variable(match[1], variables))
+        return partial_text(variable(match[1], variables))
 
-    return sketch(VARIABLE.sub(filled, pattern))
+    return partial_text(VARIABLE.sub(filled, pattern))
 
 
 def cannot_match(one: object, other: object) -> bool:
     """Whether the known parts of two texts set them apart, whatever fills their gaps."""
-    mine, theirs = sorted((sketch(one).split(GAP), sketch(other).split(GAP)), key=len)
+    mine, theirs = sorted((partial_text(one).split(GAP), partial_text(other).split(GAP)), key=len)
     if len(theirs) == 1:
         return mine != theirs
     if len(mine) == 1:
@@ -68,7 +68,12 @@ def is_same_text(one: object, other: object) -> bool:
         function(node)[0] in (None, "Ref", "Fn::GetAtt", "Fn::Sub", "Fn::Join") for _, node in walk([one, other])
     )
     is_text = all(function(each)[0] in ("Fn::Sub", "Fn::Join") for each in (one, other))
-    return is_text and is_built_from_references and sketch(one) == sketch(other) and symbolic(one) == symbolic(other)
+    return (
+        is_text
+        and is_built_from_references
+        and partial_text(one) == partial_text(other)
+        and symbolic(one) == symbolic(other)
+    )
 
 
 def symbolic(value: object) -> str:
@@ -104,9 +109,9 @@ def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | 
         faults = [fault for each in branches if (fault := user_data_fault(each, reader))]
         return min(faults, key=lambda fault: fault.certain) if len(faults) == len(branches) else None
     encoded = literal(value)
-    text = sketch(argument) if name == "Fn::Base64" else userdata.decode(encoded) if encoded else None
+    text = partial_text(argument) if name == "Fn::Base64" else userdata.decode(encoded) if encoded else None
     if text is None:
-        if re.match(r"\s*(#|MIME-Version:|Content-Type:)", sketch(value)):
+        if re.match(r"\s*(#|MIME-Version:|Content-Type:)", partial_text(value)):
             return userdata.Fault("is not base64", "Put it inside Fn::Base64.")
         return userdata.check_encoded(encoded, reader) if encoded else None
     if len(text.replace(GAP, "").encode(errors="replace")) > LARGEST_USER_DATA:
@@ -138,3 +143,8 @@ def _user_data_branches(value: object) -> list[object]:
         case "Fn::Base64", inner if function(inner)[0] == "Fn::If":
             return [{"Fn::Base64": each} for each in _user_data_branches(inner)]
     return []
+
+
+def is_set(value: object) -> bool:
+    """Whatever the conditions are."""
+    return value is not None and function(value)[0] != "Fn::If" and value != NO_VALUE

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.intrinsics import function, plain_map, reference, targets
+from cfn_rollout.runtime.chain.members import Members
+from cfn_rollout.runtime.intrinsics import NO_VALUE, function, plain_map, properties_of, reference, targets
 from cfn_rollout.runtime.problems import Path
+from cfn_rollout.runtime.resource_types import LAUNCH_TEMPLATE
+from cfn_rollout.templates.evaluator import Evaluator
 from cfn_rollout.templates.expressions import literal
-
-LAUNCH_TEMPLATE = "AWS::EC2::LaunchTemplate"
 
 # Where, and the cause with its fix.
 Finding = tuple[Path, str]
@@ -37,7 +38,7 @@ class Resource:
 
     @property
     def properties(self) -> Mapping[str, Any]:
-        return plain_map(self.body.get("Properties"))
+        return properties_of(self.body)
 
     @property
     def is_custom(self) -> bool:
@@ -52,8 +53,8 @@ class Resource:
 
     def get(self, name: str) -> Any:
         """A property in any case, as the handler reads it. An empty string is left out."""
-        value = shapes.lookup({str(key): each for key, each in self.properties.items()}, name)
-        return None if value == "" or function(value) == ("Ref", "AWS::NoValue") else value
+        value = shapes.lookup(self.properties, name)
+        return None if value == "" or value == NO_VALUE else value
 
     def nested(self, pointer: str) -> Any:
         """A property's member, such as ScalingConfig/MinSize."""
@@ -99,20 +100,33 @@ class Model:
     def of_type(self, *types: str) -> Iterator[Resource]:
         return (resource for resource in self.resources.values() if resource.type in types)
 
+    def used_in(self, value: object, of_type: str) -> list[Resource]:
+        """The resources of a type that a value refers to."""
+        found = (self.resources.get(name) for name in sorted({name for name, _ in targets(value)}))
+        return [each for each in found if each and each.type == of_type]
+
     def target(self, value: object, of_type: str) -> Resource | None:
         """The resource that a value is a Ref or an attribute of."""
         found = self.resources.get(reference(value)[0] or "")
         return found if found and found.type == of_type else None
 
     def looked_up(self, value: Any) -> Any:
-        """What an Fn::FindInMap with literal keys gives. Any other value stays as it is."""
-        name, keys = function(value)
-        if name != "Fn::FindInMap" or not isinstance(keys, list):
-            return value
-        found = self.template.get("Mappings")
-        for key in keys:
-            found = plain_map(found).get(literal(key) or "")
-        return value if found is None else found
+        """What an Fn::FindInMap gives, as far as the template alone tells. Any other value stays as it is."""
+        return Evaluator(self.template, {}).value(value) if function(value)[0] == "Fn::FindInMap" else value
+
+    @cached_property
+    def members(self) -> Members:
+        return Members({name: each.body for name, each in self.resources.items()})
+
+    def group_of(self, resource: Resource) -> Resource | None:
+        """The native group that a link, a guard or a baseline is about, if this template declares it."""
+        return self.resources.get(self.members.group_of(resource.id) or "")
+
+    def baseline_of(self, group: Resource) -> Resource | None:
+        return next((self.resources[name] for name in self.members.baselines_of(group.id)), None)
+
+    def links_from(self, link: Resource) -> list[Resource]:
+        return [self.resources[name] for name in self.members.links_from(link.id)]
 
     def launch_template_of(self, group: Resource) -> Resource | None:
         specification = plain_map(group.get("LaunchTemplate"))

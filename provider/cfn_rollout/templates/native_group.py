@@ -1,15 +1,22 @@
-"""How a native node group must relate to its baseline. Pure, and free of cfn-lint: CDK uses it too."""
+"""How a native node group must relate to its baseline. Pure."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.runtime.intrinsics import plain_map, targets, walk
 from cfn_rollout.runtime.nodegroup.baseline import held_values
-from cfn_rollout.templates.expressions import sketch, symbolic
+from cfn_rollout.templates.expressions import partial_text, symbolic
 
-TYPE = "AWS::EKS::Nodegroup"
 CREATE_ONLY = held_values.CREATE_ONLY
+# Of a group without a ScalingConfig.
+DEFAULT_SIZE = 2
 ROLLING = ("Version", "ReleaseVersion", "LaunchTemplate")
+# Where a group has each of a baseline's values.
+VERSION_FIELDS = {
+    "Version": ("Version",),
+    "ReleaseVersion": ("ReleaseVersion",),
+    "LaunchTemplateVersion": ("LaunchTemplate", "Version"),
+}
 
 
 def version_fields(group: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, ...], Any]]:
@@ -43,4 +50,4 @@ def only_restates(group: Mapping[str, Any], before: object, after: object) -> bo
 
 
 def _words(value: object) -> list[str]:
-    return [sketch(node) for _, node in walk(value) if isinstance(node, str | int | float)]
+    return [partial_text(node) for _, node in walk(value) if isinstance(node, str | int | float)]

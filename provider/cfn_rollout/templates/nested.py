@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cfn_rollout.runtime.intrinsics import plain_map, walk
+from cfn_rollout.runtime.intrinsics import is_loop, plain_map, walk
+from cfn_rollout.runtime.resource_types import STACK
 from cfn_rollout.templates.reading import Unreadable, read_template
 
-STACK = "AWS::CloudFormation::Stack"
 APPLICATION = "AWS::Serverless::Application"
 TYPES = (STACK, APPLICATION)
 
@@ -78,7 +78,7 @@ def _children(
 
 def _resources(section: object) -> Iterator[object]:
     for name, body in section.items() if isinstance(section, Mapping) else ():
-        if str(name).startswith("Fn::ForEach") and isinstance(body, list) and body:
+        if is_loop(name) and isinstance(body, list) and body:
             yield from _resources(body[-1])
         else:
             yield body

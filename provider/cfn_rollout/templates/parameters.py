@@ -6,6 +6,9 @@ from typing import Any
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.templates.expressions import literal
 
+# CloudFormation's limit.
+_LONGEST_VALUE = 4096
+
 # None for one that has a value, which is not known.
 Values = Mapping[str, str | None]
 
@@ -26,6 +29,28 @@ def with_defaults(template: Mapping[str, Any], values: Values) -> dict[str, str 
         name: values.get(name, None if isinstance(each.get("Default"), float) else literal(each.get("Default")))
         for name, each in declared(template).items()
     }
+
+
+def known(template: Mapping[str, Any], values: Values) -> dict[str, object]:
+    """What a Ref gives, for each parameter of which that is known."""
+    each = declared(template)
+    return {
+        name: items_of(text) if is_list(each[name]) else text
+        for name, text in with_defaults(template, values).items()
+        if text is not None and len(text) <= _LONGEST_VALUE and not is_from_ssm(each[name])
+    }
+
+
+def is_list(parameter: Mapping[str, Any]) -> bool:
+    return "List" in str(parameter.get("Type"))
+
+
+def items_of(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",")]
+
+
+def is_from_ssm(parameter: object) -> bool:
+    return str(plain_map(parameter).get("Type")).startswith("AWS::SSM::Parameter::Value")
 
 
 def in_deploy(given: Values, before: Values) -> dict[str, str | None]:

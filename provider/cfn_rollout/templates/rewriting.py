@@ -12,6 +12,7 @@ import yaml
 from cfn_rollout.runtime.intrinsics import plain_map, walk
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates.loader import TAG, TemplateLoader
+from cfn_rollout.templates.values import text
 
 _TEXT = TAG + "str"
 # PyYAML would leave 089, 1e3 and n bare, and other readers take those for numbers or truths.
@@ -20,13 +21,13 @@ _MAY_BE_MISREAD = re.compile(r"[-+.]?[0-9][0-9a-fA-FoOxX_.:+-]*|[yYnN]")
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
-def rewrite(text: str, change: Callable[[dict[str, Any]], Mapping[str, Any]]) -> str:
-    """The changed template, in the format of `text`, which `reading` has accepted."""
+def rewrite(source: str, change: Callable[[dict[str, Any]], Mapping[str, Any]]) -> str:
+    """The changed template, in the format of `source`, which `reading` has accepted."""
     try:
-        document = json.loads(text, parse_float=_JsonNumber)
+        document = json.loads(source, parse_float=_JsonNumber)
     except ValueError:
         dumped = yaml.dump(
-            change(_load_yaml(text)), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
+            change(_load_yaml(source)), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
         )
         return str(dumped)
     return _as_json(change(document)) + "\n"
@@ -53,11 +54,12 @@ class _Scalar(str):
 
     tag: str
     is_quoted: bool
+    spelling: str
 
     @classmethod
     def of(cls, node: Any) -> Self:
         scalar = cls(node.value)
-        scalar.tag, scalar.is_quoted = node.tag, bool(node.style)
+        scalar.tag, scalar.is_quoted, scalar.spelling = node.tag, bool(node.style), node.value
         return scalar
 
 
@@ -69,21 +71,28 @@ for _kind in ("str", "int", "float", "bool", "timestamp"):
     _Loader.add_constructor(TAG + _kind, lambda _, node: _Scalar.of(node))
 
 
-def _load_yaml(text: str) -> dict[str, Any]:
-    document: dict[str, Any] = next(filter(None, yaml.load_all(text, partial(_Loader, filename=""))))  # type: ignore[arg-type]
+def _load_yaml(source: str) -> dict[str, Any]:
+    document: dict[str, Any] = next(filter(None, yaml.load_all(source, partial(_Loader, filename=""))))  # type: ignore[arg-type]
     # The transform judges its settings, so it must get them as CloudFormation would hand them over.
+    # They are written back as they were typed.
     for path, metadata in list(walk(document["Resources"])):
         if path[-1:] == ("Metadata",) and KEY in plain_map(metadata):
-            metadata[KEY] = _typed(metadata[KEY])
+            metadata[KEY] = _as_handed_over(metadata[KEY])
     return document
 
 
-def _typed(value: object) -> object:
+def _as_handed_over(value: object) -> object:
     if isinstance(value, _Scalar) and value.tag in (TAG + "int", TAG + "float", TAG + "bool"):
-        return yaml.safe_load(f"!<{value.tag}> {json.dumps(value)}")
+        handed_over = _Scalar(text(yaml.safe_load(f"!<{value.tag}> {json.dumps(value)}")))
+        vars(handed_over).update(vars(value))
+        return handed_over
     if isinstance(value, list):
-        return list(map(_typed, value))
-    return {key: _typed(each) for key, each in value.items()} if plain_map(value) and isinstance(value, dict) else value
+        return list(map(_as_handed_over, value))
+    return (
+        {key: _as_handed_over(each) for key, each in value.items()}
+        if plain_map(value) and isinstance(value, dict)
+        else value
+    )
 
 
 class _Dumper(yaml.SafeDumper):
@@ -97,7 +106,7 @@ def _represent_text(dumper: _Dumper, value: str) -> yaml.ScalarNode:
         (value.tag, value.is_quoted) if isinstance(value, _Scalar) else (_TEXT, bool(_MAY_BE_MISREAD.fullmatch(value)))
     )
     style = '"' if _LINE_BREAKS.search(value) else "|" if "\n" in value else '"' if is_quoted else None
-    return dumper.represent_scalar(tag, str(value), style)
+    return dumper.represent_scalar(tag, getattr(value, "spelling", str(value)), style)
 
 
 _Dumper.add_representer(str, _represent_text)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cfn_rollout.runtime.handler import NODEGROUP_GUARD
 from cfn_rollout.runtime.intrinsics import function, plain_map, targets
+from cfn_rollout.runtime.resource_types import NODEGROUP_GUARD
 from cfn_rollout.templates.model import Model, Resource
 
 

@@ -1,24 +1,18 @@
 """Where one group stands, from its resources' events, its updates, its nodes and the provider's log. Pure."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from cfn_rollout.live.status.operation import Activity, Event, at
-from cfn_rollout.runtime.handler import NODEGROUP_UPDATE
+from cfn_rollout.live.status.provider_log import progress_in
+from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.nodes import NodeCount
+from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
 from cfn_rollout.runtime.nodegroup.update.steps import Kind, Step
 from cfn_rollout.runtime.nodegroup.updates import Update
-from cfn_rollout.runtime.protocol.deadline import Deadline
-from cfn_rollout.templates import native_group
-
-# Until a roll has shown its own pace: what users report for a node, and for a roll's start and end together.
-_PER_BATCH, _PER_ROLL = 300, 900
-_WIND_DOWN = 300
-_TOTAL = re.compile(r" of ([0-9]+) nodes are replaced")
-_WAITING = re.compile(r": Waiting for (.*?)\.(?: |$)")
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
 
 
 @dataclass
@@ -53,25 +47,21 @@ class Sighting:
 def status(seen: Sighting, now: float) -> GroupStatus:
     working = seen.activity.working
     running = next((update for update in seen.updates if update.is_running), None)
-    line = str(seen.lines.get(working["LogicalResourceId"], {}).get("message", "")) if working else ""
+    line = progress_in(seen.lines.get(working["LogicalResourceId"], {})) if working else ProgressLine()
     found = GroupStatus(_step(seen, working, running, line), warnings=_warnings(seen))
     rolls = [update for update in seen.updates if not update.is_config]
     if seen.live:
         found.nodes_replaced, found.nodes = _nodes(seen.live, seen.count, rolls, line)
-    if acting := [
-        each for each in seen.activity.events if each["ResourceType"] in (NODEGROUP_UPDATE, native_group.TYPE)
-    ]:
+    if acting := [each for each in seen.activity.events if each["ResourceType"] in (NODEGROUP_UPDATE, NODEGROUP)]:
         found.seconds_spent = max(round((now if working or running else at(acting[-1])) - at(acting[0])), 0)
     if seen.live and running and not running.is_config:
         found.seconds_left = _estimate(seen.live, found, now - running.created)
     if working and seen.timeouts and "ROLLBACK" not in seen.stack_status:
-        found.seconds_to_timeout = max(
-            round(sum(Deadline(0, each).work for each in seen.timeouts) - (now - at(working))), 0
-        )
+        found.seconds_to_timeout = max(round(timing.working_seconds(seen.timeouts) - (now - at(working))), 0)
     return found
 
 
-def _step(seen: Sighting, working: Event | None, running: Update | None, line: str) -> str:
+def _step(seen: Sighting, working: Event | None, running: Update | None, line: ProgressLine) -> str:
     if running and running.is_config:
         return "changing its config"
     if running:
@@ -79,9 +69,10 @@ def _step(seen: Sighting, working: Event | None, running: Update | None, line: s
         moves = {name: value for name, value in running.params.items() if before.get(name, value) != value}
         return str(Step(Kind.VERSION, {}, moves)).replace("the roll", "rolling", 1) if moves else "rolling"
     if working:
-        waiting = _WAITING.search(line)
         return (
-            f"waiting for {waiting[1]}" if waiting else f"{working['LogicalResourceId']} is {working['ResourceStatus']}"
+            f"waiting for {line.waiting_for}"
+            if line.waiting_for
+            else f"{working['LogicalResourceId']} is {working['ResourceStatus']}"
         )
     if seen.live and seen.live.is_busy:
         return f"the group is {seen.live.status}"
@@ -95,7 +86,7 @@ def _step(seen: Sighting, working: Event | None, running: Update | None, line: s
     return "not started" if seen.stack_status in ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS") else "unchanged"
 
 
-def _nodes(live: Group, count: NodeCount | None, rolls: Sequence[Update], line: str) -> tuple[int | None, int]:
+def _nodes(live: Group, count: NodeCount | None, rolls: Sequence[Update], line: ProgressLine) -> tuple[int | None, int]:
     size = int(live.described.get("scalingConfig", {}).get("desiredSize", 0))
     if count is None:
         return None, size
@@ -103,8 +94,7 @@ def _nodes(live: Group, count: NodeCount | None, rolls: Sequence[Update], line: 
     if not (rolls and rolls[-1].is_running):
         return count.new if count.is_mixed or (rolls and rolls[-1].succeeded) else 0, present
     # A roll adds spare nodes. The provider has counted from its start.
-    logged = _TOTAL.search(line)
-    total = max(int(logged[1]) if logged else min(size, present), count.old)
+    total = max(line.total_nodes or min(size, present), count.old)
     return total - count.old, total
 
 
@@ -112,10 +102,10 @@ def _estimate(live: Group, found: GroupStatus, elapsed: float) -> int:
     total, replaced = found.nodes or 0, found.nodes_replaced
     if replaced:
         # The node that is being drained counts as half done.
-        return round(elapsed / (replaced + 0.5) * max(total - replaced - 0.5, 0) + _WIND_DOWN)
+        return round(elapsed / (replaced + 0.5) * max(total - replaced - 0.5, 0) + timing.WIND_DOWN)
     pace = live.described.get("updateConfig", {})
-    at_once = max(pace.get("maxUnavailable") or total * pace.get("maxUnavailablePercentage", 0) // 100, 1)
-    return round(max(_PER_ROLL + _PER_BATCH * total / at_once - elapsed, _WIND_DOWN))
+    batches = timing.batches(total, pace.get("maxUnavailable"), pace.get("maxUnavailablePercentage"))
+    return round(max(timing.roll_seconds(batches) - elapsed, timing.WIND_DOWN))
 
 
 def _warnings(seen: Sighting) -> list[str]:

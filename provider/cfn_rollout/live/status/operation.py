@@ -2,23 +2,20 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from cfn_rollout.live.stack import StackResource, properties_in
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.handler import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.nodegroup.update.progress import Continuation
-from cfn_rollout.runtime.problems import Invalid
-from cfn_rollout.templates import native_group
+from cfn_rollout.runtime.protocol.history import is_cancellation
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 
 Event = Mapping[str, Any]
 
-SUCCESSES = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE", "DELETE_COMPLETE")
-_TYPES = (native_group.TYPE, NODEGROUP_UPDATE, NODEGROUP_GUARD, NODEGROUP_BASELINE)
+_TYPES = (NODEGROUP, NODEGROUP_UPDATE, NODEGROUP_GUARD, NODEGROUP_BASELINE)
 
 
 @dataclass
@@ -51,13 +48,12 @@ def by_group(resources: Mapping[str, StackResource], events: Sequence[Event]) ->
     named = {
         name: group
         for name, resource in resources.items()
-        if resource.type in (native_group.TYPE, NODEGROUP_UPDATE)
-        and (group := GroupName.from_reference(resource.physical_id))
+        if resource.type in (NODEGROUP, NODEGROUP_UPDATE) and (group := GroupName.from_reference(resource.physical_id))
     }
     found = {group: Activity() for group in named.values()}
     for event in (each for each in events if each.get("ResourceType") in _TYPES):
         name, given = event["LogicalResourceId"], properties_in(event) or {}
-        handed = _handed_over(given)
+        handed = Continuation.given_to(given)
         group = (
             (handed and handed.progress.group)
             or named.get(str(shapes.lookup(given, "NodegroupLogicalId")))
@@ -72,12 +68,6 @@ def by_group(resources: Mapping[str, StackResource], events: Sequence[Event]) ->
             if handed and handed.progress.began >= at(events[0]) - 2:
                 activity.warnings += handed.progress.warnings
     return found
-
-
-def _handed_over(given: Mapping[str, Any]) -> Continuation | None:
-    with suppress(Invalid):
-        return Continuation.decode(str(shapes.lookup(given, "Continues")))
-    return None
 
 
 def causes(events: Sequence[Event]) -> list[str]:
@@ -96,8 +86,7 @@ def causes(events: Sequence[Event]) -> list[str]:
 def _is_cause(event: Event) -> bool:
     status, reason = event["ResourceStatus"], event.get("ResourceStatusReason", "")
     is_failure = status.endswith("FAILED") or (is_stacks(event) and status.endswith("ROLLBACK_IN_PROGRESS"))
-    is_cancelled = reason.startswith("Resource ") and reason.endswith(" cancelled")
-    return is_failure and bool(reason) and not is_cancelled and reason != "Initiated by parent stack"
+    return is_failure and bool(reason) and not is_cancellation(reason) and reason != "Initiated by parent stack"
 
 
 def next_steps(stack: str, status: str, busy: Sequence[GroupName], failed: Sequence[str]) -> list[str]:

@@ -14,17 +14,14 @@ from cfn_rollout.live.status import groups, operation
 from cfn_rollout.live.status.groups import GroupStatus, Sighting
 from cfn_rollout.live.status.operation import Activity, Event
 from cfn_rollout.live.status.provider_log import ProviderLog
-from cfn_rollout.runtime.handler import NODEGROUP_UPDATE, RESOURCES
-from cfn_rollout.runtime.intrinsics import reference
+from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.nodes import AutoScaling
 from cfn_rollout.runtime.nodegroup.updates import Update
 from cfn_rollout.runtime.protocol import history
-from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
+from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE, STACK
 from cfn_rollout.templates.model import Model
-
-_NESTED = "AWS::CloudFormation::Stack"
 
 
 @dataclass
@@ -47,7 +44,7 @@ class Status:
 
     @property
     def has_failed(self) -> bool:
-        return not (self.status.endswith("_IN_PROGRESS") or self.status in operation.SUCCESSES)
+        return not (self.status.endswith("_IN_PROGRESS") or self.status in history.SUCCESSES)
 
 
 class Watcher:
@@ -80,7 +77,7 @@ class Watcher:
         grouped = {name for activity in activities.values() for name in activity.latest}
         notes = {name: line for name, line in lines.items() if name not in grouped and line.get("status") == "SUCCESS"}
         found.warnings = [f"{name}: {line['reason']}" for name, line in notes.items() if line.get("reason")]
-        own = [name for name, each in resources.items() if each.status == "UPDATE_FAILED" and each.type != _NESTED]
+        own = [name for name, each in resources.items() if each.status == "UPDATE_FAILED" and each.type != STACK]
         self._failed = [f"{stack.name}.{name}" if stack.root else name for name in own]
         for stack_id, inner in self._look_into_nested(resources, events, now, began):
             if inner.causes:
@@ -109,9 +106,9 @@ class Watcher:
     def _look_into_nested(
         self, resources: Mapping[str, live_stack.StackResource], events: list[Event], now: float, since: float
     ) -> Iterator[tuple[str, Status]]:
-        ids = [each.physical_id for each in resources.values() if each.type == _NESTED]
+        ids = [each.physical_id for each in resources.values() if each.type == STACK]
         # One that failed to be created, or is deleted by now, is only in the events.
-        ids += [each.get("PhysicalResourceId", "") for each in events if each.get("ResourceType") == _NESTED]
+        ids += [each.get("PhysicalResourceId", "") for each in events if each.get("ResourceType") == STACK]
         for stack_id in (each for each in dict.fromkeys(ids) if each and each != self._id):
             if stack_id not in self._nested and (stack := live_stack.describe(self._cloudformation, stack_id)):
                 self._nested[stack_id] = Watcher(self._account, stack)
@@ -154,13 +151,7 @@ class Watcher:
     def _timeouts(self, working: Event | None) -> list[int]:
         if working is None or working["ResourceType"] != NODEGROUP_UPDATE or self._template is None:
             return []
-        links = {reference(each.get("Continues"))[0]: each for each in self._template.of_type(NODEGROUP_UPDATE)}
-        link, found = self._template.resources.get(working["LogicalResourceId"]), []
-        while link:
-            seconds = str(link.get("ServiceTimeout"))
-            found.append(int(seconds) if seconds.isdecimal() else LONGEST_TIMEOUT)
-            link = links.pop(link.id, None)
-        return found
+        return self._template.members.timeouts_from(working["LogicalResourceId"])
 
     @functools.cached_property
     def _template(self) -> Model | None:

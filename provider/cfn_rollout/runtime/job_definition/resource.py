@@ -3,22 +3,24 @@
 import secrets
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
-from cfn_rollout.runtime.job_definition import duplicates, ownership, plan, properties
+from cfn_rollout.runtime.job_definition import decide, duplicates, ownership, properties
 from cfn_rollout.runtime.job_definition.batch import Batch
-from cfn_rollout.runtime.job_definition.ownership import Owner, Revision
-from cfn_rollout.runtime.job_definition.plan import Plan, Registration, RevisionSnapshot, Wanted
+from cfn_rollout.runtime.job_definition.decide import Plan, Registration, RevisionSnapshot, Wanted
+from cfn_rollout.runtime.job_definition.ownership import Revision
 from cfn_rollout.runtime.job_definition.properties import Properties
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.log import log
 from cfn_rollout.runtime.protocol.phase import Phase
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
+from cfn_rollout.runtime.records import stored_as
+from cfn_rollout.runtime.resource_types import JOB_DEFINITION
 
 ATTRIBUTES = ("JobDefinitionArn", "JobDefinitionName", "Revision", "UnversionedArn")
 
@@ -48,7 +50,7 @@ class Work:
 
     answer: str | None = None
     fresh: Fresh | None = None
-    doomed: tuple[ToDeregister, ...] = ()
+    to_deregister: tuple[ToDeregister, ...] = field(default=(), metadata=stored_as("doomed"))
     plan_again: bool = False
     # A name that other stacks use too, whose newest revision is looked at once more after a rollback.
     shared_name: str | None = None
@@ -81,7 +83,7 @@ class JobDefinitionRevision:
         return None
 
     def reconcile(self, request: Request[Properties], state: Work | None) -> Outcome:
-        if state and (state.fresh or state.doomed or not state.plan_again):
+        if state and (state.fresh or state.to_deregister or not state.plan_again):
             return self._carry_on(request, state)
         event, given = request.event, request.properties
         rollback = request.stack.confirm().is_rollback
@@ -93,17 +95,17 @@ class JobDefinitionRevision:
         )
         wanted = Wanted(name, given.input_hash(name), tags, given.retention)
         if not rollback:
-            return self._apply(request, plan.deploy(self._snapshot(request, [name]), wanted), given.definition)
+            return self._apply(request, decide.deploy(self._snapshot(request, [name]), wanted), given.definition)
         failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)
         # After several attempts, the physical id may be under a third name.
         requested = ownership.from_arn(event.physical_id)
         snapshot = self._snapshot(request, [name, failed_name, requested.name if requested else None])
         return self._apply(
-            request, plan.restore(snapshot, wanted), shared_name=name if snapshot.is_name_shared else None
+            request, decide.restore(snapshot, wanted), shared_name=name if snapshot.is_name_shared else None
         )
 
     def delete(self, deletion: Context, state: Work | None) -> Outcome:
-        if state and (state.fresh or state.doomed or not state.plan_again):
+        if state and (state.fresh or state.to_deregister or not state.plan_again):
             return self._carry_on(deletion, state)
         target = ownership.from_arn(deletion.event.physical_id)
         if target is None:
@@ -119,11 +121,11 @@ class JobDefinitionRevision:
         ):
             return Wait(Work(plan_again=True), f"Batch does not show {target.arn} yet.", began)
         if phase == Phase.FORWARD:
-            return self._apply(deletion, plan.supersede(snapshot, _deployed_id(deletion)))
+            return self._apply(deletion, decide.supersede(snapshot, _deployed_id(deletion)))
         if phase == Phase.ROLLBACK:
             shared_name = target.name if snapshot.is_name_shared else None
-            return self._apply(deletion, plan.roll_back(snapshot), shared_name=shared_name)
-        return self._apply(deletion, plan.delete_with_stack(snapshot))
+            return self._apply(deletion, decide.roll_back(snapshot), shared_name=shared_name)
+        return self._apply(deletion, decide.delete_with_stack(snapshot))
 
     def _sweep(self, deletion: Context) -> Outcome:
         """The id is not one of ours, but the Create behind it may have registered before it died."""
@@ -139,24 +141,15 @@ class JobDefinitionRevision:
                 raise
             # What stops us from looking will have stopped the Create too.
             return Done(note=f"Did not look for leftovers: {aws.describe_error(error)}")
-        return self._apply(deletion, plan.sweep(snapshot))
+        return self._apply(deletion, decide.sweep(snapshot))
 
     def _snapshot(self, context: Context, names: Iterable[str | None]) -> RevisionSnapshot:
         event = context.event
         revisions = [revision for name in dict.fromkeys(names) if name for revision in self._batch.active(name)]
-        owner = Owner.of(event.stack_id, event.logical_id)
         operation = context.stack.operation()
         looks_back = operation.is_rollback or (event.action == "Delete" and operation.phase == Phase.FORWARD)
         attempts = history.current_deploy(context.stack.events()) if looks_back else []
-        managed = filter(None, map(ownership.read, revisions))
-        ids = {revision.origin.operation for revision in managed if revision.origin.owner.stack == owner.stack}
-        of_deploy = frozenset(each for each in ids if attempts and history.began_since(each, attempts[-1].began))
-        # A rollback may have another id than the attempt that it undoes. The tags bear the attempt's.
-        of_attempt = [each for each in of_deploy if history.began_since(each, attempts[0].began)]
-        operation_id = min(of_attempt, key=int) if of_attempt and operation.is_rollback else operation.id
-        shown = [each for attempt in attempts for each in attempt.of_resource(event.logical_id)]
-        reported = frozenset(each.physical_id for each in shown if each.status == "UPDATE_COMPLETE")
-        return RevisionSnapshot(owner, operation_id, event.physical_id, revisions, time.time(), of_deploy, reported)
+        return RevisionSnapshot.of(event, operation, attempts, revisions, time.time())
 
     def _apply(
         self,
@@ -170,7 +163,7 @@ class JobDefinitionRevision:
         too_many = len(decided.deregister) > _MOST_TO_DEREGISTER
         work = Work(
             decided.answer,
-            doomed=_to_deregister(decided.deregister[:_MOST_TO_DEREGISTER]),
+            to_deregister=_to_deregister(decided.deregister[:_MOST_TO_DEREGISTER]),
             plan_again=too_many,
             shared_name=shared_name,
         )
@@ -199,19 +192,19 @@ class JobDefinitionRevision:
     def _carry_on(self, context: Context, work: Work) -> Outcome:
         if work.fresh:
             return self._resolve_duplicates(context, work, work.fresh)
-        if work.shared_name and not work.doomed:
+        if work.shared_name and not work.to_deregister:
             context.stack.confirm()
-            decided = plan.cover_failed_revision(self._snapshot(context, [work.shared_name]))
+            decided = decide.cover_failed_revision(self._snapshot(context, [work.shared_name]))
             return self._apply(context, replace(decided, answer=work.answer))
-        if not work.doomed:
+        if not work.to_deregister:
             return _done(work.answer)
         context.stack.confirm()
-        first, *rest = work.doomed
+        first, *rest = work.to_deregister
         now, later = first.numbers[:_RETIRED_PER_STEP], first.numbers[_RETIRED_PER_STEP:]
         for number in now:
             self._batch.deregister(f"{first.unversioned_arn}:{number}")
         log("Deregistered", resource=context.event.logical_id, job_definition=first.unversioned_arn, revisions=now)
-        return Proceed(replace(work, doomed=(replace(first, numbers=later), *rest) if later else tuple(rest)))
+        return Proceed(replace(work, to_deregister=(replace(first, numbers=later), *rest) if later else tuple(rest)))
 
     def _resolve_duplicates(self, context: Context, work: Work, fresh: Fresh) -> Outcome:
         """Between our look and our Register, a duplicate may have registered, or the deploy may have been cancelled.
@@ -276,6 +269,6 @@ DESCRIPTOR = Descriptor(
     shape=properties.shape,
     attributes=ATTRIBUTES,
     operations={"batch": Batch.OPERATIONS},
-    native_type="AWS::Batch::JobDefinition",
+    native_type=JOB_DEFINITION,
     required=("Type",),
 )

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cfn_rollout.runtime.problems import Problems
+
 _ARN = re.compile(r"arn:[^:]+:cloudwatch:([^:]*:[^:]*):alarm:(.+)", re.DOTALL)
 # DescribeAlarms leaves out all but metric alarms unless it is asked for them.
 _TYPES = ("CompositeAlarm", "LogAlarm", "MetricAlarm")
@@ -37,6 +39,21 @@ def split_reference(reference: str) -> tuple[str | None, str]:
     """An ARN's region:account, or None for a name, and the alarm's name."""
     match = _ARN.fullmatch(reference.strip())
     return (match[1], match[2]) if match else (None, reference.strip())
+
+
+def read_references(given: list[str], problems: Problems) -> tuple[tuple[str, str | None], ...]:
+    """Each name once, with its place. An empty entry is left out: that is what an unset list parameter gives."""
+    found: dict[str, str | None] = {}
+    for index, (place, name) in enumerate(map(split_reference, given)):
+        if len(name) > LONGEST_NAME or name.startswith("arn:"):
+            message = f"expected a CloudWatch alarm's name, of at most {LONGEST_NAME} characters, or its ARN."
+            problems.add(("Alarms", index), message)
+        elif name:
+            found[name] = found.get(name) or place
+    if len(found) > MOST_ALARMS:
+        message = f"{len(found)} are too many to watch. Put them under a composite alarm, and name that."
+        problems.add(("Alarms",), message)
+    return tuple(sorted(found.items()))
 
 
 class CloudWatch:

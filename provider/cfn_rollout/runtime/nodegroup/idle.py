@@ -9,12 +9,13 @@ from botocore.exceptions import ClientError
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import GroupName
-from cfn_rollout.runtime.nodegroup.survey import Surveying, Surveyor, SurveyUnfinished
+from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
+from cfn_rollout.runtime.nodegroup.scan import Scanning, ScanUnfinished, UpdateScanner
 from cfn_rollout.runtime.protocol.resource import Context, Done, Proceed, Wait
 
 
 @dataclass(frozen=True)
-class IdleWait(Surveying):
+class IdleWait(Scanning):
     group: GroupName | None = None
     update_id: str | None = None
 
@@ -45,16 +46,21 @@ def _wait(eks: Eks, state: IdleWait, began: float) -> Proceed[IdleWait] | Wait[I
     if name is None:
         return None
     if state.update_id and (update := eks.update(name, state.update_id)) and update.is_running:
-        return Wait(state, f"{name}: Waiting for update {update.id}, before the group is reverted.", began)
+        return _for(state, f"update {update.id}, before the group is reverted", began)
     live = eks.group(name)
     if live is None:
         return None
-    surveyor = Surveyor(eks, name, state)
+    scanner = UpdateScanner(eks, name, state)
     try:
-        running = surveyor.history(math.inf).running
-    except SurveyUnfinished:
-        return Proceed(surveyor.save(replace(state, update_id=None)))
-    state = surveyor.save(replace(state, update_id=running.id if running else None))
+        running = scanner.history(math.inf).running
+    except ScanUnfinished:
+        return Proceed(scanner.save(replace(state, update_id=None)))
+    state = scanner.save(replace(state, update_id=running.id if running else None))
     if running:
         return Proceed(state)
-    return Wait(state, f"{name}: Waiting for the group, which is {live.status}.", began) if live.is_busy else None
+    return _for(state, f"the group, which is {live.status}", began) if live.is_busy else None
+
+
+def _for(state: IdleWait, subject: str, began: float) -> Wait[IdleWait]:
+    facts = ProgressLine(str(state.group), subject).fields
+    return Wait(state, f"{state.group}: Waiting for {subject}.", began, facts=facts)

@@ -3,7 +3,7 @@
 import math
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -110,7 +110,7 @@ class Driver:
         if isinstance(outcome, Done):
             return self._success(outcome)
         self._state, self._memory = outcome.state, replace(self._memory, failing_since=None)
-        return self._pause(outcome.note, outcome.since, outcome.longest_pause)
+        return self._pause(outcome.note, outcome.since, outcome.longest_pause, outcome.facts)
 
     def _steps(self, step: _Step) -> Done | Wait[Any]:
         slice_ends = min(time.time() + _WORK_SLICE, self._limit - 1)
@@ -131,7 +131,9 @@ class Driver:
         self._memory = replace(self._memory, failing_since=since)
         return self._pause(reason, since)
 
-    def _pause(self, note: str, since: float | None, longest: int = USUAL_PAUSE) -> Verdict | Pause:
+    def _pause(
+        self, note: str, since: float | None, longest: int = USUAL_PAUSE, progress: Mapping[str, object] | None = None
+    ) -> Verdict | Pause:
         now, deadline, event = time.time(), self._context.deadline, self._context.event
         if now >= deadline.work:
             return self._expire(note)
@@ -140,6 +142,7 @@ class Driver:
             "seconds_spent": spent,
             "seconds_left": left,
             "warnings": " ".join(getattr(self._state, "warnings", ())),
+            "progress": progress or {},
         }
         log(note, resource=event.logical_id, stack=event.stack_id, **facts)
         memory = replace(self._memory, operation=self._context.stack.known, state=records.dump(self._state))

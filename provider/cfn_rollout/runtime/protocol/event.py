@@ -38,7 +38,7 @@ class Event:
             response_url=raw["ResponseURL"],
             properties=properties,
             old_properties=old if isinstance(old, Mapping) else None,
-            timeout=_timeout(raw.get("ServiceTimeout") or properties.get("ServiceTimeout")),
+            timeout=read_timeout(raw.get("ServiceTimeout") or properties.get("ServiceTimeout")),
         )
 
     @property
@@ -56,7 +56,7 @@ class Event:
             return None
 
 
-def _timeout(value: object) -> int:
+def read_timeout(value: object) -> int:
     try:
         return min(max(int(float(str(value))), 1), LONGEST_TIMEOUT)
     except (ValueError, OverflowError):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 CLOCK_SLACK = 2
 
 STARTS = ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS", "IMPORT_IN_PROGRESS", "DELETE_IN_PROGRESS")
+SUCCESSES = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE", "DELETE_COMPLETE")
 COMPLETED = (
     "CREATE_COMPLETE",
     "UPDATE_COMPLETE",
@@ -130,3 +131,8 @@ def ended_since(events: Iterable[StackEvent], moment: float | None) -> bool:
     if newest is None or newest.status.endswith("_IN_PROGRESS"):
         return False
     return moment is None or newest.at + CLOCK_SLACK >= moment
+
+
+def is_cancellation(reason: str) -> bool:
+    """CloudFormation's words are all that tells a resource that was cancelled from one that failed."""
+    return reason.startswith("Resource ") and reason.endswith(" cancelled")

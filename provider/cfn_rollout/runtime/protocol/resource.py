@@ -53,6 +53,8 @@ class Wait(Generic[S]):
     note: str
     since: float | None = None
     longest_pause: int = USUAL_PAUSE
+    # What `note` says, for programs that read the log.
+    facts: Mapping[str, object] = field(default_factory=dict)
 
 
 class Failed(Exception):

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.chain import guards
+from cfn_rollout.runtime.intrinsics import plain_map, properties_of
 from cfn_rollout.runtime.problems import Invalid, Problem, Problems
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
-from cfn_rollout.runtime.transform import chains, guards, native, order
-from cfn_rollout.runtime.transform.chains import Chain, properties_of
+from cfn_rollout.runtime.transform import chains, native, order
+from cfn_rollout.runtime.transform.chains import Chain
 from cfn_rollout.runtime.transform.order import Order
 from cfn_rollout.runtime.transform.settings import KEY
 
@@ -67,7 +68,10 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
             resources[chain.group] = order.depending_on(resources[chain.group], guard_ids[chain.owner][-1:])
         if warning := warnings[chain.owner]:
             # A macro has no other way to warn.
-            resources[chain.links[-1]] = {**resources[chain.links[-1]], "Metadata": {"Warning": warning.message}}
+            resources[chain.layout.links[-1]] = {
+                **resources[chain.layout.links[-1]],
+                "Metadata": {"Warning": warning.message},
+            }
 
     # 3. Add the dependencies that are wanted only where they make no cycle.
     sequence = Order(resources)
@@ -85,20 +89,22 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
 
 
 def _guards_that_fit(found: Sequence[Chain], declared: int) -> dict[str, list[str]]:
-    needed = declared + sum(len(chain.new_ids) - len(chain.guards) for chain in found)
+    needed = declared + sum(len(chain.new_ids) - len(chain.layout.guards) for chain in found)
     if needed > guards.MOST_RESOURCES:
         message = (
             f"with its baselines and links the template would have {needed} resources, even without guards, and "
             f"CloudFormation takes {guards.MOST_RESOURCES}. Lower Hours, or move groups to another stack."
         )
         raise Invalid([Problem(("Resources",), message)])
-    counts = guards.share([len(chain.guards) for chain in found], guards.MOST_RESOURCES - needed)
-    return {chain.owner: chain.guards[:count] for chain, count in zip(found, counts, strict=True)}
+    counts = guards.share([len(chain.layout.guards) for chain in found], guards.MOST_RESOURCES - needed)
+    return {chain.owner: chain.layout.guards[:count] for chain, count in zip(found, counts, strict=True)}
 
 
 def _fewer_guards(chain: Chain, kept: Sequence[str]) -> Problem | None:
-    message = guards.too_few(len(kept), len(chain.guards))
-    return Problem(("Resources", chain.owner, "Metadata", KEY), message) if len(kept) < len(chain.guards) else None
+    message = guards.too_few(len(kept), len(chain.layout.guards))
+    return (
+        Problem(("Resources", chain.owner, "Metadata", KEY), message) if len(kept) < len(chain.layout.guards) else None
+    )
 
 
 def _resources(
@@ -136,9 +142,8 @@ def _resources(
 
     if chain.is_native and chain.baseline:
         made[chain.owner] = {**_without_key(body), "Properties": native.reading_from(chain.baseline, own)}
-    for name, seconds in zip(chain.links, chain.timeouts, strict=True):
-        on_deadline = "FAIL" if name == chain.links[-1] else "CONTINUE"
-        made[name] = resource(NODEGROUP_UPDATE, **link, ServiceTimeout=seconds, OnDeadline=on_deadline)
+    for name in chain.layout.links:
+        made[name] = resource(NODEGROUP_UPDATE, **link, **chain.layout.deadline_of(name))
         link = {"Continues": {"Fn::GetAtt": [name, "Continuation"]}}
     if not chain.is_native:
         properties = {**made[chain.owner]["Properties"], "ServiceToken": own_token or token}
@@ -170,7 +175,7 @@ def _make_dependants_wait(
     chain: Chain, declared: Mapping[str, Any], resources: dict[str, Any], sequence: Order
 ) -> None:
     """What waited for the native roll now waits for the last link, unless the chain itself waits for it."""
-    last = chain.links[-1]
+    last = chain.layout.links[-1]
     before_chain = sequence.up_to(last)
     for name, body in declared.items():
         listed = order.listed(body)

@@ -7,7 +7,6 @@ from cfn_rollout.runtime.intrinsics import NO_VALUE, function
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY
 
-TYPE = "AWS::EKS::Nodegroup"
 _VERSIONS = ("Version", "ReleaseVersion")
 
 Properties = Mapping[str, Any]

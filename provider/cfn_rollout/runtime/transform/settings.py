@@ -6,25 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.chain.timing import DEFAULT_HOURS
 from cfn_rollout.runtime.intrinsics import function
+from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS, SETTINGS
 from cfn_rollout.runtime.nodegroup.update import config, properties
 from cfn_rollout.runtime.problems import Invalid, Path, Problems
 
 KEY = "CfnRollout"
-DEFAULT_HOURS = 4
-LINK_PROPERTIES = (
-    "Version",
-    "ReleaseVersion",
-    "LaunchTemplate",
-    "ForceUpdateEnabled",
-    "RollStrategy",
-    "AllowDowngrade",
-    "Triggers",
-    "Alarms",
-    "BakeMinutes",
-    "DrainRetries",
-    "OnRollback",
-)
+LINK_PROPERTIES = ("Version", "ReleaseVersion", "LaunchTemplate", *(each.name for each in SETTINGS.values()))
 _NAMES = {name.lower(): name for name in ("Hours", "ServiceToken", *LINK_PROPERTIES)}
 _BELONGS_ELSEWHERE = {
     **dict.fromkeys(map(str.lower, config.SECTIONS), "stays among the resource's own Properties."),
@@ -61,7 +50,7 @@ def read(metadata: object, at: Path, problems: Problems) -> Settings:
     hours, token = _hours(given.pop("Hours", DEFAULT_HOURS), (*at, "Hours"), problems), given.pop("ServiceToken", None)
     if not (token is None or function(token)[0] or str(token).startswith(("arn:", "{{resolve:"))):
         problems.add((*at, "ServiceToken"), "expected the ARN of the provider's function.")
-    _check_as_the_handler_would(given, hours, at, problems)
+    _check_as_the_handler_would(given, at, problems)
     return Settings(hours, token, given)
 
 
@@ -73,23 +62,18 @@ def _hours(value: object, at: Path, problems: Problems) -> float:
         hours = float(str(value))
     except ValueError:
         hours = math.nan
-    if not 0 < hours <= properties.MOST_HOURS:
-        problems.add(at, f"expected a number above 0 and at most {properties.MOST_HOURS}, not {str(value)[:40]!r}.")
+    if not 0 < hours <= MOST_HOURS:
+        problems.add(at, f"expected a number above 0 and at most {MOST_HOURS}, not {str(value)[:40]!r}.")
         return DEFAULT_HOURS
     return hours
 
 
-def _check_as_the_handler_would(given: Mapping[str, Any], hours: float, at: Path, problems: Problems) -> None:
+def _check_as_the_handler_would(given: Mapping[str, Any], at: Path, problems: Problems) -> None:
     try:
-        parsed = properties.parse(
-            {"NodegroupName": "any/group", **{name: _known(each) for name, each in given.items()}}
-        )
+        properties.parse({"NodegroupName": "any/group", **{key: _known(each) for key, each in given.items()}})
     except Invalid as invalid:
         for problem in invalid.problems:
             problems.add((*at, *problem.path), problem.message)
-        return
-    if isinstance(parsed, properties.Properties) and parsed.bake_minutes >= hours * 60:
-        problems.add((*at, "BakeMinutes"), f"leaves no time for the roll, as Hours is {hours:g}. Raise Hours.")
 
 
 def _known(value: object) -> object:

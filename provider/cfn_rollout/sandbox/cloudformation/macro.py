@@ -14,11 +14,11 @@ from cfn_rollout.runtime.transform.expand import (
     expand,
     transform_names,
 )
+from cfn_rollout.sandbox.cloudformation.evaluation import DeployEvaluator
 from cfn_rollout.sandbox.cloudformation.stack import Stack
-from cfn_rollout.sandbox.cloudformation.template import Template
-from cfn_rollout.sandbox.cloudformation.values import TemplateError
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.templates import loops
+from cfn_rollout.templates.values import TemplateError
 
 
 def run(
@@ -31,13 +31,8 @@ def run(
 ) -> Expansion:
     """In the order of the template's Transform."""
 
-    def resolve(value: object, conditions: Mapping[str, Any]) -> Any:
-        known = {key: template.get(key) for key in ("Parameters", "Mappings")}
-        values = Template({**known, "Conditions": conditions}, parameters or {}, stack_name, ssm, assume)
-        try:
-            return values.resolve(value)
-        except TemplateError as error:
-            raise ValueError(error) from error
+    def evaluator_of(body: Mapping[str, Any]) -> DeployEvaluator:
+        return DeployEvaluator(body, parameters or {}, stack_name, ssm, assume)
 
     def ours(body: Mapping[str, Any]) -> Expansion:
         return _run_ours(body, stacks, assume)
@@ -46,9 +41,9 @@ def run(
         return ours(template)
     try:
         if loops.come_first(template):
-            return ours(loops.expand(template, resolve))
+            return ours(loops.expand(template, evaluator_of))
         expansion = ours(template)
-        return replace(expansion, template=loops.expand(expansion.template, resolve))
+        return replace(expansion, template=loops.expand(expansion.template, evaluator_of))
     except Invalid as invalid:
         raise TemplateError(f"Transform {loops.TRANSFORM} failed with: {invalid}") from invalid
 

@@ -1,7 +1,7 @@
 """Values that only a real account could give. A template must not fail because ours lack the real ones' form."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard
 
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION
@@ -20,8 +20,9 @@ class PartlyMadeUp(str):
 class MadeUpList(list[str]):
     """It has as many items as a template selects."""
 
-    def select(self, index: int) -> MadeUp:
-        return MadeUp(self[index] if index < len(self) else f"{self[-1]}-{index}")
+    def __getitem__(self, index: Any) -> Any:
+        is_beyond = isinstance(index, int) and index >= len(self)
+        return MadeUp(f"{self[-1]}-{index}") if is_beyond else super().__getitem__(index)
 
 
 class MadeUpAttributes(dict[str, Any]):
@@ -46,7 +47,10 @@ def is_within(value: object) -> bool:
     return is_made_up(value)
 
 
-def built_from(parts: Iterable[object], result: str) -> str:
+def built_from(parts: Sequence[object], result: str) -> str:
+    """Fn::Sub of one value alone is that value."""
+    if len(parts) == 1 and parts[0] == result and is_made_up(parts[0]):
+        return parts[0]
     return PartlyMadeUp(result) if any(map(is_made_up, parts)) else result
 
 
@@ -73,7 +77,9 @@ def for_dynamic_references(value: Any, *, secure_too: bool) -> Any:
 
 def split(value: str, delimiter: str) -> list[str]:
     parts = value.split(delimiter)
-    return MadeUpList(map(MadeUp, parts)) if isinstance(value, MadeUp) else parts
+    if isinstance(value, MadeUp):
+        return MadeUpList(map(MadeUp, parts))
+    return MadeUpList(parts) if isinstance(value, PartlyMadeUp) else parts
 
 
 def nearest_key(table: Mapping[str, Any], key: str) -> str:

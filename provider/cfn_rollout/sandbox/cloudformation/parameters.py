@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpList, for_parameter
-from cfn_rollout.sandbox.cloudformation.values import TemplateError, text
+from cfn_rollout.templates import parameters
+from cfn_rollout.templates.values import TemplateError, text
 
 
 def parameter_values(
@@ -25,11 +26,11 @@ def _parameter(name: str, declared: Mapping[str, Any], given: object, ssm: Calla
     value, kind, allowed = text(given), str(declared.get("Type")), declared.get("AllowedValues")
     # A parent may hand a nested stack a value that is made up.
     value, allowed = (given, None) if isinstance(given, MadeUp) else (value, allowed)
-    is_list = "List" in kind
+    is_list = parameters.is_list(declared)
     if isinstance(allowed, list) and not is_list and value not in map(text, allowed):
         raise TemplateError(f"Parameters.{name}: {value} is not among its AllowedValues.")
-    if kind.startswith("AWS::SSM::Parameter::Value"):
+    if parameters.is_from_ssm(declared):
         value = ssm(value) or (MadeUp("ami-0123456789abcdef0") if "Image::Id" in kind else for_parameter(value))
     if not is_list:
         return value
-    return MadeUpList([value]) if isinstance(value, MadeUp) else [item.strip() for item in value.split(",")]
+    return MadeUpList([value]) if isinstance(value, MadeUp) else parameters.items_of(value)

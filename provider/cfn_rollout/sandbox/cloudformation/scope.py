@@ -1,12 +1,13 @@
-"""What a template's references lead to: the stack's resources, and other stacks."""
+"""What a template's references lead to: the stack's resources, and other stacks. And what its outputs give those."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cfn_rollout.deploy.template import DEFAULT_EXPORT
+from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, Stack
-from cfn_rollout.sandbox.cloudformation.values import TemplateError
+from cfn_rollout.sandbox.cloudformation.template import Template
+from cfn_rollout.templates.values import TemplateError
 
 
 class StackScope:
@@ -39,6 +40,24 @@ class StackScope:
         if owners and not found:
             raise TemplateError(f"The stack {stack} has no output {name}. It is {owners[-1].status}.")
         return found[0] if found else self._made_up(name)
+
+    def publish(self, template: Template) -> str:
+        """Sets outputs and exports, or says why it cannot."""
+        try:
+            outputs = {name: template.resolve(output.get("Value"), self) for name, output in template.outputs.items()}
+            exports = {
+                str(template.resolve(output["Export"], self)["Name"]): outputs[name]
+                for name, output in template.outputs.items()
+                if "Export" in output
+            }
+        except (TemplateError, LookupError, TypeError) as error:
+            return f"Outputs: {error}"
+        for export, value in self._stack.exports.items():
+            for user in self._stacks:
+                if export in user.imports and exports.get(export) != value:
+                    return f"Cannot update export {export} as it is in use by {user.name}."
+        self._stack.outputs, self._stack.exports, self._stack.imports = outputs, exports, self.imports
+        return ""
 
     def _made_up(self, name: str) -> str:
         if name != DEFAULT_EXPORT:

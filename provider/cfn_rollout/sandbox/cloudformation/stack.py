@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from cfn_rollout.runtime.resource_types import STACK
 from cfn_rollout.sandbox.clock import Process
 from cfn_rollout.templates.nested import TemplateFile
 
@@ -85,7 +86,7 @@ class Stack:
     def enter(self, at: float, status: str, reason: str = "") -> None:
         self.status = status
         self.history.append(self.state(at))
-        self.events.append(StackEvent(at, self.name, "AWS::CloudFormation::Stack", status, reason, self.id))
+        self.events.append(StackEvent(at, self.name, STACK, status, reason, self.id))
 
     def record(self, event: StackEvent) -> None:
         self.events.append(event)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cfn_rollout.live.revisions import first_image
+from cfn_rollout.runtime.job_definition.images import first_image
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
 
 _BODIES = {"container": ("containerProperties", "ecsProperties", "eksProperties"), "multinode": ("nodeProperties",)}

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cfn_rollout.runtime.chain import timing
 from cfn_rollout.sandbox.services import eks_rules as rules
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
@@ -51,14 +52,9 @@ class Nodegroup:
     updates: dict[str, Update] = field(default_factory=dict)
 
 
-def roll_seconds(batches: int) -> float:
-    """About 5 minutes a node, and 20 to 30 for one or two."""
-    return (15 + 5 * batches) * MINUTE
-
-
 def wind_down_seconds(roll_length: float) -> float:
     """From the end of the last old node to the end of the roll."""
-    return min(5 * MINUTE, roll_length / 4)
+    return min(timing.WIND_DOWN, roll_length / 4)
 
 
 class Eks:
@@ -72,7 +68,7 @@ class Eks:
         self.every_group_made: dict[str, None] = {}
         self.updates: list[Update] = []
         self._by_token: dict[str, Update] = {}
-        self.roll_seconds: Callable[[int], float] = roll_seconds
+        self.roll_seconds: Callable[[int], float] = timing.roll_seconds
         self.config_seconds: Callable[[], float] = lambda: 8
         self.wind_down_seconds: Callable[[float], float] = wind_down_seconds
         # By minor and AMI type, for a request that names none.
@@ -273,7 +269,7 @@ class Eks:
 
     def _schedule(self, reference: str, error: str | None) -> Schedule:
         nodes, pace = self._size(reference), self._groups[reference].values.get("updateConfig", {})
-        at_once = max(pace.get("maxUnavailable") or nodes * pace.get("maxUnavailablePercentage", 0) // 100, 1)
+        at_once = timing.batch_size(nodes, pace.get("maxUnavailable"), pace.get("maxUnavailablePercentage"))
         length = self.roll_seconds(math.ceil(nodes / at_once))
         lasts = min(length, self.fail_roll_after.get(len(self.rolls) + 1, 25 * MINUTE)) if error else length
         return Schedule(self._world.now(), max(length - self.wind_down_seconds(length), 0), lasts, at_once, error)

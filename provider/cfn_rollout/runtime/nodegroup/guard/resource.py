@@ -11,8 +11,8 @@ from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.guard import properties
 from cfn_rollout.runtime.nodegroup.guard.properties import Properties
 from cfn_rollout.runtime.nodegroup.idle import IdleWait, Outcome
+from cfn_rollout.runtime.nodegroup.scan import ScanUnfinished, UpdateScanner
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
-from cfn_rollout.runtime.nodegroup.survey import Surveyor, SurveyUnfinished
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.resource import Context, Done, Proceed, Request
 
@@ -55,11 +55,11 @@ class NodegroupGuard:
         if live is None or live.is_gone:
             return _answer(request)
         if live.is_busy:
-            surveyor = Surveyor(self._eks, live.name, state)
+            scanner = UpdateScanner(self._eks, live.name, state)
             try:
-                running = surveyor.history(math.inf).running
-            except SurveyUnfinished:
-                return Proceed(surveyor.save(state))
+                running = scanner.history(math.inf).running
+            except ScanUnfinished:
+                return Proceed(scanner.save(state))
             live = running.outcome_for(live) if running else self._eks.group(live.name) or live
         return _answer(request, live.name, live.attributes)
 

@@ -6,7 +6,7 @@ from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup.eks import Eks
-from cfn_rollout.runtime.nodegroup.survey import SurveyUnfinished
+from cfn_rollout.runtime.nodegroup.scan import ScanUnfinished
 from cfn_rollout.runtime.nodegroup.update import actions, plan
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
@@ -23,14 +23,14 @@ def advance(eks: Eks, context: Context, lookups: Lookups, progress: Progress) ->
         action = plan.next_action(progress, lookups, time.time())
         while isinstance(action, actions.Start):
             action = _start(eks, context, lookups, action)
-    except SurveyUnfinished:
+    except ScanUnfinished:
         return Proceed(lookups.save(progress))
     if isinstance(action, actions.Fail):
         # A failed request has no attributes, and what was doubted may well be the cause.
         raise Failed(f"{action.reason} {lookups.save(progress).warnings_text}".strip())
     progress = lookups.save(action.progress)
     if isinstance(action, actions.Wait):
-        return Wait(progress, progress.standing, action.since, action.longest_pause)
+        return Wait(progress, progress.summary, action.since, action.longest_pause, progress.line.fields)
     return Proceed(progress)
 
 

@@ -77,21 +77,25 @@ def forward(given: Properties, before: Properties | None, live: Group, template_
         template_version=template_version,
         minor=None if live.has_custom_ami else minor_asked(given, live),
         release=None if live.has_custom_ami or given.wants_latest else given.release,
-        merged=given.single_roll,
-        force=given.force,
-        allow_downgrade=given.allow_downgrade,
+        merged=given.settings.roll_strategy == "SINGLE_ROLL",
+        force=given.settings.force,
+        allow_downgrade=given.settings.allow_downgrade,
         release_is_old_news=before is not None and before.release == given.release and not given.wants_latest,
         wants_latest=given.wants_latest and not live.has_custom_ami,
         template_is_new=given.template is not None and (before is None or before.template != given.template),
-        alarms=tuple(given.alarms),
-        bake_seconds=given.bake_minutes * 60,
-        drain_retries=given.drain_retries,
+        alarms=tuple(dict(given.settings.alarms)),
+        bake_seconds=given.settings.bake_minutes * 60,
+        drain_retries=given.settings.drain_retries,
     )
 
 
 def asks_for_a_patch(given: Properties, before: Properties | None) -> bool:
     """Whether a change of properties makes LATEST be looked up. A label edit must not replace nodes."""
-    is_same = before and before.wants_latest and (given.minor, given.triggers) == (before.minor, before.triggers)
+    is_same = (
+        before
+        and before.wants_latest
+        and (given.minor, given.settings.triggers) == (before.minor, before.settings.triggers)
+    )
     return given.wants_latest and not is_same
 
 
@@ -99,7 +103,7 @@ def may_change_release(given: Properties, before: Properties) -> bool:
     return (given.minor, given.release) != (before.minor, before.release) or asks_for_a_patch(given, before)
 
 
-def standing(given: Properties, live: Group, template_version: str | None = None) -> Goal:
+def lasting(given: Properties, live: Group, template_version: str | None = None) -> Goal:
     """What the properties go on asking once their deploy is over. `template_version` is what an alias meant."""
     named = _asked(given, live).get("LaunchTemplateVersion")
     return forward(given, given, live, template_version if named == ANY else named)
@@ -122,12 +126,12 @@ def backward(
         minor=None if live.has_custom_ami else target.get("Version"),
         release=None if live.has_custom_ami else target.get("ReleaseVersion"),
         merged=True,
-        force=restored.force,
-        allow_downgrade=any(each.allow_downgrade for each in (restored, *failed)),
+        force=restored.settings.force,
+        allow_downgrade=any(each.settings.allow_downgrade for each in (restored, *failed)),
         undone=FailedDeploy(
             last.get("Version"), last.get("ReleaseVersion"), last.get("LaunchTemplateVersion"), began, asked
         ),
-        keeps_nodes=failed[0].keeps_nodes,
+        keeps_nodes=failed[0].settings.on_rollback == "KEEP",
     )
 
 

@@ -13,7 +13,7 @@ from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates, TemplateVersion
 from cfn_rollout.runtime.nodegroup.nodes import AutoScaling, NodeCount
-from cfn_rollout.runtime.nodegroup.survey import Surveyor
+from cfn_rollout.runtime.nodegroup.scan import UpdateScanner
 from cfn_rollout.runtime.nodegroup.update.actions import Refusal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
@@ -36,7 +36,7 @@ class Lookups:
 
     def __init__(self, services: Services, context: Context, progress: Progress) -> None:
         self._services, self._name = services, progress.group
-        self._surveyor = Surveyor(services.eks, progress.group, progress)
+        self._scanner = UpdateScanner(services.eks, progress.group, progress)
         self._can_count_nodes, self._scaling_groups = progress.can_count_nodes, progress.scaling_groups
         self._known: dict[str, Any] = {}
         self._warnings: list[str] = []
@@ -52,7 +52,7 @@ class Lookups:
             can_count_nodes=self._can_count_nodes,
             scaling_groups=self._scaling_groups or progress.scaling_groups,
         )
-        return self._surveyor.save(counting).warn(*self._warnings)
+        return self._scanner.save(counting).warn(*self._warnings)
 
     def note_refusal(self, refusal: Refusal) -> None:
         self.refusal = refusal
@@ -68,7 +68,7 @@ class Lookups:
     def history(self) -> UpdateHistory | None:
         """None only in a rollback, which must go on without it."""
         try:
-            return self._once("history", lambda: self._surveyor.history(self._since))
+            return self._once("history", lambda: self._scanner.history(self._since))
         except ClientError as error:
             if not (self.is_rollback and aws.is_denied(error)):
                 raise

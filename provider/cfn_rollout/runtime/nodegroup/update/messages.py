@@ -52,7 +52,7 @@ def alarmed(progress: Progress, alarms: Sequence[AlarmState]) -> str:
     if others := alarms[_MOST_ALARMS_QUOTED:]:
         quoted.append(clip(f"Also firing or missing: {', '.join(each.name for each in others)}.", 600))
     is_under_way = progress.running or progress.done or progress.resumes_at
-    where = f"This stopped the deploy. {progress.standing}" if is_under_way else f"{progress.group} was not changed."
+    where = f"This stopped the deploy. {progress.summary}" if is_under_way else f"{progress.group} was not changed."
     return f"{' '.join(quoted)} {where}"
 
 

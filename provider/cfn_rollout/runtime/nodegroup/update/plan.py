@@ -113,12 +113,12 @@ def started(progress: Progress, step: Step, update: Update, now: float) -> Progr
 
 
 def out_of_time(progress: Progress, spent: float, *, is_rollback: bool, hands_over: bool) -> Finish | Fail:
-    where = f"{progress.standing} {in_words(spent)} spent."
+    where = f"{progress.summary} {in_words(spent)} spent."
     if is_rollback:
         # Links that the failed deploy never reached are not called, so nobody can be counted on to go on.
         if progress.ahead and not (progress.running and progress.running.kind in ROLLS):
             return Fail(messages.ROLLBACK_OUT_OF_TIME.format(where=where))
-        return Finish(progress.warn(f"{NOT_AWAITED} {progress.standing}"))
+        return Finish(progress.warn(f"{NOT_AWAITED} {progress.summary}"))
     return Finish(progress) if hands_over else Fail(messages.OUT_OF_TIME.format(where=where))
 
 

@@ -118,7 +118,7 @@ def _examine_template(template: Template | None, live: Group, lookups: Lookups) 
 
 def check_region(given: Properties, live: Group) -> Iterator[Problem]:
     """EKS is called by name, so an ARN from elsewhere would roll the local group of that name."""
-    for name, place in given.alarms.items():
+    for name, place in given.settings.alarms:
         if place and live.place and place != live.place:
             yield Problem(("Alarms",), f"{name} is in {place}, but the provider reads alarms only in {live.place}.")
     for name, place in given.places.items():
@@ -154,7 +154,7 @@ def check_versions(given: Properties, before: Properties | None, live: Group) ->
     asked, asked_before = goal.minor_asked(given, live), before and goal.minor_asked(before, live)
     if asked and asked != live.minor and (ended := versions.ami_type_ended(live.ami_type, asked)):
         yield Problem(("Version" if given.minor else "ReleaseVersion",), ended)
-    if asked and versions.is_below(asked, live.minor) and not given.allow_downgrade:
+    if asked and versions.is_below(asked, live.minor) and not given.settings.allow_downgrade:
         if asked_before and versions.is_below(asked, asked_before):
             message = (
                 f"goes down to Kubernetes {asked}, and the group runs {live.minor}. Set AllowDowngrade if you mean it."

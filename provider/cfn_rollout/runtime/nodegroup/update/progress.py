@@ -3,11 +3,13 @@
 import base64
 import json
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from cfn_rollout.runtime import records
+from cfn_rollout.runtime import records, shapes
 from cfn_rollout.runtime.nodegroup.group import GroupName
-from cfn_rollout.runtime.nodegroup.survey import Survey, Surveying
+from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
+from cfn_rollout.runtime.nodegroup.scan import Scan, Scanning
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.problems import Invalid, Problem
 from cfn_rollout.runtime.protocol.answer import clip
@@ -43,7 +45,7 @@ class Running:
 
 
 @dataclass(frozen=True)
-class Progress(Surveying):
+class Progress(Scanning):
     group: GroupName
     began: float
     goal: Goal = field(default_factory=Goal)
@@ -106,19 +108,36 @@ class Progress(Surveying):
         return min(self.began, (undone and (undone.unproven_since or undone.began)) or self.began)
 
     @property
-    def standing(self) -> str:
+    def summary(self) -> str:
         """Where the work stands, in words."""
         running = self.running
-        if running is None:
-            now = f"Waiting for {self.waiting_for or 'the next step to start'}."
-        elif running.kind is None:
-            now = f"Waiting for update {running.update_id}, which was running already."
+        if running is None or running.kind is None:
+            now = f"Waiting for {self._awaited}."
         else:
             number = len(self.done) + 1
             total = number + len(self.ahead)
             now = f"Step {number} of {total}, {running.title}, is running as update {running.update_id}."
         ahead = f" Still to start: {'; '.join(self.ahead)}." if self.ahead else ""
         return f"{self.group}: {now}{running.replaced if running else ''}{ahead}"
+
+    @property
+    def line(self) -> ProgressLine:
+        running, group = self.running, str(self.group)
+        if running and running.kind:
+            return ProgressLine(group, total_nodes=None if running.old_nodes is None else running.total_nodes)
+        line = ProgressLine(group, self._awaited)
+        is_baking = self.resumes_at and not (running or self.blocked_tries)
+        return (
+            replace(line, bake_began=self.resumes_at - self.goal.bake_seconds, bake_ends=self.resumes_at)
+            if is_baking
+            else line
+        )
+
+    @property
+    def _awaited(self) -> str:
+        if self.running:
+            return f"update {self.running.update_id}, which was running already"
+        return self.waiting_for or "the next step to start"
 
     @property
     def warnings_text(self) -> str:
@@ -133,10 +152,18 @@ class Continuation:
     progress: Progress
 
     def encode(self) -> str:
-        progress = replace(self.progress, past_updates=(), survey=Survey(), live={}, can_count_nodes=True)
+        progress = replace(self.progress, past_updates=(), scan=Scan(), live={}, can_count_nodes=True)
         progress = replace(progress, warnings=progress.warnings[:4], scaling_groups=())
         packed = zlib.compress(records.compact(records.dump(replace(self, progress=progress))).encode(), 9)
         return _FORMAT + base64.urlsafe_b64encode(packed).decode()
+
+    @classmethod
+    def given_to(cls, link: Mapping[str, object]) -> "Continuation | None":
+        """From a link's resolved properties, valid or not."""
+        try:
+            return cls.decode(str(shapes.lookup(link, "Continues")))
+        except Invalid:
+            return None
 
     @classmethod
     def decode(cls, text: str) -> "Continuation":

@@ -8,14 +8,13 @@ from typing import Any
 from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.nodegroup import alarms, group, versions
+from cfn_rollout.runtime.nodegroup import group, versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.settings import SETTINGS, RollSettings
 from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
 from cfn_rollout.runtime.nodegroup.update import config, labels
 from cfn_rollout.runtime.problems import Invalid, Problems
 
-# As long as the native resource waits.
-MOST_HOURS = 36
 _NAMES = ("clusterName", "nodegroupName")
 _BESIDE_CONTINUES = {"continues", "onDeadline", *_NAMES, "triggers"}
 
@@ -37,23 +36,14 @@ class Properties:
     template: Template | None
     # Labels, taints and the other sections of UpdateNodegroupConfig, shaped as DescribeNodegroup has them.
     config: Mapping[str, Any]
-    force: bool
-    single_roll: bool
-    allow_downgrade: bool
-    # The user's own, without the snapshot.
-    triggers: object
-    # Each alarm's name, and its region:account if it was given as an ARN.
-    alarms: Mapping[str, str | None]
-    bake_minutes: int
-    drain_retries: int
-    keeps_nodes: bool
+    settings: RollSettings
     # Two requests that differ only in these two ask the same of the group.
     hands_over: bool = field(compare=False)
     snapshot: str = field(compare=False)
 
     @property
     def has_checks(self) -> bool:
-        return bool(self.alarms or self.bake_minutes)
+        return bool(self.settings.alarms or self.settings.bake_minutes)
 
     @property
     def wants_latest(self) -> bool:
@@ -78,7 +68,6 @@ class Link:
 def shape() -> StructureShape:
     members = {
         **dict.fromkeys(("clusterName", "nodegroupName", "version", "releaseVersion", "continues"), "String"),
-        **dict.fromkeys(("forceUpdateEnabled", "allowDowngrade"), "Boolean"),
         "launchTemplate": "LaunchTemplateSpecification",
         "labels": "labelsMap",
         "taints": "OurTaints",
@@ -86,25 +75,15 @@ def shape() -> StructureShape:
         "updateConfig": "NodegroupUpdateConfig",
         "nodeRepairConfig": "NodeRepairConfig",
         "warmPoolConfig": "WarmPoolConfig",
-        "rollStrategy": "RollStrategy",
         "onDeadline": "OnDeadline",
-        "triggers": "Anything",
-        "alarms": "Alarms",
-        "bakeMinutes": "BakeMinutes",
-        "drainRetries": "DrainRetries",
-        "onRollback": "OnRollback",
+        **{each.member: f"Our{each.name}" for each in SETTINGS.values()},
     }
     taint = {"key": "taintKey", "value": "taintValue", "effect": "TaintEffect"}
     own = {
         "OurTaints": {"type": "list", "member": {"shape": "OurTaint"}},
         "OurTaint": shapes.structure(taint, required=("key", "effect")),
-        "RollStrategy": {"type": "string", "enum": ["SEQUENCED", "SINGLE_ROLL"]},
         "OnDeadline": {"type": "string", "enum": ["FAIL", "CONTINUE"]},
-        "Alarms": {"type": "list", "member": {"shape": "String"}},
-        "BakeMinutes": {"type": "integer", "min": 0, "max": MOST_HOURS * 60},
-        "DrainRetries": {"type": "integer", "min": 0, "max": 10},
-        "OnRollback": {"type": "string", "enum": ["RESTORE", "KEEP"]},
-        "Anything": shapes.ANYTHING,
+        **{f"Our{each.name}": each.shape for each in SETTINGS.values()},
     }
     return shapes.extend("eks", "", members, own)
 
@@ -123,10 +102,9 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
     template = _template(given.get("launchTemplate"), problems)
     _check_labels_and_taints(given, problems)
     _check_sections(given, problems)
-    named_alarms = _alarms(given.get("alarms", []), problems)
+    settings = RollSettings.read(given, problems)
     if name is None or list(problems):
         raise Invalid(problems)
-    snapshot, triggers = split_triggers(given.get("triggers"))
     return Properties(
         group=name,
         places={shapes.template_name(key): place for key in _NAMES if (place := group.place_of(given.get(key, "")))},
@@ -134,16 +112,9 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
         release=versions.read_release(given.get("releaseVersion")),
         template=template,
         config={section: given[section] for section in config.SECTIONS if section in given},
-        force=given.get("forceUpdateEnabled", False),
-        single_roll=given.get("rollStrategy") == "SINGLE_ROLL",
-        allow_downgrade=given.get("allowDowngrade", False),
-        triggers=triggers,
-        alarms=named_alarms,
-        bake_minutes=given.get("bakeMinutes", 0),
-        drain_retries=given.get("drainRetries", 0),
-        keeps_nodes=given.get("onRollback") == "KEEP",
+        settings=settings,
         hands_over=hands_over,
-        snapshot=snapshot,
+        snapshot=split_triggers(given.get("triggers"))[0],
     )
 
 
@@ -158,22 +129,6 @@ def _template(given: Mapping[str, str] | None, problems: Problems) -> Template |
         return None
     version = versions.read_template_version(given.get("version"), ("LaunchTemplate", "Version"), problems)
     return Template(given.get("id"), given.get("name"), version or versions.DEFAULT)
-
-
-def _alarms(given: list[str], problems: Problems) -> dict[str, str | None]:
-    """An empty entry is left out: that is what an unset list parameter gives."""
-    found: dict[str, str | None] = {}
-    for index, (place, name) in enumerate(map(alarms.split_reference, given)):
-        if len(name) > alarms.LONGEST_NAME or name.startswith("arn:"):
-            problems.add(
-                ("Alarms", index), "expected a CloudWatch alarm's name, of at most 255 characters, or its ARN."
-            )
-        elif name:
-            found[name] = found.get(name) or place
-    if len(found) > alarms.MOST_ALARMS:
-        message = f"{len(found)} are too many to watch. Put them under a composite alarm, and name that."
-        problems.add(("Alarms",), message)
-    return found
 
 
 def _check_labels_and_taints(given: Mapping[str, Any], problems: Problems) -> None:

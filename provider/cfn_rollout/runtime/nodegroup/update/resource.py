@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from cfn_rollout.runtime import aws, shapes
+from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup.alarms import CloudWatch
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
@@ -23,6 +23,7 @@ from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
+from cfn_rollout.runtime.resource_types import NODEGROUP
 
 ATTRIBUTES = (*LIVE_ATTRIBUTES, "Continuation", "Warnings")
 
@@ -87,7 +88,7 @@ class NodegroupUpdate:
         action = plan.out_of_time(state, spent, is_rollback=is_rollback, hands_over=request.properties.hands_over)
         if isinstance(action, actions.Fail):
             raise Failed(action.reason)
-        where = f"{state.standing} {in_words(spent)} spent."
+        where = f"{state.summary} {in_words(spent)} spent."
         for progress in action.progress.ever_smaller():
             done = _answer(request, progress, where if is_rollback else f"{where} The next link takes over.")
             if len(done.attributes["Continuation"]) <= LARGEST_CONTINUATION:
@@ -107,7 +108,7 @@ class NodegroupUpdate:
         if live is None or live.is_gone:
             return executor.advance(self._services.eks, request, lookups, progress)
         if is_rollback:
-            progress = replace(progress, asked=goal.standing(given, live))
+            progress = replace(progress, asked=goal.lasting(given, live))
             return Proceed(_rollback(request, progress, given, before, live))
         is_snapshot_alone = given == before and given.snapshot != before.snapshot
         has_checks = given.has_checks
@@ -120,7 +121,7 @@ class NodegroupUpdate:
         progress = replace(
             progress,
             goal=wanted,
-            asked=goal.standing(given, live, wanted.template_version),
+            asked=goal.lasting(given, live, wanted.template_version),
             only_reports=is_snapshot_alone and not is_new_try,
             owes_bake=has_checks and _failing_since(request, given.group) is not None,
             live=live.attributes,
@@ -173,10 +174,8 @@ class NodegroupUpdate:
 
 
 def _handed_over(raw: Mapping[str, object]) -> Progress | None:
-    try:
-        return Continuation.decode(str(shapes.lookup(raw, "Continues"))).progress
-    except Invalid:
-        return None
+    handed = Continuation.given_to(raw)
+    return handed.progress if handed else None
 
 
 def _is_new_try(context: Context, group: GroupName) -> bool:
@@ -266,5 +265,5 @@ DESCRIPTOR = Descriptor(
         "eks": (*Eks.READS, *Eks.WRITES),
         "ssm": PublicParameters.OPERATIONS,
     },
-    native_type="AWS::EKS::Nodegroup",
+    native_type=NODEGROUP,
 )

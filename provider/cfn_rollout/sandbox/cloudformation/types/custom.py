@@ -10,11 +10,11 @@ import simpy
 
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
-from cfn_rollout.sandbox.cloudformation.values import stringified
 from cfn_rollout.sandbox.services.base import World
 from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.transport.network import LATENCY
 from cfn_rollout.sandbox.transport.wire import Reply
+from cfn_rollout.templates.values import stringified
 
 _URL_LIFETIME = 7200
 _LONGEST_TIMEOUT = 3600
@@ -30,6 +30,14 @@ class Exchange:
     answered: simpy.Event
     # Every PUT, with its time. CloudFormation reads only the first.
     answers: list[tuple[float, bytes]] = field(default_factory=list)
+
+    @property
+    def answer(self) -> dict[str, Any]:
+        return json.loads(self.answers[0][1]) if self.answers else {}
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        return self.answer.get("Data") or {}
 
 
 class Custom:

@@ -8,11 +8,11 @@ from cfn_rollout.sandbox.cloudformation.made_up import MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.types.base import Native, changed, validate
-from cfn_rollout.sandbox.cloudformation.values import text
 from cfn_rollout.sandbox.services import eks as service
 from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn
 from cfn_rollout.sandbox.services.eks import MINUTE, Eks
+from cfn_rollout.templates.values import text
 
 DEFAULT_VERSION = "1.33"
 _ROLLING = {"Version", "ReleaseVersion", "LaunchTemplate"}

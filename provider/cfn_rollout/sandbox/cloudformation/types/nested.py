@@ -8,13 +8,14 @@ from typing import Any
 import simpy
 
 from cfn_rollout.sandbox.clock import Process
-from cfn_rollout.sandbox.cloudformation.lifecycle import DeployRequest, Lifecycle, Region
+from cfn_rollout.sandbox.cloudformation.lifecycle import Lifecycle
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUpList
+from cfn_rollout.sandbox.cloudformation.request import DeployRequest, Region
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack, StackEvent
 from cfn_rollout.sandbox.cloudformation.template import Template
-from cfn_rollout.sandbox.cloudformation.values import TemplateError, text
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.templates.nested import TemplateFile
+from cfn_rollout.templates.values import TemplateError, text
 
 _LONGEST_NAME = 128
 _MOST_CREATED = 2500
@@ -152,7 +153,7 @@ def _parameters(new: Deployed) -> dict[str, str]:
     given = new.properties.get("Parameters", {})
     if not isinstance(given, dict):
         raise TemplateError(f"the Parameters of {new.logical_id} are not a map.")
-    values = {name: each.select(0) if isinstance(each, MadeUpList) else each for name, each in given.items()}
+    values = {name: each[0] if isinstance(each, MadeUpList) else each for name, each in given.items()}
     if lists := [name for name, each in values.items() if isinstance(each, dict | list)]:
         raise TemplateError(f"the parameter {lists[0]} must be given as a string. Use Fn::Join for a list.")
     # A made-up value keeps its class.

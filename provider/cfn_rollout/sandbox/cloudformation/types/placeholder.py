@@ -1,21 +1,43 @@
 """Any other type: it deploys at once, does nothing, and has every attribute."""
 
+import re
 from collections.abc import Callable
 
+from cfn_rollout.runtime.resource_types import ROLE
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
+from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.types.base import Native
-from cfn_rollout.sandbox.services.base import World, arn
+from cfn_rollout.sandbox.services.base import World, arn, place
+from cfn_rollout.templates import resource_schemas
 
 # Where our permissions or users' references depend on the real form of the ARN.
 _ARNS = {
-    "AWS::IAM::Role": ("iam", "role/{}"),
+    ROLE: ("iam", "role/{}"),
     "AWS::Lambda::Function": ("lambda", "function:{}"),
     "AWS::Logs::LogGroup": ("logs", "log-group:{}:*"),
+    "AWS::SecretsManager::Secret": ("secretsmanager", "secret:{}"),
+    "AWS::SNS::Topic": ("sns", "{}"),
+    "AWS::SQS::Queue": ("sqs", "{}"),
     "AWS::StepFunctions::StateMachine": ("states", "stateMachine:{}"),
 }
-_REF_IS_ARN = ("AWS::StepFunctions::StateMachine", "AWS::Batch::JobQueue", "AWS::Batch::ComputeEnvironment")
+_ID_IS_ARN = ("AWS::SecretsManager::Secret", "AWS::CertificateManager::Certificate")
+
+
+def likely_arn(kind: str, name: str) -> str:
+    _, service, noun, *_ = [*kind.split("::"), "", ""]
+    hyphenated = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", noun).lower()
+    service, form = _ARNS.get(kind, (service.lower(), hyphenated + "/{}"))
+    return arn(service, form.format(name))
+
+
+def _ref(kind: str, name: str, own_arn: str) -> str:
+    """A Ref gives the type's primary identifier."""
+    identifier = "".join(resource_schemas.listed(kind, "primaryIdentifier")[:1]).lower() if schema.of(kind) else ""
+    if identifier.endswith("url"):
+        return f"https://{own_arn.split(':')[2]}.{place().region}.amazonaws.com/{place().account}/{name}"
+    return own_arn if identifier.endswith("arn") or kind in _ID_IS_ARN else name
 
 
 class Placeholder(Native):
@@ -32,10 +54,8 @@ class Placeholder(Native):
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
         name = f"{stack.name[:20]}-{self._name(stack, new, '')}"
-        parts = [*new.type.lower().split("::"), "", ""]
-        service, form = _ARNS.get(new.type, (parts[1], parts[2] + "/{}"))
-        made = arn(service, form.format(name))
-        return self._store(new, Result(MadeUp(made if new.type in _REF_IS_ARN else name), MadeUpAttributes(name, made)))
+        made = likely_arn(new.type, name)
+        return self._store(new, Result(MadeUp(_ref(new.type, name, made)), MadeUpAttributes(name, made)))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
         if new.type == "AWS::CloudFormation::WaitCondition":

@@ -7,8 +7,8 @@ from typing import Any
 
 from cfn_rollout.runtime.problems import did_you_mean
 from cfn_rollout.sandbox.cloudformation.made_up import is_made_up
-from cfn_rollout.sandbox.cloudformation.values import text
-from cfn_rollout.sandbox.services.base import REGION
+from cfn_rollout.templates import resource_schemas
+from cfn_rollout.templates.values import text
 
 Schema = Mapping[str, Any]
 Path = tuple[str | int, ...]
@@ -24,14 +24,8 @@ _MOST_CHOICES_SHOWN = 8
 @functools.cache
 def of(kind: str) -> Schema:
     """Empty for a type that has none."""
-    from cfnlint.schema import PROVIDER_SCHEMA_MANAGER, ResourceNotFoundError
-
-    if not kind.startswith("AWS::") or kind.startswith("AWS::CloudFormation::"):
-        return {}
-    try:
-        return {"type": "object", **PROVIDER_SCHEMA_MANAGER.get_resource_schema(REGION, kind).schema}
-    except ResourceNotFoundError:
-        return {}
+    is_service = kind.startswith("AWS::") and not kind.startswith("AWS::CloudFormation::")
+    return {"type": "object", **found} if is_service and (found := resource_schemas.of(kind)) else {}
 
 
 def at(kind: str, path: Sequence[str | int]) -> Schema:

@@ -1,0 +1,1 @@
+"""The policies of the provider's role, and of those who submit jobs."""

@@ -1,0 +1,102 @@
+"""Checks of a job definition's own properties, and what they say to the other checks."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cfn_rollout.lint.batch import arns
+from cfn_rollout.lint.batch.arns import ArnRenderer
+from cfn_rollout.lint.rule import rule
+from cfn_rollout.runtime.intrinsics import NO_VALUE, function, plain_map, walk
+from cfn_rollout.runtime.job_definition.properties import SECURE_REFERENCE, UNRESOLVED_SECRET
+from cfn_rollout.runtime.problems import Path, Problem
+from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION
+from cfn_rollout.templates.expressions import literal, whole_number
+from cfn_rollout.templates.model import Finding, Model, Resource
+
+
+def secure_references(model: Model) -> Iterator[Finding]:
+    renderer = ArnRenderer(model)
+    for job in model.of_type(JOB_DEFINITION_REVISION):
+        for path, value in _texts_in(job.body.get("Properties")):
+            # A reference may lie whole in one part, or come together from several.
+            texts = [part for _, part in walk(value) if isinstance(part, str)]
+            if any(map(SECURE_REFERENCE.search, [*texts, *(text for text, _ in renderer.texts(value))])):
+                yield job.at(*path), str(Problem(path, UNRESOLVED_SECRET))
+
+
+def _texts_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if isinstance(value, str) or function(value)[0] in ("Fn::Sub", "Fn::Join"):
+        yield path, value
+    elif isinstance(value, Mapping | list):
+        for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _texts_in(child, (*path, key))
+
+
+@rule("W9132", "Retention can take effect")
+def unused_retention(model: Model) -> Iterator[Finding]:
+    for job in model.of_type(JOB_DEFINITION_REVISION):
+        if job.body.get("UpdateReplacePolicy") == "Retain" and _bounds(job) != (None, None):
+            message = (
+                f"With UpdateReplacePolicy: Retain, CloudFormation never tells {job.id} that a revision was replaced, "
+                "so its Retention retires nothing. Remove UpdateReplacePolicy: earlier revisions stay without it. "
+                "In CDK, a removal policy of RETAIN sets it too."
+            )
+            yield ("Resources", job.id, "UpdateReplacePolicy"), message
+
+
+def keeps_earlier_revisions(job: Resource) -> bool:
+    """False only where the template shows that a revision goes with the deploy that replaces it."""
+    last, days = _bounds(job)
+    if (last, days) == (None, None) or job.body.get("UpdateReplacePolicy") == "Retain":
+        return True
+    return (last is not None and whole_number(last) != 1) or (days is not None and whole_number(days) != 0)
+
+
+def _bounds(job: Resource) -> tuple[Any, Any]:
+    """KeepLast and KeepForDays, as written."""
+    retention = job.get("Retention")
+    if retention is None:
+        skips = members(job.get("ResourceRetentionPolicy")).get("skipderegisteronupdate")
+        return 1 if (literal(skips) or "").lower() == "false" else None, None
+    if function(retention)[0]:
+        is_bounded = any(values_of(retention, "KeepLast", "KeepForDays"))
+        return retention if is_bounded else None, None
+    return members(retention).get("keeplast"), members(retention).get("keepfordays")
+
+
+def members(value: object) -> dict[str, Any]:
+    """By their names in lower case, since the handler reads any case. What counts as left out is."""
+    given = plain_map(value).items()
+    return {str(key).lower(): each for key, each in given if each not in (None, "", NO_VALUE)}
+
+
+def values_of(value: object, *keys: str) -> Iterator[tuple[str, Any]]:
+    """What these keys hold at any depth, so in every kind of definition, but not in the user's own maps."""
+    for path, node in walk(value):
+        if not path or str(path[0]).lower() not in ("tags", "parameters"):
+            found = members(node)
+            yield from ((key, found[key.lower()]) for key in keys if key.lower() in found)
+
+
+@rule("W9153", "No export holds a revision")
+def exported_revisions(model: Model) -> Iterator[Finding]:
+    renderer = arns.ArnRenderer(model)
+    for output, _, value in exports(model):
+        for name in sorted({name for text, _ in renderer.texts(value) for name in arns.revisions_in(text)}):
+            is_ours = model.resources[name].type == JOB_DEFINITION_REVISION
+            # A retained native one is about to move, and the rules for that deploy see to its export.
+            if not is_ours and model.resources[name].body.get("DeletionPolicy") == "Retain":
+                continue
+            stable = f"!GetAtt {name}.UnversionedArn" if is_ours else "the definition's name"
+            message = (
+                f"{output} exports the revision of {name}. While another stack imports it, every deploy that makes a "
+                f"new revision fails. Export {stable}; if this one is imported already, under a new export name."
+            )
+            yield ("Outputs", output, "Value"), message
+
+
+def exports(model: Model) -> Iterator[tuple[str, Any, Any]]:
+    """Each output that is exported, with the export's name and value."""
+    for name, output in plain_map(model.template.get("Outputs")).items():
+        if isinstance(export := plain_map(output).get("Export"), Mapping):
+            yield name, export.get("Name"), output.get("Value")

@@ -1,0 +1,108 @@
+"""Checks of the grants of those who submit jobs."""
+
+from collections.abc import Iterator, Sequence
+
+from cfn_rollout.lint.batch import arns
+from cfn_rollout.lint.batch.arns import ArnRenderer, When
+from cfn_rollout.lint.batch.job_definitions import keeps_earlier_revisions, values_of
+from cfn_rollout.lint.batch.policies import Grant, Policies
+from cfn_rollout.lint.rule import rule
+from cfn_rollout.runtime.intrinsics import reference
+from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION
+from cfn_rollout.templates.expressions import literal
+from cfn_rollout.templates.model import Finding, Model, Resource
+
+SUBMIT = "batch:SubmitJob"
+ARN_START = "arn:${AWS::Partition}:batch:${AWS::Region}:${AWS::AccountId}:"
+
+
+def any_revision(renderer: ArnRenderer, job: Resource) -> str:
+    """An ARN that only a grant on all of the definition's revisions matches."""
+    return f"{renderer.attribute(job, 'UnversionedArn')}:{arns.closed('earlier')}"
+
+
+@rule("W9130", "SubmitJob is granted on kept revisions too")
+def pinned_grants(model: Model) -> Iterator[Finding]:
+    jobs = {job.id: job for job in model.of_type(JOB_DEFINITION_REVISION)}
+    if not jobs:
+        return
+    policies = Policies(model)
+    revisions = {name: any_revision(policies.renderer, job) for name, job in jobs.items()}
+    for holder in policies.grants:
+        grants = policies.allowing(holder, SUBMIT)
+        wide = [each for each in grants if each.pattern.endswith("*") and not arns.revisions_in(each.pattern)]
+        # One that is plainly for a definition of this template is not taken for another's.
+        doubtful = [each for each in wide if not any(map(each.covers, revisions.values()))]
+        for grant in grants:
+            for job in (jobs[name] for name in arns.revisions_in(grant.pattern) if name in jobs):
+                covering = [each for each in wide if each.covers(revisions[job.id])]
+                covering += [each for each in doubtful if each.may_cover(revisions[job.id])]
+                if keeps_earlier_revisions(job) and _has_gap(grant.when | arns.condition_of(job), covering):
+                    message = (
+                        f"{SUBMIT} is granted on the current revision of {job.id} only. After the next deploy, a "
+                        "workflow that holds an earlier one is denied, although it is kept. "
+                        f'Grant it on !Sub "${{{job.id}.UnversionedArn}}:*".'
+                    )
+                    if not policies.shows_all_of(holder) and (missing := _missing(policies.renderer, job, grants)):
+                        message += f" Its submitter also needs it on the consumable resources: {missing}."
+                    yield grant.path, message
+
+
+def _has_gap(when: When, covering: Sequence[Grant]) -> bool:
+    """Whether some deploy has none of the covering grants. Two conditions may be tied, so only one is varied."""
+    opposites = [frozenset({(name, not value)}) for each in covering for name, value in each.when]
+    cases = [when] if when or not covering else opposites
+    return any(
+        arns.is_possible(case) and not any(arns.is_possible(case | each.when) for each in covering) for case in cases
+    )
+
+
+@rule("W9131", "SubmitJob is granted on consumable resources")
+def consumable_resources(model: Model) -> Iterator[Finding]:
+    jobs = [
+        job for job in model.of_type(JOB_DEFINITION_REVISION) if any(values_of(job.properties, "ConsumableResource"))
+    ]
+    if not jobs:
+        return
+    policies = Policies(model)
+    for holder in filter(policies.shows_all_of, policies.grants):
+        grants = policies.allowing(holder, SUBMIT)
+        for job in jobs:
+            grant = next((each for each in grants if _names(each, policies.renderer, job)), None)
+            if grant and (missing := _missing(policies.renderer, job, grants)):
+                message = (
+                    f"{job.id} has ConsumableResourceProperties, and Batch checks {SUBMIT} against each consumable "
+                    f"resource too, so {policies.declared[holder].id} would be denied. Also grant it on {missing}."
+                )
+                yield grant.path, message
+
+
+def _names(grant: Grant, renderer: ArnRenderer, job: Resource) -> bool:
+    """A grant on many definitions does not show that its holder submits this one."""
+    start = f"job-definition/{renderer.name(job)}"
+    _, found, rest = grant.pattern.partition(start)
+    return bool(found) and rest[:1] in ("", ":", "*")
+
+
+def _missing(renderer: ArnRenderer, job: Resource, grants: Sequence[Grant]) -> str:
+    """The consumable resources that no grant covers, as one would write them."""
+    missing = [
+        _written(renderer.model, item)
+        for _, value in values_of(job.properties, "ConsumableResource")
+        for item, *_ in arns.choices(value)
+        for text, _ in renderer.texts(item)
+        if not any(grant.may_cover(arn) for grant in grants for arn in _consumable_arns(text))
+    ]
+    return ", ".join(dict.fromkeys(missing))
+
+
+def _consumable_arns(name_or_arn: str) -> list[str]:
+    by_name = f"arn::batch:::consumable-resource/{name_or_arn}"
+    return [name_or_arn] if name_or_arn.startswith("arn:") else [by_name, *filter(arns.is_open, [name_or_arn])]
+
+
+def _written(model: Model, value: object) -> str:
+    if model.target(value, arns.CONSUMABLE):
+        return f"!Ref {reference(value)[0]}"
+    text = literal(value) or "*"
+    return text if text.startswith("arn:") else f'!Sub "{ARN_START}consumable-resource/{text}"'

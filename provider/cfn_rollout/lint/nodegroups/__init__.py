@@ -1,0 +1,1 @@
+"""The rules for EKS node groups."""

@@ -1,0 +1,118 @@
+"""What EKS refuses of a node group in any deploy, as far as one template shows it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cfn_rollout.lint.nodegroups import nodes
+from cfn_rollout.lint.rule import rule
+from cfn_rollout.runtime.intrinsics import plain_map, reference
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.update import config, preflight
+from cfn_rollout.runtime.problems import Problems
+from cfn_rollout.runtime.resource_types import CLUSTER, CLUSTERS, NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.templates.expressions import is_set, literal, whole_number
+from cfn_rollout.templates.model import Finding, Model, Resource
+
+_SIZES = {
+    config.MIN: "ScalingConfig/MinSize",
+    config.MAX: "ScalingConfig/MaxSize",
+    config.DESIRED: "ScalingConfig/DesiredSize",
+    config.MAX_UNAVAILABLE: "UpdateConfig/MaxUnavailable",
+}
+
+
+def version_path(cluster: Resource) -> tuple[str, ...]:
+    return ("Version",) if cluster.type == CLUSTER else ("Config", "version")
+
+
+def minor_of(model: Model, resource: Resource) -> str | None:
+    value = resource.nested("/".join(version_path(resource)) if resource.type in CLUSTERS else "Version")
+    return versions.read_minor(literal(model.looked_up(value)), (), Problems())
+
+
+def cluster_of(model: Model, resource: Resource) -> Resource | None:
+    """The cluster of a native group or an update, if this template declares it."""
+    group = model.group_of(resource) or resource
+    given = group.get("ClusterName")
+    name = literal(given) or (literal(group.get("NodegroupName")) or "").rpartition("/")[0] or given
+    for cluster in model.of_type(*CLUSTERS):
+        if reference(given)[0] == cluster.id or (name and name in (cluster.get("Name"), cluster.nested("Config/name"))):
+            return cluster
+    return None
+
+
+@rule("E9143", "Nodes are not ahead of their control plane")
+def nodes_ahead(model: Model) -> Iterator[Finding]:
+    for each, group in nodes.with_groups(model) if any(model.of_type(*CLUSTERS)) else ():
+        ami_type = nodes.eks_ami_type(model, group)
+        # An update ignores versions on a custom AMI.
+        if group and ami_type is None:
+            continue
+        given = minor_of(model, each)
+        release = versions.read_release(literal(each.get("ReleaseVersion")))
+        minor = given or versions.minor_of_release(release, ami_type or "")
+        cluster = cluster_of(model, each) if minor else None
+        limit = minor_of(model, cluster) if cluster else None
+        if minor and cluster and limit and versions.is_below(limit, minor):
+            message = (
+                f"{each.id} asks for Kubernetes {minor}, and nodes may not be ahead of their control plane, which "
+                f"{cluster.id} holds at {limit}. Stay on {limit} until a deploy of its own has upgraded {cluster.id}."
+            )
+            yield each.at("Version" if given else "ReleaseVersion"), message
+
+
+def follows(model: Model, resource: Resource) -> bool:
+    """Whether the group of a native resource or an update gets each new version of its launch template."""
+    template = model.launch_template_of(resource)
+    updates = (each for each in model.of_type(NODEGROUP_UPDATE) if model.group_of(each) == resource)
+    given = (each.nested("LaunchTemplate/Version") for each in (resource, *updates))
+    return template is not None and (template.id, "LatestVersionNumber") in map(reference, given)
+
+
+@rule("E9144", "EKS allows the launch template's fields")
+def forbidden_fields(model: Model) -> Iterator[Finding]:
+    for each, group in nodes.with_groups(model):
+        template = model.launch_template_of(each)
+        if template is None or (group and each is not group):
+            continue
+        # A group that is pinned to a number may never see what the template says now.
+        if each.nested("LaunchTemplate/Version") is not None and not follows(model, each):
+            continue
+        data = plain_map(template.get("LaunchTemplateData"))
+        for name in preflight.forbidden_fields(_surely_set(data)):
+            message = (
+                f"{template.id} sets {name}, which EKS does not allow in a node group's launch template. Remove it."
+            )
+            yield template.at("LaunchTemplateData", name.split()[0].partition(".")[0]), message
+        if group and is_set(data.get("InstanceType")) and is_set(group.get("InstanceTypes") or None):
+            message = (
+                f"{group.id} has InstanceTypes and {template.id} has InstanceType, and EKS takes only one. "
+                f"Remove it from {template.id}: a change of InstanceTypes would replace the group."
+            )
+            yield group.at("InstanceTypes"), message
+
+
+def _surely_set(data: Mapping[str, Any]) -> dict[str, Any]:
+    """In the form of the API, without what a condition may leave out or a parameter switch off."""
+
+    def members(value: object) -> dict[str, Any]:
+        return {key: each for key, each in plain_map(value).items() if is_set(each)}
+
+    interfaces = data.get("NetworkInterfaces")
+    is_hibernating = (literal(plain_map(data.get("HibernationOptions")).get("Configured")) or "").lower() == "true"
+    return {
+        **members(data),
+        "NetworkInterfaces": list(map(members, interfaces)) if isinstance(interfaces, list) else [],
+        "IamInstanceProfile": members(data.get("IamInstanceProfile")),
+        "InstanceMarketOptions": members(data.get("InstanceMarketOptions")),
+        "HibernationOptions": {"Configured": is_hibernating},
+    }
+
+
+@rule("E9145", "A group's sizes agree")
+def contradictory_sizes(model: Model) -> Iterator[Finding]:
+    """The parser sees to those of an update."""
+    for group in model.of_type(NODEGROUP):
+        sizes = {key: whole_number(model.looked_up(group.nested(place))) for key, place in _SIZES.items()}
+        for problem in config.size_problems({key: size for key, size in sizes.items() if size is not None}):
+            yield group.at(*problem.path), str(problem)

@@ -1,0 +1,107 @@
+"""Reads all that a plan needs. This is the only step that reaches AWS, and it ends before the sandbox starts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from cfn_rollout.live import stack as live_stack
+from cfn_rollout.live.account import LiveAccount
+from cfn_rollout.live.stack import LiveStack, StackResource
+from cfn_rollout.plan import parameters, recorded, rights, surroundings
+from cfn_rollout.plan.deployed import DeployedStack
+from cfn_rollout.runtime.handler import RESOURCES
+from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.protocol import history
+from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
+from cfn_rollout.runtime.transform.expand import declared_names
+from cfn_rollout.sandbox.cloudformation import macro
+from cfn_rollout.sandbox.cloudformation.template import Template
+from cfn_rollout.sandbox.services.base import arn
+from cfn_rollout.templates.parameters import is_from_ssm
+from cfn_rollout.templates.values import text
+
+_MOST_EVENTS = 10_000
+
+
+@dataclass
+class Inputs:
+    account: LiveAccount
+    name: str
+    stack_id: str
+    # None for a first deploy, and then `old` is too.
+    stack: LiveStack | None
+    old: Template | None
+    body: Mapping[str, Any]
+    new: Template
+    parameters: parameters.Parameters
+    deployed: DeployedStack
+    listed: Mapping[str, StackResource] = field(default_factory=dict)
+    # Newest first.
+    events: Sequence[Mapping[str, Any]] = ()
+    # The new template's properties, as if no attribute changed.
+    resolved: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    providers: Mapping[str, LiveStack] = field(default_factory=dict)
+    # Parameters that name an SSM parameter which could not be read.
+    unread_parameters: set[str] = field(default_factory=set)
+
+
+def read(
+    account: LiveAccount,
+    name: str,
+    stack: LiveStack | None,
+    old_body: Mapping[str, Any],
+    new_body: Mapping[str, Any],
+    given: Mapping[str, str],
+) -> Inputs:
+    """Raises TemplateError for a template that CloudFormation would refuse."""
+    values = parameters.work_out(stack, old_body, new_body, given)
+    stack_id = stack.id if stack else arn("cloudformation", f"stack/{name}/00000000-0000-0000-0000-000000000000")
+    last_resolved = {stack.parameters[key]: value for key, value in stack.resolved.items()} if stack else {}
+    new = _template(new_body, values.after, name, lambda key: account.parameter(key) or last_resolved.get(key))
+    body = new.body
+    found = Inputs(account, name, stack_id, stack, None, body, new, values, DeployedStack(account, stack_id))
+    if stack:
+        _read_deployed(found, stack, old_body, lambda key: last_resolved.get(key) or account.parameter(key))
+    found.resolved = surroundings.resolve_beforehand(new, found.deployed)
+    surroundings.read(account, new, found.resolved, stack_id)
+    ours = [each for key, each in found.resolved.items() if new.resources[key]["Type"] in RESOURCES]
+    tokens = (str(each.get("ServiceToken")) for each in ours)
+    found.providers = rights.providers(account, tokens, declared_names(new_body))
+    found.unread_parameters = {
+        key
+        for key, declared in plain_map(body.get("Parameters")).items()
+        if is_from_ssm(declared) and account.parameter(text(values.after.get(key, declared.get("Default")))) is None
+    }
+    return found
+
+
+def _read_deployed(found: Inputs, stack: LiveStack, body: Mapping[str, Any], ssm: Callable[[str], str | None]) -> None:
+    account, client = found.account, found.account.client("cloudformation")
+    found.old = _template(body, found.parameters.before, stack.name, ssm)
+    found.listed = live_stack.resources(client, stack)
+    found.events = (
+        account.optional("cloudformation:DescribeStackEvents", lambda: _events(client, stack, found.listed)) or ()
+    )
+    found.deployed.rebuild(stack, found.old, found.listed, recorded.last_properties(found.events, found.listed))
+
+
+def _events(client: Any, stack: LiveStack, listed: Mapping[str, StackResource]) -> list[Mapping[str, Any]]:
+    """Back to the start of the deploy in which each link last completed."""
+    links = {name for name, resource in listed.items() if resource.type == NODEGROUP_UPDATE}
+    found = []
+    for event in islice(live_stack.events(client, stack), _MOST_EVENTS):
+        found.append(event)
+        if recorded.is_last_completion(event, listed):
+            links.discard(event["LogicalResourceId"])
+        is_stacks = event.get("PhysicalResourceId") == stack.id
+        if not links and is_stacks and event.get("ResourceStatus") in history.COMPLETED and len(found) > 1:
+            break
+    return found
+
+
+def _template(
+    body: Mapping[str, Any], given: Mapping[str, str], name: str, ssm: Callable[[str], str | None]
+) -> Template:
+    """Both templates get the same token, so that no change of it is seen where there is none."""
+    return Template(macro.run(body, parameters=given, stack_name=name, ssm=ssm).template, given, name, ssm)

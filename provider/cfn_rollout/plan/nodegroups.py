@@ -1,0 +1,93 @@
+"""The verdict on each node group."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from cfn_rollout.plan import rolls
+from cfn_rollout.plan.inputs import Inputs
+from cfn_rollout.plan.members import GroupResources, by_group
+from cfn_rollout.plan.result import GroupPlan, Verdict
+from cfn_rollout.runtime.intrinsics import targets
+from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.cloudformation.stack import StackEvent
+from cfn_rollout.templates import native_group
+from cfn_rollout.templates.values import stringified
+
+
+def verdicts(
+    box: Sandbox, read: Inputs, events: list[StackEvent], in_doubt: Mapping[str, str], doubt_about_all: str | None
+) -> dict[str, GroupPlan]:
+    deployed = {
+        name: (each.physical_id, stringified(each.properties)) for name, each in read.deployed.resources.items()
+    }
+    reached = {name: (deployed.get(name, ("",))[0], given) for name, given in read.resolved.items()}
+    failed_at = next((event.at for event in events if "ROLLBACK" in event.status), math.inf)
+    for event in events:
+        if event.at < failed_at and event.status.endswith("E_COMPLETE") and event.logical_id in reached:
+            reached[event.logical_id] = event.physical_id, stringified(event.properties or {})
+    before, after = by_group(read.old, deployed) if read.old else {}, by_group(read.new, reached)
+    found = {}
+    for name in {**after, **before}:
+        live, members = read.account.groups.get(name), after.get(name, GroupResources())
+        if live is None:
+            if members.native and str(name) in box.eks.group_names:
+                found[str(name)] = GroupPlan(
+                    Verdict.CREATED,
+                    rolls=sum(roll.group == str(name) for roll in box.eks.rolls),
+                    nodes=len(box.eks.nodes(str(name))),
+                    links=len(members.links),
+                    guards=len(members.guards),
+                )
+            continue
+        nodes = read.account.node_counts[name]
+        if str(name) not in box.eks.group_names:
+            owners = [each for each in before[name].native if each in read.new.resources]
+            reasons = [_replacing(read, each, reached[each][1]) for each in owners]
+            found[str(name)] = GroupPlan(Verdict.REPLACED if owners else Verdict.DELETED, nodes=nodes, reasons=reasons)
+            continue
+        group = found[str(name)] = rolls.describe(
+            box, live, nodes, members, before.get(name, GroupResources()), failed_at
+        )
+        group.warnings += _link_warnings(box, name)
+        causes = [in_doubt[each] for each in (*members.native, *members.links) if each in in_doubt]
+        causes += _doubts_about_group(read, name, members) + ([doubt_about_all] if doubt_about_all else [])
+        if causes and not group.rolls:
+            group.verdict, group.reasons = Verdict.MAY_ROLL, list(dict.fromkeys(causes))
+    return dict(sorted(found.items()))
+
+
+def _doubts_about_group(read: Inputs, name: GroupName, members: GroupResources) -> list[str]:
+    live, causes = read.account.groups[name], []
+    if live and live.is_busy:
+        causes.append(f"the group is {live.status} now")
+    releases = [str(link.get("ReleaseVersion")).strip().upper() for link in members.first_links]
+    promoted = [read.new.resources[each]["Properties"].get("ReleaseVersion") for each in members.links]
+    is_promoted = any(attribute for _, attribute in targets(promoted))
+    if "ssm:GetParameter" in read.account.unread and ("LATEST" in releases or is_promoted):
+        causes.append("the recommended release could not be read")
+    if not read.events and read.stack and is_promoted:
+        causes.append("the release that it was last given is not known")
+    return causes
+
+
+def _replacing(read: Inputs, logical_id: str, given: Mapping[str, Any]) -> str:
+    old = stringified(read.deployed.resources[logical_id].properties)
+    changed = [name for name in native_group.CREATE_ONLY if old.get(name) != given.get(name)]
+    return f"{', '.join(changed)} cannot change in place"
+
+
+def _link_warnings(box: Sandbox, name: GroupName) -> list[str]:
+    own = [each for each in box.custom.exchanges if each.answer.get("PhysicalResourceId") == name.physical_id]
+    texts = [each.attributes.get("Warnings") for each in own]
+    return [text for text in texts[-1:] if text]
+
+
+def unrehearsed(read: Inputs, cause: str) -> dict[str, GroupPlan]:
+    resources = {name: (read.deployed.ref(name), given) for name, given in read.resolved.items()}
+    counts = read.account.node_counts
+    return {
+        str(name): GroupPlan(Verdict.MAY_ROLL, nodes=counts.get(name), reasons=[cause])
+        for name in by_group(read.new, resources)
+    }

@@ -1,0 +1,1 @@
+"""`rehearse` and `demo`: deploying users' templates in the sandbox, and reporting what happened."""

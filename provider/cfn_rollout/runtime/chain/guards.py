@@ -1,0 +1,63 @@
+"""How many guards a chain gets, and what their Triggers hold."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from cfn_rollout.runtime.intrinsics import NO_VALUE, function, targets, walk
+
+MOST_RESOURCES = 500
+# CloudFormation does not resolve these for a custom resource.
+_SECRETS = ("{{resolve:secretsmanager:", "{{resolve:ssm-secure:")
+
+
+def share(wanted: Sequence[int], room: int) -> list[int]:
+    """The number of guards for each chain. The longest row gives way first, so each keeps one for as long as it can."""
+    counts = list(wanted)
+    while sum(counts) > max(room, 0):
+        counts[max(range(len(counts)), key=lambda chain: (counts[chain], chain))] -= 1
+    return counts
+
+
+def too_few(count: int, wanted: int) -> str:
+    return (
+        f"The stack has room for {count} of this group's {wanted} guards, within the limit of {MOST_RESOURCES} "
+        "resources. Each gives a rollback an hour to wait for a running roll, so a rollback may now fail for lack "
+        "of time. Split the stack, or shorten a timeout."
+    )
+
+
+def link_triggers(snapshot: object, own: object) -> dict[str, object]:
+    return {"Before": snapshot} if own is None else {"Before": snapshot, "Value": own}
+
+
+def names_in(value: object) -> set[str]:
+    return {name for name, _ in targets(value)}
+
+
+def depends_on(name: str, group: str, needs: Callable[[str], Iterable[str]]) -> bool:
+    """Whether `name` is the group or comes after it. `needs` gives a resource's direct dependencies."""
+    seen, pending = set(), {name}
+    while pending and group not in pending:
+        seen |= pending
+        pending = {needed for each in pending for needed in needs(each)} - seen
+    return group in pending
+
+
+def usable_part(value: object, follows_group: Callable[[str], bool]) -> object:
+    """The value, less secrets and less what would make a cycle in front of the group. None if nothing is left."""
+    has_secret = any(isinstance(node, str) and mark in node for _, node in walk(value) for mark in _SECRETS)
+    if not has_secret and not any(map(follows_group, names_in(value))):
+        return value
+
+    def part(inner: object) -> object:
+        return usable_part(inner, follows_group)
+
+    match function(value):
+        case "Fn::Join", [_, parts]:
+            return part(parts)
+        case "Fn::If", [condition, *branches]:
+            return {"Fn::If": [condition, *(NO_VALUE if kept is None else kept for kept in map(part, branches))]}
+        case None, _ if isinstance(value, Mapping):
+            return {key: kept for key, inner in value.items() if (kept := part(inner)) is not None} or None
+        case None, _ if isinstance(value, list):
+            return [kept for kept in map(part, value) if kept is not None] or None
+    return None

@@ -1,0 +1,43 @@
+"""How long a roll takes, and how long a chain can wait for it."""
+
+import math
+from collections.abc import Iterable
+
+from cfn_rollout.runtime.protocol.deadline import Deadline, in_words
+from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
+
+DEFAULT_HOURS = 4
+# From the end of the last old node to the end of the roll.
+WIND_DOWN = 300
+# Users report about 5 minutes a node, and 20 to 30 for one or two.
+_PER_BATCH, _PER_ROLL = 300, 900
+
+
+def batch_size(nodes: int, max_unavailable: int | None = None, percentage: int | None = None) -> int:
+    return max(max_unavailable or nodes * (percentage or 0) // 100, 1)
+
+
+def batches(nodes: int, max_unavailable: int | None = None, percentage: int | None = None) -> int:
+    return math.ceil(nodes / batch_size(nodes, max_unavailable, percentage))
+
+
+def roll_seconds(batch_count: int) -> float:
+    return _PER_ROLL + _PER_BATCH * batch_count
+
+
+def working_seconds(timeouts: Iterable[int]) -> float:
+    """Each link or guard keeps some of its ServiceTimeout for the answer."""
+    return sum(Deadline(0, timeout).work for timeout in timeouts)
+
+
+def hours_for(seconds: float) -> int:
+    """The fewest whole hours with which a chain outlasts that."""
+    return int(seconds // working_seconds([LONGEST_TIMEOUT])) + 1
+
+
+def bake_overrun(minutes: int, timeouts: Iterable[int]) -> str | None:
+    """Why even one bake cannot end within links of these ServiceTimeouts."""
+    allowed = working_seconds(timeouts)
+    if minutes * 60 < allowed:
+        return None
+    return f"A bake of {in_words(minutes * 60)} cannot fit: the chain has {in_words(allowed)} for its rolls and bakes."

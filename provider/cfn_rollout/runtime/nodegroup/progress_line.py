@@ -1,0 +1,20 @@
+"""The fields of a poll's line in the log. `status` and `rehearse` read these, and never the line's words."""
+
+from dataclasses import dataclass
+
+from cfn_rollout.runtime import records
+
+
+@dataclass(frozen=True)
+class ProgressLine:
+    nodegroup: str = ""
+    # To be shown, not parsed.
+    waiting_for: str = ""
+    # Of a running roll: those that it has to replace in all.
+    total_nodes: int | None = None
+    bake_began: float | None = None
+    bake_ends: float | None = None
+
+    @property
+    def fields(self) -> dict[str, object]:
+        return {name: value for name, value in records.dump(self).items() if value}

@@ -1,0 +1,79 @@
+"""The settings of a roll, each declared once.
+
+A link's properties, their schema, the transform's list and what the Python constructs send all follow from this class.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.nodegroup import alarms
+from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
+from cfn_rollout.runtime.problems import Problems
+
+# As long as the native resource waits.
+MOST_HOURS = 36
+
+
+@dataclass(frozen=True)
+class Setting:
+    # In a template.
+    name: str
+    # In botocore's notation.
+    shape: Mapping[str, object]
+    # From the converted value to the field's.
+    read: Callable[[Any, Problems], object] = lambda value, _: value
+    # Of the Python constructs, where it is not the field's name.
+    argument: str = ""
+
+    @property
+    def member(self) -> str:
+        return self.name[0].lower() + self.name[1:]
+
+
+def _declared(name: str, shape: Mapping[str, object], default: object, **more: Any) -> Any:
+    return field(default=default, metadata={"setting": Setting(name, shape, **more)})
+
+
+def _choice(name: str, *choices: str) -> Any:
+    """The first is the default."""
+    return _declared(name, {"type": "string", "enum": list(choices)}, choices[0])
+
+
+def _count(name: str, most: int, **more: Any) -> Any:
+    return _declared(name, {"type": "integer", "min": 0, "max": most}, 0, **more)
+
+
+_BOOLEAN = {"type": "boolean"}
+_TEXTS = {"type": "list", "member": {"shape": "String"}}
+
+
+def _own_triggers(given: object, _: Problems) -> object:
+    return split_triggers(given)[1]
+
+
+@dataclass(frozen=True)
+class RollSettings:
+    force: bool = _declared("ForceUpdateEnabled", _BOOLEAN, False)
+    roll_strategy: str = _choice("RollStrategy", "SEQUENCED", "SINGLE_ROLL")
+    allow_downgrade: bool = _declared("AllowDowngrade", _BOOLEAN, False)
+    # The user's own, without a guard's snapshot.
+    triggers: object = _declared("Triggers", shapes.ANYTHING, None, read=_own_triggers)
+    # Each alarm's name, and its region:account if it was given as an ARN.
+    alarms: tuple[tuple[str, str | None], ...] = _declared("Alarms", _TEXTS, (), read=alarms.read_references)
+    bake_minutes: int = _count("BakeMinutes", MOST_HOURS * 60, argument="bake")
+    drain_retries: int = _count("DrainRetries", 10)
+    on_rollback: str = _choice("OnRollback", "RESTORE", "KEEP")
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any], problems: Problems) -> "RollSettings":
+        """From converted properties."""
+        present = {name: each for name, each in SETTINGS.items() if each.member in given}
+        values: dict[str, Any] = {name: each.read(given[each.member], problems) for name, each in present.items()}
+        return cls(**values)
+
+
+# By field.
+SETTINGS: Mapping[str, Setting] = {each.name: each.metadata["setting"] for each in dataclasses.fields(RollSettings)}

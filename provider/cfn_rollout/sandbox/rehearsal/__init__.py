@@ -1,1 +1,0 @@
-"""Deploying users' templates in the sandbox, and reporting what happened."""
