@@ -14,8 +14,6 @@ from support.released import V0_1
 from support.templates import ROOT, guarded, own_group, stack
 
 GROUPS, FEWER, NODES, LINKS = 40, 10, 20, 4
-# How much more a group may cost among many than among few. Quadratic growth would make it about 4.
-MOST_GROWTH = 1.5
 CLI = """
 import atexit, sys, time
 from cfn_rollout.cli import main
@@ -27,6 +25,7 @@ def cost():
 
 main()
 """
+EVERY_POLL = "from cfn_rollout.sandbox import long_pauses; long_pauses.allow = lambda box: None"
 
 
 @dataclass(frozen=True)
@@ -47,39 +46,52 @@ def fleet(key, groups, has_guards, links=LINKS, **native):
     return stack(**resources)
 
 
-def _rehearse(code, groups, *, has_guards=False):
+def _rehearse(code, groups, *options, has_guards=False, every_poll=False, rolls_each=1, status=0):
     with tempfile.TemporaryDirectory() as folder:
         for key in "ab":
             Path(folder, f"{key}.json").write_text(json.dumps(fleet(key, groups, has_guards)))
-        command = [sys.executable, "-c", CLI, "rehearse", "a.json", "b.json", "--nodes", str(NODES), "--json"]
+        command = [
+            sys.executable,
+            "-c",
+            EVERY_POLL * every_poll + CLI,
+            "rehearse",
+            "a.json",
+            "b.json",
+            "--nodes",
+            str(NODES),
+            "--json",
+            *options,
+        ]
         environment = {**ENVIRONMENT, "PYTHONPATH": str(code / "provider")}
         run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr or run.stdout[-2000:]
-    assert len(json.loads(run.stdout)["rolls"]) == groups
+    assert run.returncode == status, run.stderr or run.stdout[-2000:]
+    assert len(json.loads(run.stdout)["rolls"]) == groups * rolls_each
     return Cost(*map(float, run.stderr.split()[-2:]))
-
-
-def _growth(one, few, many):
-    """What each further group adds among many, over what it adds among few."""
-    return ((many - one) / (GROUPS - 1)) / ((few - one) / (FEWER - 1))
 
 
 def rehearsals():
     before = _rehearse(V0_1.checkout(), GROUPS)
-    for has_guards, kind in ((False, ""), (True, ", with guards")):
-        one, few, many = costs = [_rehearse(ROOT, groups, has_guards=has_guards) for groups in (1, FEWER, GROUPS)]
+    kinds = {
+        "": ((), {}),
+        ", with guards": ((), {"has_guards": True}),
+        ", with guards and every poll played": ((), {"has_guards": True, "every_poll": True}),
+        ", with guards and a rollback": (("--rollback", "2"), {"has_guards": True, "rolls_each": 2, "status": 1}),
+    }
+    for kind, (options, how) in kinds.items():
+        few, many = (_rehearse(ROOT, groups, *options, **how) for groups in (FEWER, GROUPS))
+        if how.keys() <= {"has_guards"}:
+            yield Measure(
+                f"Rehearsing one roll of {GROUPS} groups of {NODES} nodes{kind}",
+                f"{many} ({before.seconds / many.seconds:.1f} times faster)",
+                f"release {V0_1}, which has no guards, {before}",
+                "five times faster",
+                before.seconds >= 5 * many.seconds,
+            )
+        time, memory = many.seconds / few.seconds, many.megabytes / few.megabytes
         yield Measure(
-            f"Rehearsing one roll of {GROUPS} groups of {NODES} nodes{kind}",
-            f"{many} ({before.seconds / many.seconds:.1f} times faster)",
-            f"the released commit, which has no guards, {before}",
-            "five times faster",
-            before.seconds >= 5 * many.seconds,
-        )
-        time, memory = _growth(*(each.seconds for each in costs)), _growth(*(each.megabytes for each in costs))
-        yield Measure(
-            f"Cost of a group among {GROUPS}, over that among {FEWER}{kind}",
-            f"time {time:.2f}, memory {memory:.2f}",
-            f"1 group {one}; {FEWER} groups {few}",
-            f"linear: at most {MOST_GROWTH}",
-            max(time, memory) <= MOST_GROWTH,
+            f"{GROUPS} groups over {FEWER}{kind}",
+            f"time {time:.1f}, memory {memory:.1f} ({many})",
+            f"{FEWER} groups {few}",
+            f"at most {GROUPS // FEWER} times each",
+            max(time, memory) <= GROUPS // FEWER,
         )

@@ -65,7 +65,7 @@ def cold_start():
         zipfile.ZipFile(io.BytesIO(bundle.build())).extractall(folder)
         Path(folder, "minimal.py").write_text(MINIMAL)
         environment = {**ENVIRONMENT, "AWS_ENDPOINT_URL": endpoint, "SSL_CERT_FILE": answers.ca}
-        for number in range(21):
+        for number in range(41):
             for handler, results in runs.items():
                 resource = job_resource(f"v{number}", ServiceToken="f")
                 event = {
@@ -94,8 +94,8 @@ def cold_start():
         "Cold start to the first answer",
         f"{ours * 1000:.0f} ms ({ours / minimal:.2f} times), {memory:.0f} MB",
         f"minimal crhelper {minimal * 1000:.0f} ms, {its_memory:.0f} MB",
-        "at most 1.3 times; under 128 MB",
-        ours <= 1.3 * minimal and memory < 128,
+        "at most 1.15 times; under 128 MB",
+        ours <= 1.15 * minimal and memory < 128,
     )
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from cfn_rollout.runtime.job_definition.ownership import ORIGIN_TAG
+from cfn_rollout.runtime.protocol.descriptor import PROTOCOL_OPERATIONS
 
 Statement = dict[str, Any]
 
@@ -24,7 +25,7 @@ def trust(service: str) -> dict[str, Any]:
 
 
 def for_protocol(log_group: object, waiter: object, stacks: object) -> list[Statement]:
-    reads = ["DescribeStackEvents", "DescribeStackResource", "DescribeStacks"]
+    reads = PROTOCOL_OPERATIONS["cloudformation"]
     return [
         _allow(["logs:CreateLogStream", "logs:PutLogEvents"], log_group),
         _allow(["states:StartExecution"], waiter),

@@ -13,6 +13,7 @@ import botocore.session
 from botocore.loaders import Loader
 
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.protocol.descriptor import PROTOCOL_OPERATIONS
 
 _NOTICE = """\
 These service models come from botocore {version}, under the Apache License 2.0 in LICENSE.txt.
@@ -41,7 +42,7 @@ def full_session() -> botocore.session.Session:
 def modelled_operations() -> dict[str, list[str]]:
     from cfn_rollout.runtime.handler import RESOURCES, descriptor
 
-    found: dict[str, set[str]] = {}
+    found = {service: set(operations) for service, operations in PROTOCOL_OPERATIONS.items()}
     for resource_type in RESOURCES:
         for service, operations in descriptor(resource_type).operations.items():
             found.setdefault(service, set()).update(operations)

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import boto3
 import botocore.exceptions
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import ClientError
+from botocore.loaders import Loader
 from botocore.utils import parse_timestamp
 
 from cfn_rollout.runtime import watchdog
@@ -25,10 +25,17 @@ _DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
 _NO_REPLY = (botocore.exceptions.ConnectionError, botocore.exceptions.HTTPClientError, watchdog.OutOfTime)
 
 
+class _OwnServices(Loader):
+    def list_available_services(self, type_name: str) -> list[str]:
+        """botocore would look through the folders of all its 400 services, three times, in each cold start."""
+        return os.listdir(BUNDLED_MODELS)
+
+
 @functools.cache
 def _session() -> botocore.session.Session:
     session = botocore.session.get_session()
-    session.get_component("data_loader").search_paths.insert(0, str(BUNDLED_MODELS))
+    paths = [str(BUNDLED_MODELS), *session.get_component("data_loader").search_paths]
+    session.register_component("data_loader", _OwnServices(paths, include_default_search_paths=False))
     session.register("before-send", watchdog.refuse_when_late)
     session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
     return session
@@ -69,12 +76,7 @@ class _LazyClient:
 def _client(service: Any, region: str | None, retries: bool) -> Any:
     attempts = 5 if retries else 1
     config = Config(connect_timeout=3, read_timeout=15, retries={"mode": "standard", "total_max_attempts": attempts})
-    return _boto3_session().client(service, region_name=region, config=config)
-
-
-@functools.cache
-def _boto3_session() -> boto3.Session:
-    return boto3.Session(botocore_session=_session())
+    return _session().create_client(service, region_name=region, config=config)
 
 
 def error_code(error: BaseException) -> str:

@@ -8,6 +8,12 @@ from botocore.model import StructureShape
 
 from cfn_rollout.runtime.protocol.resource import Resource
 
+# What the protocol itself calls, for every type.
+PROTOCOL_OPERATIONS = {
+    "cloudformation": ("DescribeStackEvents", "DescribeStackResource", "DescribeStacks"),
+    "stepfunctions": ("StartExecution",),
+}
+
 
 @dataclass(frozen=True)
 class Descriptor:
