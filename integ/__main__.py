@@ -20,7 +20,7 @@ from integ.probes import run as probes
 from integ.probes.target import delete_bucket
 from integ.stacks import COMMAND, TOOLS, AppStack, MacroStack, Stack, TemplateStack, TypeScriptStack, cdk
 
-COST = """This makes an EKS cluster, a VPC and six node groups of one t3.small each, with more nodes during rolls.
+COST = """This makes an EKS cluster, a VPC and eight node groups of one t3.small each, with more nodes during rolls.
 Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
 It deletes all of it afterwards, also after a failure. The account must be bootstrapped for CDK."""
 QUICK_COST = """This makes an EKS cluster, a VPC, three node groups without nodes, a Lambda function and a bucket.
@@ -86,7 +86,9 @@ class Run:
     def __init__(self, cleanup, scratch, is_real):
         self._cleanup, self._scratch, self._is_real = cleanup, scratch, is_real
         self._prefix = f"rollout-integ-{secrets.token_hex(2)}"
-        self._clients = {name: boto3.client(name) for name in ("batch", "cloudformation", "ec2", "eks", "s3", "ssm")}
+        self._clients = {
+            name: boto3.client(name) for name in ("batch", "cloudformation", "cloudwatch", "ec2", "eks", "s3", "ssm")
+        }
 
     def stories(self, old_version, new_version):
         values = {"Token": self._install(), "ShortLinkSeconds": "300" if self._is_real else str(emulator.ROLL_SECONDS)}
@@ -120,6 +122,8 @@ class Run:
         found["nodegroup-transform, through the macro"] = partial(
             stories.guarded_group, expanded, self._clients, {**values, "Group": "for-transform"}
         )
+        canary = self._stack(MacroStack, "nodegroup-canary", "nodegroup-canary")
+        found["nodegroup-canary, through the macro"] = partial(stories.canary, canary, self._clients, values)
         typescript = self._stack(TypeScriptStack, "job-typescript", "job-defaults", self._scratch)
         found["job-defaults, as TypeScript app"] = partial(stories.job, typescript, self._clients, values, keeps=True)
         return found

@@ -60,7 +60,7 @@ class Services:
     def respond(self, method, path, headers, body):
         call = wire.read(method, path, headers, body)
         try:
-            if call.service == "eks":
+            if call.service == "eks" and "resourceArn" not in call.params:
                 with suppress(ClientError):
                     self._copy(call.params.get("clusterName") or call.params["name"], call.params.get("nodegroupName"))
             return wire.write(call, call.on(self._services.get(call.service)))

@@ -138,6 +138,49 @@ def guarded_group(stack, clients, values):
     stack.delete()
 
 
+def canary(stack, clients, values):
+    """The alarm fires during the canary's roll, and goes on firing through the next deploy."""
+    eks, cloudwatch, alarm = clients["eks"], clients["cloudwatch"], stack.name
+    first, second = (
+        {"clusterName": values["Cluster"], "nodegroupName": f"for-{each}"} for each in ("canary", "follower")
+    )
+
+    def deploy(step, tier):
+        stack.deploy(**values, Step=step, Tier=tier, Alarm=alarm)
+
+    def set_alarm(is_firing):
+        """Without data, it takes the state that it is told to."""
+        metric = {"Namespace": "CfnRolloutInteg", "MetricName": "None", "Statistic": "Sum", "Period": 60}
+        rule = {"EvaluationPeriods": 1, "Threshold": 1, "ComparisonOperator": "GreaterThanThreshold"}
+        cloudwatch.put_metric_alarm(AlarmName=alarm, TreatMissingData="ignore", **metric, **rule)
+        cloudwatch.set_alarm_state(
+            AlarmName=alarm, StateValue="ALARM" if is_firing else "OK", StateReason="The story says so"
+        )
+
+    try:
+        set_alarm(False)
+        deploy("1", "blue")
+        stack.expect("CREATE_COMPLETE")
+        deploy("2", "blue")
+        while not _rolls(eks, first) and stack.described()["StackStatus"] == "UPDATE_IN_PROGRESS":
+            time.sleep(0.5)
+        set_alarm(True)
+        stack.expect("UPDATE_ROLLBACK_COMPLETE")
+        assert f"Alarm {alarm} is firing" in stack.reasons(), stack.reasons()
+        deploy("1", "green")
+        stack.expect("UPDATE_COMPLETE")
+        same(_check_nodes(clients, first, "2", rolls=1)["labels"], {"tier": "green"})
+        _check_nodes(clients, second, "1", rolls=0)
+        set_alarm(False)
+        deploy("2", "green")
+        stack.expect("UPDATE_COMPLETE")
+        _check_nodes(clients, first, "2", rolls=1)
+        _check_nodes(clients, second, "2", rolls=1)
+        stack.delete()
+    finally:
+        cloudwatch.delete_alarms(AlarmNames=[alarm])
+
+
 def _roll_by_hand(eks, names, template):
     update = eks.update_nodegroup_version(**names, launchTemplate=template)["update"]
     about = {"name": names["clusterName"], "nodegroupName": names["nodegroupName"], "updateId": update["id"]}

@@ -29,6 +29,8 @@ JSONFileLoader.load_file = lambda _, path: (_load if re.search(r"\Ws3\W.*service
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="Inject every fault, and try many more histories.")
+    parser.addoption("--histories", type=int, default=600, help="How many of each kind, with --long.")
+    parser.addoption("--shrink", action="store_true", help="Shorten a history that fails, with --long.")
 
 
 def pytest_configure(config):

@@ -34,7 +34,7 @@ class RollStrategy(Enum):
 
 
 class Chain(Construct):
-    """Depending on it means waiting for its last link. The attributes are that link's view of the live group."""
+    """Depending on it means waiting for its last link. The attributes are that link's."""
 
     version: str
     release_version: str
@@ -106,6 +106,7 @@ class Chain(Construct):
         breadth: documents.Breadth,
         *,
         config: bool,
+        is_gated: bool,
         has_template: bool,
         node_role: object,
     ) -> list[permissions.Statement]:
@@ -115,6 +116,7 @@ class Chain(Construct):
         return [
             *permissions.for_updating_nodegroups(clusters, groups, config=config),
             *permissions.for_watching_nodegroups(clusters, groups),
+            *(permissions.for_recording(groups) if is_gated else []),
             *permissions.for_counting_nodes(),
             *(permissions.for_launch_templates() if has_template else []),
             *(permissions.for_passing_roles(node_role, to_eks=True) if has_template and node_role else []),

@@ -95,6 +95,7 @@ class ExistingNodegroupUpdate(Chain):
                 f"{cluster}/{name}" if name else cluster,
                 breadth,
                 config=True,
+                is_gated=settings.may_be_gated(roll),
                 # Whether the group has a launch template cannot be known here, and any roll resends it.
                 has_template=bool(template or version or release_version),
                 node_role=node_role and node_role.role_arn,

@@ -68,8 +68,10 @@ class JobDefinitionRevision(Construct):
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
-        if on_rollback is OnRollback.RESTORE:
-            raise ValueError(f"{self.node.path}: on_rollback is RESTORE, which is for nodes. Give KEEP or DEREGISTER.")
+        if on_rollback in (OnRollback.RESTORE, OnRollback.KEEP_IF_HEALTHY):
+            raise ValueError(
+                f"{self.node.path}: on_rollback is {on_rollback.value}, which is for nodes. Give KEEP or DEREGISTER."
+            )
         resource: batch.CfnJobDefinition = l1_of(job_definition, JOB_DEFINITION, "job_definition")
         require_same_stack(self, resource, "job_definition")
         self._check(resource, keep_last, job_definition_name)

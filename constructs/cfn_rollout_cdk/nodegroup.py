@@ -51,7 +51,7 @@ class NodegroupUpdate(Chain):
     :param alarms: CloudWatch alarms, their names or their ARNs. One that fires refuses a roll, or fails it.
     :param bake: Wait this long after each roll, within timeout. Rounded up to whole minutes.
     :param drain_retries: Up to 10 more tries of a roll whose drain was blocked.
-    :param on_rollback: RESTORE, the default, or KEEP to leave the nodes as they are.
+    :param on_rollback: RESTORE, the default; KEEP to leave the nodes as they are; or KEEP_IF_HEALTHY.
     :param provider: Default: the stack's.
     """
 
@@ -99,6 +99,7 @@ class NodegroupUpdate(Chain):
                 f"{cluster}/{name}" if isinstance(name, str) else group.ref,
                 breadth,
                 config=False,
+                is_gated=settings.may_be_gated(roll),
                 has_template="launchTemplate" in declared,
                 node_role=declared["nodeRole"],
             ) + self._setting_statements(resolve, release, has_alarms="Alarms" in roll)

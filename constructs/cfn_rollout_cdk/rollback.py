@@ -10,3 +10,5 @@ class OnRollback(Enum):
     DEREGISTER = "DEREGISTER"
     #: For a node group: roll the nodes back.
     RESTORE = "RESTORE"
+    #: For a node group: keep the nodes if its own roll and bake passed, and roll them back if not.
+    KEEP_IF_HEALTHY = "KEEP_IF_HEALTHY"

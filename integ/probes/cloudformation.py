@@ -99,6 +99,22 @@ class CloudFormationProbes:
         statuses = [each["saw"]["stack"].get("StackStatus") for each in self._both_ways("First")]
         return statuses == ["UPDATE_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS"]
 
+    def events_are_current(self):
+        shown = [each["saw"]["events"] for each in self._both_ways("First")]
+        return [statuses[:1] for statuses in shown] == [["UPDATE_IN_PROGRESS"], ["UPDATE_ROLLBACK_IN_PROGRESS"]]
+
+    def attributes_go_back(self):
+        target, outputs = self._target, {"Answer": {"Fn::GetAtt": ["Replaced", "Answer"]}}
+
+        def answer_after(value, ending="E_COMPLETE", **failing):
+            resources = {"Replaced": recording(target, Id=value), "Last": recording(target, "Replaced", **failing)}
+            target.require("attributes", resources, ending, outputs=outputs)
+            return target.outputs("attributes")["Answer"]
+
+        first = answer_after("1")
+        answer_after("2", ROLLED_BACK, Fails="yes")
+        return answer_after("1", Value="another deploy") == first
+
     def rename_rollback_deletes_new(self):
         return not _of(self._rolled_back, "Renamed1", "Delete") and bool(_of(self._rolled_back, "Renamed2", "Delete"))
 
@@ -120,13 +136,13 @@ class CloudFormationProbes:
         resources = {"Replaced": recording(self._target, Id="2")}
         return self._target.deploy("new-id", resources, disable_rollback=True) == "UPDATE_COMPLETE"
 
-    def failed_update_stays(self):
+    def failed_update_is_reversed(self):
         target = self._target
         target.require("left-failed", {"Failing": recording(target)})
         target.require(
             "left-failed", {"Failing": recording(target, Fails="yes")}, "UPDATE_FAILED", disable_rollback=True
         )
-        return len(_of(target.requests("left-failed"), "Failing", "Update")) == 1
+        return len(_of(target.requests("left-failed"), "Failing", "Update")) == 2
 
     def dropped_nested_stack_is_deleting(self):
         target = self._target

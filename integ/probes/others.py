@@ -1,5 +1,7 @@
 """Batch and CloudWatch. Job definitions cost nothing, and no job is run."""
 
+from botocore.exceptions import ClientError
+
 from integ.probes.target import resource
 
 _SIZES = {"VCPU": "1", "MEMORY": "2048"}
@@ -42,6 +44,9 @@ class OtherProbes:
         target.delete("native-job")
         return self._status(others) == "ACTIVE"
 
-    def missing_alarm_is_left_out(self):
-        reply = self._target.client("cloudwatch").describe_alarms(AlarmNames=[self._target.name("no-such-alarm")])
-        return not reply.get("MetricAlarms")
+    def takes_log_alarm_type(self):
+        try:
+            self._target.client("cloudwatch").describe_alarms(AlarmNames=["any"], AlarmTypes=["LogAlarm"])
+        except ClientError:
+            return False
+        return True

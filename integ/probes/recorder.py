@@ -41,6 +41,11 @@ def _look(event, given):
     reads = {
         "stack": lambda: stacks.describe_stacks(**stack)["Stacks"][0],
         "resource": lambda: stacks.describe_stack_resource(**resource)["StackResourceDetail"],
+        "events": lambda: [
+            each["ResourceStatus"]
+            for each in stacks.describe_stack_events(**stack)["StackEvents"]
+            if each.get("PhysicalResourceId") == event["StackId"]
+        ],
     }
     if "ListsUpdatesOf" in given:
         reads["updates"] = lambda: boto3.client("eks").list_updates(**given["ListsUpdatesOf"])

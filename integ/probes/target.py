@@ -158,7 +158,7 @@ def _is_failure(event):
 
 def _recorder_resources(bucket):
     grants = [
-        (["cloudformation:DescribeStacks", "cloudformation:DescribeStackResource"], "*"),
+        ([f"cloudformation:DescribeStack{each}" for each in ("s", "Resource", "Events")], "*"),
         ("s3:PutObject", f"arn:*:s3:::{bucket}/requests/*"),
         # On groups alone, to learn whether the cluster's ARN is needed too.
         ("eks:ListUpdates", "arn:*:eks:*:*:nodegroup/*"),

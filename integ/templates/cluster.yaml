@@ -97,6 +97,26 @@ Resources:
       InstanceTypes: [t3.small]
       ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
       LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
+  GroupForCanary:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      NodegroupName: for-canary
+      ClusterName: !Ref Cluster
+      NodeRole: !GetAtt NodeRole.Arn
+      Subnets: [!Ref SubnetA]
+      InstanceTypes: [t3.small]
+      ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
+      LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
+  GroupForFollower:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      NodegroupName: for-follower
+      ClusterName: !Ref Cluster
+      NodeRole: !GetAtt NodeRole.Arn
+      Subnets: [!Ref SubnetA]
+      InstanceTypes: [t3.small]
+      ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
+      LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
 Outputs:
   Cluster: {Value: !Ref Cluster}
   NodeRole: {Value: !GetAtt NodeRole.Arn}

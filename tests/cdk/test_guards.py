@@ -43,6 +43,7 @@ def test_guards_stand_between_the_baseline_and_the_group(aws):
     assert triggers_of(template, GUARD) == {
         "Group": template["Resources"]["Nodes"]["Properties"],
         "Link": {"Version": "1.32", "ForceUpdateEnabled": False, "Triggers": "again"},
+        "Preflight": "All",
     }
     assert guards[first]["Properties"]["NodegroupLogicalId"] == "Nodes"
     assert baseline in guards[first]["DependsOn"]
@@ -173,7 +174,7 @@ def test_a_blocked_drain_beside_a_slower_group_rolls_back(aws):
     aws.eks.failing_rolls[1] = "PodEvictionFailure"
     assert "PodEvictionFailure" in aws.rolled_back(two_groups("green"))
     aws.settle()
-    assert [roll.request["nodegroupName"] for roll in aws.eks.rolls] == ["gpu", "web", "web"]
+    assert [roll.request["nodegroupName"] for roll in aws.eks.rolls] == ["gpu", "web"] * 2
     assert aws.node_data("prod/gpu")["KeyName"] == "blue"
     assert aws.node_data("prod/web")["KeyName"] == "blue"
     assert aws.live["labels"] == {"colour": "blue"}

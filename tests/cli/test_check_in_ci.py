@@ -14,7 +14,7 @@ from cfn_rollout.lint import rules
 from cfn_rollout.lint.check import DEPLOY_RULES
 from cfn_rollout.lint.nodegroups.transform import dropped_overrides
 from cfn_rollout.templates.resolving import resolve
-from support.templates import ROOT, job
+from support.templates import ROOT, job, own_group
 
 NATIVE = (ROOT / "docs/examples/nodegroup-native.yaml").read_text()
 COMBINED = '["DiskSize=80", "Tier=green"]'
@@ -194,3 +194,16 @@ def test_the_workflow_judges_a_change_of_parameters(run, parameters, expected):
     result = run(*shlex.split(steps[-1]["run"])[1:], files={**files, "production.json": parameters})
     assert re.findall(r"^E9\d+", result.output, re.M) == expected
     assert result.exit_code == len(expected)
+
+
+def test_question_marks_from_gettemplate_are_no_change(aws, run):
+    def template(tier):
+        found = own_group(ours=False, Labels={"tier": tier})
+        found["Resources"]["Template"]["Properties"]["VersionDescription"] = "für alle"
+        return found
+
+    aws.ok(template("blue"))
+
+    result = run("check", "t.json", "--stack", "app", files={"t.json": template("green")})
+
+    assert (result.output, result.exit_code) == ("", 0)

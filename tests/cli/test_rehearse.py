@@ -65,12 +65,13 @@ def two_deploys(run, *options):
 
 @pytest.mark.parametrize("group", ["web", "prod/web"])
 def test_a_failed_roll_without_rollback_leaves_mixed_nodes(run, group):
-    options = ["--nodes", 2, "--nodes", f"{group}=20", "--fail-roll", "1:50", "--disable-rollback", 2]
+    """It fails in the second link, whose lone rollback undoes nothing."""
+    options = ["--nodes", 2, "--nodes", f"{group}=20", "--fail-roll", "1:65", "--disable-rollback", 2]
     report = json.loads(two_deploys(run, *options, "--json").stdout)
     assert report["deploys"][1]["status"] == "UPDATE_FAILED"
     nodes = report["nodegroups"]["prod/web"]["nodes"]
-    assert {kind["launchTemplateVersion"]: kind["count"] for kind in nodes} == {"1": 13, "2": 7}
-    assert "nodes: 7 on 1." in two_deploys(run, *options).output
+    assert {kind["launchTemplateVersion"]: kind["count"] for kind in nodes} == {"1": 10, "2": 10}
+    assert "nodes: 10 on 1." in two_deploys(run, *options).output
 
 
 def test_a_cancelled_deploy_rolls_back(run):

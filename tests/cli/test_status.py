@@ -122,6 +122,7 @@ def test_a_wedged_stack_gives_both_causes_and_the_commands(aws, status):
     assert result.exit_code == 1
 
 
+@pytest.mark.parametrize("readings", [{"failed_resource_rolls_back": False}])
 def test_a_deploy_left_failed_shows_its_mixed_nodes(aws, status, group):
     aws.eks.failing_rolls, aws.eks.fail_roll_after = {1: "PodEvictionFailure"}, {1: 2500}
     aws.deploy(rolling(2), disable_rollback=True)
@@ -134,3 +135,25 @@ def test_a_stack_without_groups_and_one_that_does_not_exist(aws, status):
     assert status().exit_code == 2
     aws.ok(job())
     assert "It has no node group" in status("--watch").output
+
+
+def test_a_failed_express_deploy_is_not_offered_rollback_stack(aws, status, group):
+    aws.eks.failing_rolls = {1: "PodEvictionFailure"}
+    aws.deploy(rolling(2), disable_rollback=True, is_express=True)
+
+    output = status().output
+
+    assert "Or undo it: deploy the last good template" in output
+    assert "rollback-stack" not in output
+
+
+def test_a_roll_back_that_fails_after_its_link_has_answered(aws, status, group):
+    aws.eks.roll_seconds = lambda _: 6900 if aws.rolls else 60
+    aws.eks.failing_rolls, aws.eks.fail_roll_after = {2: "PodEvictionFailure"}, {2: 6000}
+    aws.rolled_back(rolling(2, links=1), fail_at_end=True)
+    aws.settle()
+
+    result = status()
+
+    assert f"Cause: {GROUP}: its last roll failed" in result.output
+    assert result.exit_code == 1

@@ -13,7 +13,7 @@ from hypothesis.stateful import initialize, precondition, rule
 from support.histories import DELIVERIES, READINGS, History
 from support.nodegroup_model.operator import Operator
 from support.nodegroup_model.spec import KEYS, QUICK, SLOW, Spec, Trouble
-from support.released import V0_1
+from support.released import V0_1, V0_2
 
 ROLES = ("web", "batch", "edge")
 # Counted round the stack's own groups.
@@ -31,6 +31,7 @@ FLEET_SPECS = st.builds(
     bake_minutes=st.sampled_from([1, 1, 0]),
     drain_retries=RETRIES,
     keeps_nodes=st.booleans(),
+    if_healthy=st.booleans(),
 )
 # NEW stands for a value that no deploy has had.
 NEW = object()
@@ -221,23 +222,49 @@ def sibling_fails_while_a_group_catches_up_with_a_hot_fix(aws):
     assert operator.deploy(Trouble(failing_roll=1)) == "UPDATE_ROLLBACK_COMPLETE"
 
 
-BROKEN_IN_THE_RELEASE = {
-    retry_after_a_failure_in_the_second_link: 7,
-    more_links_after_the_second_roll_failed: 7,
-    refused_deploy_that_catches_up_with_a_hot_fix: 8,
-    sibling_fails_while_a_group_catches_up_with_a_hot_fix: 8,
+def canary(aws, **spec):
+    operator = Operator(aws, web=Spec(latest=True, has_alarm=True, bake_minutes=1, **spec), batch=Spec(canary="web"))
+    operator.publish(20300202)
+    return operator
+
+
+def stack_made_anew_after_an_alarm(aws):
+    operator = canary(aws)
+    assert operator.deploy(Trouble(alarm_after=60)) == "ROLLBACK_COMPLETE"
+    operator.deploy()
+
+
+def label_edit_after_a_rejected_patch(aws):
+    operator = canary(aws, keeps_nodes=True)
+    operator.deploy()
+    operator.publish(20300303)
+    operator.edit("web", triggers="March")
+    assert operator.deploy(Trouble(alarm_after=60)) == "UPDATE_ROLLBACK_COMPLETE"
+    operator.edit("web", tier="green")
+    operator.deploy(Trouble(alarm_after=0))
+
+
+# With the release that breaks it, and the guarantee.
+BROKEN_IN_A_RELEASE = {
+    retry_after_a_failure_in_the_second_link: (V0_1, 7),
+    more_links_after_the_second_roll_failed: (V0_1, 7),
+    refused_deploy_that_catches_up_with_a_hot_fix: (V0_1, 8),
+    sibling_fails_while_a_group_catches_up_with_a_hot_fix: (V0_1, 8),
+    stack_made_anew_after_an_alarm: (V0_2, 11),
+    label_edit_after_a_rejected_patch: (V0_2, 11),
 }
 
 
-@pytest.mark.parametrize("history", BROKEN_IN_THE_RELEASE)
+@pytest.mark.parametrize("history", BROKEN_IN_A_RELEASE)
 def test_a_fixed_history_keeps_the_guarantees(aws, history):
     history(aws)
 
 
 # The released policy does not allow for the other reading.
 @pytest.mark.parametrize("readings", [{"list_updates_needs_cluster_arn": False}])
-@pytest.mark.parametrize(("history", "number"), BROKEN_IN_THE_RELEASE.items())
-def test_the_checks_fail_on_the_released_provider(aws, history, number):
-    aws.install_released(V0_1)
+@pytest.mark.parametrize("history", BROKEN_IN_A_RELEASE)
+def test_the_checks_fail_on_the_released_provider(aws, history):
+    release, number = BROKEN_IN_A_RELEASE[history]
+    aws.install_released(release)
     with pytest.raises(AssertionError, match=f"^guarantee {number}:"):
         history(aws)

@@ -75,16 +75,17 @@ def test_a_refused_change_deploys_under_a_new_name(aws, name, form):
 )
 def test_a_version_field_under_the_transform(aws, before, after, advised):
     (finding,) = findings(transformed(after), transformed(before))
-    assert finding.startswith("E9146 Nodes")
+    assert finding.startswith("W9146 Nodes")
     assert "under Metadata.CfnRollout" in finding
     assert findings(advised, transformed(before)) == []
-    aws.ok(transformed(before))
+    for key in "za":
+        aws.ok(transformed(edited(before, "Template", LaunchTemplateData={"KeyName": key})))
     aws.rolled_back(transformed(after))
     aws.ok(advised)
 
 
 def test_a_version_field_beside_a_baseline_by_hand():
-    assert rules(own_group(version="1.33"), own_group()) == ["E9146"]
+    assert rules(own_group(version="1.33"), own_group()) == ["W9146"]
 
 
 def test_a_named_group_changes_its_instance_type():

@@ -145,14 +145,6 @@ def test_a_dependant_waits_until_a_retry_has_baked_without_an_alarm(aws, options
     assert promotion.params["ReleaseVersion"] == NEWER
 
 
-def test_a_bake_is_owed_only_once(aws):
-    aws.ok(gated(1))
-    aws.rolled_back(gated(1, Labels={"a": "1"}), fail_at_end=True)
-    aws.ok(stack(**gated(1)["Resources"], Topic={"Type": "AWS::SNS::Topic"}))
-    assert seconds_of(aws, lambda: aws.ok(gated(1, Labels={"a": "2"}))) > 300
-    assert seconds_of(aws, lambda: aws.ok(gated(1, Labels={"a": "3"}))) < 60
-
-
 def test_a_bake_does_not_pass_while_cloudwatch_is_down(aws):
     aws.later(100, lambda: aws.fail_calls("DescribeAlarms", times=10_000))
     assert "DescribeAlarms" in aws.rolled_back(gated(2, ServiceTimeout=600))

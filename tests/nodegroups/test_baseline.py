@@ -174,10 +174,10 @@ def test_the_kubernetes_version_goes_through_the_update(aws):
 
 
 @pytest.mark.parametrize(("before", "after"), [(None, "1.33"), ("1.33", None)], ids=["added", "dropped"])
-def test_adding_or_dropping_a_field_is_refused(aws, before, after):
+def test_adding_or_dropping_a_field_is_refused_after_a_roll(aws, before, after):
     aws.ok(own_group("a", version=before))
     aws.ok(own_group("b", version=before))
-    assert "make the change on NodegroupUpdate" in aws.rolled_back(own_group("b", version=after))
+    assert "or on its NodegroupUpdate" in aws.rolled_back(own_group("b", version=after))
     assert state(aws) == (1, "b")
 
 

@@ -103,7 +103,7 @@ def test_a_roll_that_fails_in_any_link_is_rolled_back(aws, link):
     assert aws.rolled_back(short(2, Labels={"tier": "green"})).startswith("PodEvictionFailure")
     failed = [event.logical_id for event in aws.last_events() if event.status == "UPDATE_FAILED"]
     assert failed == [["Roll", "Roll2", "Roll3", "Roll4"][link - 1]]
-    assert aws.rolls == 1
+    assert [roll.params["LaunchTemplateVersion"] for roll in aws.eks.rolls] == ["2", "1"]
     assert aws.live["labels"] == {"tier": "blue"}
     assert aws.live["launchTemplate"]["version"] == "1"
 

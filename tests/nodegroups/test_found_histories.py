@@ -62,12 +62,12 @@ def test_nor_does_it_after_a_retry_that_made_no_roll(aws):
     assert aws.attributes("webRoll")["ReleaseVersion"] == "1.32.9-20300100"
 
 
-def test_a_rollback_that_knows_no_proven_release_reports_none(aws):
+def test_a_rollback_that_cannot_restore_the_release_still_reports_the_record(aws):
     operator = Operator(aws, web=Spec(has_alarm=True, bake_minutes=1), batch=Spec(canary="web"))
     operator.deploy()
     operator.edit("web", latest=True)
     assert operator.deploy(Trouble(alarm_after=60)) == "UPDATE_ROLLBACK_COMPLETE"
-    assert "attribute is empty until a deploy succeeds" in aws.attributes("webRoll")["Warnings"]
+    assert aws.attributes("webRoll")["ReleaseVersion"] == RELEASE != operator.live("web")["release"]
     assert operator.deploy() == "UPDATE_COMPLETE"
     assert operator.live("batch")["release"] == RELEASE
 
@@ -89,12 +89,15 @@ def test_a_bake_that_a_sibling_cut_short_is_still_owed(aws):
     assert "Alarm errors is firing" in aws.rolled_back(fleet("third", "prod/other"))
 
 
-def test_an_owed_bake_that_cannot_fit_is_refused_at_once(aws):
-    operator = Operator(aws, web=Spec(bake_minutes=10))
-    aws.ok(stack(**operator.specs["web"].resources("web", operator.specs)))
-    for edit in ({"key": "b"}, {"key": "a", "tier": "green"}):
-        operator.edit("web", **edit)
-        assert "baking takes 10 min" in aws.rolled_back(stack(**operator.specs["web"].resources("web", operator.specs)))
+def test_a_bake_that_cannot_fit_is_refused_at_once_and_holds_up_no_other_deploy(aws):
+    def template(**edit):
+        return stack(**Spec(bake_minutes=10, **edit).resources("web", {}))
+
+    Operator(aws, web=Spec())
+    aws.ok(template())
+    assert "baking takes 10 min" in aws.rolled_back(template(key="b"))
+    aws.ok(template(tier="green"))
+    assert aws.rolls == 0
 
 
 def test_a_duplicate_delivery_does_not_cut_a_bake_short(aws):

@@ -32,7 +32,7 @@ def two_groups(aws, *, with_guards):
 def test_one_blocked_drain_does_not_wedge_a_slower_sibling(aws):
     assert two_groups(aws, with_guards=True).status == "UPDATE_ROLLBACK_COMPLETE"
     aws.settle()
-    assert [roll.group for roll in aws.eks.rolls] == ["prod/gpu", "prod/web", "prod/web"]
+    assert [roll.group for roll in aws.eks.rolls] == ["prod/gpu", "prod/web"] * 2
     assert aws.node_data("prod/web")["KeyName"] == "blue"
     assert aws.live["labels"] == {"colour": "blue"}
 

@@ -100,6 +100,7 @@ def test_what_is_no_release_is_refused_before_the_launch_template_rolls(aws, gro
 @pytest.mark.parametrize(("group", "release"), [(BOTTLEROCKET, "1.34.0-18d04e52"), (WINDOWS, "1.32-2025.09.13")])
 def test_other_families_releases_roll(aws, group, release):
     aws.add_group(**group)
+    aws.ok(update())
     aws.ok(update(ReleaseVersion=release))
     assert aws.rolls == 1
     assert aws.live["releaseVersion"] == release

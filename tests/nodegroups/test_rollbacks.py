@@ -106,7 +106,7 @@ def test_a_retried_deploy_with_the_same_request_id_starts_fresh_work(aws):
     aws.ok(update(LaunchTemplate=on_template(2)))
     _, first, _, second = (answer["RequestId"] for answer in aws.answers("Roll"))
     assert first == second
-    assert aws.rolls == 2
+    assert [roll.params["LaunchTemplateVersion"] for roll in aws.eks.rolls] == ["2", "1", "2"]
     assert aws.live["launchTemplate"]["version"] == "2"
 
 
@@ -140,4 +140,4 @@ def test_a_failed_roll_beside_a_control_plane_upgrade(aws, status):
     aws.ok(template)
     aws.eks.failing_rolls[1] = "PodEvictionFailure"
     assert aws.deploy(template, parameters=NEW_NODES).status == status
-    assert aws.rolls == 1
+    assert aws.rolls == (2 if status == "UPDATE_ROLLBACK_COMPLETE" else 1)

@@ -125,7 +125,8 @@ def test_a_roll_that_fails_half_way_says_how_many_nodes_it_replaced(aws):
     aws.ok(update(LaunchTemplate=on_template(1)))
     aws.eks.node_count, aws.eks.roll_seconds = 20, lambda _: 2300
     aws.eks.failing_rolls, aws.eks.fail_roll_after = {1: BLOCKED}, {1: 820}
-    assert "7 of 20 nodes are on the new version" in aws.rolled_back(update(LaunchTemplate=on_template(2)))
+    failing = update(LaunchTemplate=on_template(2), OnRollback="KEEP")
+    assert "7 of 20 nodes are on the new version" in aws.rolled_back(failing)
     assert "7 of 20 nodes are on the new version" in aws.attributes("Roll")["Warnings"]
 
 

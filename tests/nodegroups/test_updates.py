@@ -160,7 +160,7 @@ def test_a_failed_roll_is_reported_once_with_code_node_and_update(aws):
     assert reason.startswith("PodEvictionFailure: Reached max retries")
     assert "ip-10-0-1-17.ec2.internal" in reason
     assert aws.eks.rolls[0].id in reason
-    assert aws.rolls == 1
+    assert [roll.params["LaunchTemplateVersion"] for roll in aws.eks.rolls] == ["2", "1"]
     assert len(aws.failures()) == 1
     assert aws.live["version"] == "1.32"
 

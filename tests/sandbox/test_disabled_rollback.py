@@ -9,6 +9,12 @@ from support.templates import resource, stack
 FORWARD = "UPDATE_IN_PROGRESS"
 
 
+@pytest.fixture
+def readings():
+    """Most of this is easier to see without the failed resource's own reverse Update."""
+    return {"failed_resource_rolls_back": False}
+
+
 def fail(box, **resources):
     assert box.deploy(stack(**resources), disable_rollback=True).status == "UPDATE_FAILED"
 
@@ -79,7 +85,7 @@ def test_only_a_failed_stack_can_be_rolled_back(box):
 
 @pytest.mark.parametrize(
     ("readings", "reverse"),
-    [({}, []), ({"failed_resource_rolls_back": True}, [("Update", "P1", "1", FORWARD)])],
+    [({"failed_resource_rolls_back": False}, []), ({}, [("Update", "P1", "1", FORWARD)])],
     ids=["left as it failed", "rolled back alone"],
 )
 def test_the_lone_reverse_update(box, reverse):

@@ -13,13 +13,16 @@ from cfn_rollout.runtime import records
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.job_definition import ownership, properties
 from cfn_rollout.runtime.nodegroup.baseline import held_values
-from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.group import Group, GroupName
+from cfn_rollout.runtime.nodegroup.record import Record
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update.progress import Continuation
 from cfn_rollout.runtime.protocol import waiter
 from support.templates import job, update
 
 HERE = Path(__file__).parent
+# With these, 0.2.0 guessed what had passed a gate. The record tells that.
+GUESSES = {"owes_bake", "unproven_since", "template_is_new"}
 
 
 @pytest.fixture(params=sorted(HERE.glob("*.json")), ids=lambda path: path.stem)
@@ -30,7 +33,7 @@ def stored(request):
 def holds(loaded, original):
     """A later release may add fields, and nothing else."""
     if isinstance(original, dict):
-        return all(key in loaded and holds(loaded[key], value) for key, value in original.items())
+        return all(key in loaded and holds(loaded[key], original[key]) for key in original.keys() - GUESSES)
     if isinstance(original, list):
         return len(loaded) == len(original) and all(map(holds, loaded, original))
     return loaded == original
@@ -141,3 +144,14 @@ def test_a_newer_payload_is_answered_not_guessed_at(aws):
     )
     assert "from a newer provider" in aws.rolled_back(update(Version="1.33"))
     assert aws.rolls == 0
+
+
+def test_the_record_on_a_group():
+    tags = {
+        "cfn-rollout:verified": "v=1 gate=bed00d9f deploy=1798761991639 undone=1 passed=1.33/1.33.9-20261201/ before=1.34/1.34.1-20270101/2"
+    }
+
+    record = Record.on(Group.read(GroupName("prod", "web"), {"tags": tags}))
+
+    assert record.passed == {"Version": "1.33", "ReleaseVersion": "1.33.9-20261201", "LaunchTemplateVersion": ""}
+    assert record.tag() == tags

@@ -9,6 +9,7 @@ from aws_cdk import aws_batch as batch
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_ecs as ecs
 from aws_cdk import aws_eks as eks
+from aws_cdk import cloudformation_include
 
 from support.templates import NODE_ROLE
 
@@ -83,3 +84,11 @@ def fill(stack, total):
     resources = [each for each in stack.node.find_all() if isinstance(each, cdk.CfnResource) and each.stack is stack]
     for number in range(total - sum(each.cfn_resource_type != "Custom::NodegroupGuard" for each in resources)):
         cdk.CfnWaitConditionHandle(stack, f"Filler{number}")
+
+
+def included(scope, template):
+    """A plain template's resources as L1 constructs, under their own logical ids."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(template, file)
+        file.flush()
+        return cloudformation_include.CfnInclude(scope, "Included", template_file=file.name)

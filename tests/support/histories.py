@@ -24,6 +24,19 @@ def may_refuse_retries(aws):
     return aws.world.readings.retry_reuses_request_id and not aws.world.readings.retry_signs_url_anew
 
 
+def effort(request, examples):
+    """The same few histories each time, or with --long many new ones."""
+    is_long = request.config.getoption("long")
+    number = (
+        {"max_examples": request.config.getoption("histories")}
+        if is_long
+        else {"max_examples": examples, "derandomize": True}
+    )
+    # Shrinking takes minutes, so it is done only when asked.
+    phases = list(Phase) if is_long and request.config.getoption("shrink") else [Phase.generate]
+    return settings(**number, phases=phases, deadline=None, suppress_health_check=list(HealthCheck))
+
+
 class History(RuleBasedStateMachine):
     aws = None
 
@@ -36,12 +49,4 @@ class History(RuleBasedStateMachine):
 
     @classmethod
     def run(cls, request, examples, steps):
-        """The same few histories each time, or with --long many new ones."""
-        is_long = request.config.getoption("long")
-        effort = {"max_examples": 600} if is_long else {"max_examples": examples, "derandomize": True}
-        # Shrinking takes minutes, so it is left to the long run.
-        phases = list(Phase) if is_long else [Phase.generate]
-        chosen = settings(
-            **effort, phases=phases, stateful_step_count=steps, deadline=None, suppress_health_check=list(HealthCheck)
-        )
-        run_state_machine_as_test(cls, settings=chosen)
+        run_state_machine_as_test(cls, settings=settings(effort(request, examples), stateful_step_count=steps))

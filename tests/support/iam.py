@@ -112,6 +112,8 @@ class Guard:
             yield from (("iam:PassRole", role) for role in re.findall(r'RoleArn": "([^"]+)"', json.dumps(params)))
         elif call.service == "batch":
             yield action, params.get("resourceArn") or params.get("jobDefinition") or "*"
+        elif call.operation == "TagResource":
+            yield action, params["resourceArn"]
         elif call.operation == "DescribeCluster":
             yield action, arn("eks", f"cluster/{params['name']}")
         elif call.service == "eks":

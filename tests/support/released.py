@@ -30,6 +30,10 @@ class Release:
         """A folder with the release's `provider` and `constructs`, unchanged."""
         return _checkout(self.commit)
 
+    def expand(self, template):
+        """As that release's macro would."""
+        return self.module("cfn_rollout.runtime.transform.expand").expand(template).template
+
     def module(self, name):
         return importlib.import_module(_importable_prefix(self.commit) + name)
 

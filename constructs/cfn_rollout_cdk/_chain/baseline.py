@@ -8,8 +8,9 @@ import jsii
 from constructs import Construct, IConstruct
 
 from cfn_rollout.deploy import permissions
-from cfn_rollout.runtime.intrinsics import function, reference
+from cfn_rollout.runtime.intrinsics import function
 from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.expressions import literal
@@ -49,10 +50,13 @@ class Baseline(Construct):
         self._resource.cfn_options.condition = group.cfn_options.condition
         self.cluster_name = cdk.Token.as_string(late(lambda resolve: self.current(resolve)["clusterName"]))
         # The group's own ARN would make a cycle.
-        self._watching = permissions.for_watching_nodegroups(
-            documents.arn(self, "eks", f"cluster/{self.cluster_name}"),
-            documents.arn(self, "eks", f"nodegroup/{self.cluster_name}/*"),
-        )
+        cluster = documents.arn(self, "eks", f"cluster/{self.cluster_name}")
+        self._watching = [
+            *permissions.for_watching_nodegroups(
+                cluster, documents.arn(self, "eks", f"nodegroup/{self.cluster_name}/*")
+            ),
+            *permissions.for_preflight(cluster),
+        ]
         self._serve([self._resource])
         cdk.Aspects.of(group).add(self, priority=_PRIORITY)
         validate(self, self._errors)
@@ -76,11 +80,11 @@ class Baseline(Construct):
         group, self._declared = self.group, properties_of(self.group)
         declared = self._as_declared(group.stack.resolve)
         if "version" in declared:
-            group.version = self._attribute("Version")
+            group.version = self._read("Version")
         if "releaseVersion" in declared:
-            group.release_version = self._attribute("ReleaseVersion")
+            group.release_version = self._read("ReleaseVersion")
         if "version" in self._template(group.stack.resolve):
-            pinned = self._attribute("LaunchTemplateVersion")
+            pinned = self._read("LaunchTemplateVersion")
             group.launch_template = late(lambda resolve: {**self._template(resolve), "version": pinned})
 
     def _serve(self, resources: Sequence[cdk.CfnResource]) -> None:
@@ -107,8 +111,8 @@ class Baseline(Construct):
         values = {name: declared.get(name[0].lower() + name[1:]) for name in native_group.CREATE_ONLY}
         return {**values, "LaunchTemplateId": template.get("id"), "LaunchTemplateName": template.get("name")}
 
-    def _attribute(self, name: str) -> str:
-        return cdk.Token.as_string(self._resource.get_att(name))
+    def _read(self, name: str) -> str:
+        return cdk.Token.as_string(held_values.expression(self._resource.logical_id, name))
 
     def _errors(self) -> list[str]:
         resolve = self.group.stack.resolve
@@ -136,7 +140,9 @@ class _NoRawOverrides(Plugin):
         group_id, baseline_id = stack.resolve([self._group.logical_id, self._baseline.logical_id])
         group, baseline = (resources[logical_id]["Properties"] for logical_id in (group_id, baseline_id))
         fields = native_group.version_fields(group)
-        overridden = [".".join(place) for name, place, value in fields if reference(value) != (baseline_id, name)]
+        overridden = [
+            ".".join(place) for name, place, value in fields if not native_group.reads_from(value, baseline_id, name)
+        ]
         fix = "Set the same value on the CfnNodegroup's own attribute, as in: cfn_nodegroup.version = '1.33'."
         violations = [
             self._violation(

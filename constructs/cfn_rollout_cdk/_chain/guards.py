@@ -93,8 +93,10 @@ class Guards:
         group_id, needs = resolve(self._group.logical_id), self._limit.dependencies(resolve)
         # This spares most stacks the search.
         before_group = layout.names_in(watched["Group"])
+        cluster = watched["Group"].get("ClusterName")
+        marker = layout.preflight_marker(self._limit.types(), names_resource=self._limit.is_resource(cluster))
         return layout.usable_part(
-            watched, lambda name: name not in before_group and layout.depends_on(name, group_id, needs)
+            {**watched, **marker}, lambda name: name not in before_group and layout.depends_on(name, group_id, needs)
         )
 
 
@@ -108,6 +110,7 @@ class _ResourceLimit(Construct):
         self._by_id: dict[str, CfnResource] = {}
         self._first_guards: dict[CfnResource, Guards] = {}
         self._needs: dict[str, set[str]] = {}
+        self._types: set[str] = set()
         # A round after the provider has settled how many policies there are.
         after_aspects(stack, _LIMIT_ID, self._fit, rounds=2)
 
@@ -126,15 +129,13 @@ class _ResourceLimit(Construct):
             for row, count in shares:
                 row.shrink(count)
         # CDK adds constructs' dependencies only now, so what was learnt before is incomplete.
-        self._by_id, self._needs = {}, {}
+        self._by_id, self._needs, self._types = {}, {}, set()
 
     def dependencies(self, resolve: Resolve) -> Callable[[str], set[str]]:
         """Gives the logical ids that a resource names or depends on. CDK does not show those in raw overrides."""
 
         def look_up(name: str) -> set[str]:
-            if not self._by_id:
-                self._by_id = by_logical_id(self._stack)
-                self._first_guards = {row.resources[0]: row for row in self.rows if row.resources}
+            self._look_up_ids()
             if (resource := self._by_id.get(name)) is None:
                 return set()
             # All that a first guard might hold, so that two groups which watch each other make no cycle.
@@ -149,6 +150,22 @@ class _ResourceLimit(Construct):
             return self._needs[name]
 
         return needs
+
+    def types(self) -> Iterator[str]:
+        """Of the stack's resources. They are read only when needed, and once."""
+        self._types = self._types or {each.cfn_resource_type for each in resources_in(self._stack)}
+        yield from self._types
+
+    def is_resource(self, value: object) -> bool:
+        """Whether a resolved value refers to a resource of the stack."""
+        if names := layout.names_in(value):
+            self._look_up_ids()
+        return any(name in self._by_id for name in names)
+
+    def _look_up_ids(self) -> None:
+        if not self._by_id:
+            self._by_id = by_logical_id(self._stack)
+            self._first_guards = {row.resources[0]: row for row in self.rows if row.resources}
 
     def _added_later(self) -> int:
         regions = {stack.region for stack in _stacks_in(self.node.root) if is_known(stack.region)}

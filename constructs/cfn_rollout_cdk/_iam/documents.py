@@ -55,7 +55,9 @@ _WILDCARD_REASONS = {
     "cloudwatch:DescribeAlarms": "Read-only. CloudWatch shows composite alarms only to a grant on all alarms.",
     "ec2:CreateNetworkInterface": "Lambda requires these on all resources for a function in a VPC.",
     "ec2:CreateTags": "EKS checks that the caller could launch from the template. The provider launches nothing.",
+    "ec2:DescribeLaunchTemplateVersions": "Read-only. EC2 has no resource-level permission for it.",
     "eks:DescribeNodegroup": "Read-only. A group's ARN ends in a random id, and its baseline is deployed before it.",
+    "eks:TagResource": "A group's ARN ends in a random id. A full role covers the cluster's groups.",
     "eks:UpdateNodegroupVersion": "A group's ARN ends in a random id. A full role covers the cluster's groups.",
     "ssm:GetParameter": "Read-only, and only AWS's public parameters, whose names hold the minor and the AMI type.",
 }

@@ -93,8 +93,8 @@ export class JobDefinitionRevision extends Construct {
   private check(resource: CfnJobDefinition, props: JobDefinitionRevisionProps): void {
     const own = resource.jobDefinitionName;
     const name = props.jobDefinitionName ?? own;
-    if (props.onRollback === OnRollback.RESTORE) {
-      refuse(this, 'onRollback is RESTORE, which is for nodes. Give KEEP or DEREGISTER.');
+    if (props.onRollback === OnRollback.RESTORE || props.onRollback === OnRollback.KEEP_IF_HEALTHY) {
+      refuse(this, `onRollback is ${props.onRollback}, which is for nodes. Give KEEP or DEREGISTER.`);
     }
     requireWhole(this, 'keepLast', props.keepLast, 1);
     if (own && name !== own) {

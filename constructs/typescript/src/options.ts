@@ -10,6 +10,8 @@ export enum OnRollback {
   DEREGISTER = 'DEREGISTER',
   /** For a node group: roll the nodes back. */
   RESTORE = 'RESTORE',
+  /** For a node group: keep the nodes if its own roll and bake passed, and roll them back if not. */
+  KEEP_IF_HEALTHY = 'KEEP_IF_HEALTHY',
 }
 
 /** How a new launch template and a new Kubernetes version in one deploy reach the nodes. */

@@ -79,6 +79,16 @@ def for_updating_nodegroups(clusters: object, nodegroups: object, *, config: boo
     ]
 
 
+def for_preflight(clusters: object) -> list[Statement]:
+    """What a first guard reads beside the group."""
+    return [_allow(["eks:DescribeCluster"], clusters), _allow(["ec2:DescribeLaunchTemplateVersions"], "*")]
+
+
+def for_recording(nodegroups: object) -> list[Statement]:
+    """What has passed a gate is kept in a tag on the group."""
+    return [_allow(["eks:TagResource"], nodegroups)]
+
+
 def for_counting_nodes() -> list[Statement]:
     return [_allow(["autoscaling:DescribeAutoScalingGroups"], "*")]
 

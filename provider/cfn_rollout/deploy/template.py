@@ -163,6 +163,7 @@ def _work_statements() -> list[dict[str, Any]]:
         "HasClusterNames": [
             *permissions.for_watching_nodegroups(clusters, groups),
             *permissions.for_updating_nodegroups(clusters, groups),
+            *permissions.for_recording(groups),
             *permissions.for_counting_nodes(),
             *permissions.for_watching_alarms(),
             *permissions.for_recommended_releases("*", "*"),

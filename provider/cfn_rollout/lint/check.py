@@ -13,6 +13,7 @@ from cfn_rollout.lint.expanded import Expanded, unrolled
 from cfn_rollout.lint.nodegroups import baselines, changes, transform
 from cfn_rollout.lint.rule import Rule
 from cfn_rollout.runtime.problems import Invalid
+from cfn_rollout.templates.masked import unmasked
 from cfn_rollout.templates.model import Finding
 from cfn_rollout.templates.parameters import Values
 from cfn_rollout.templates.reading import Unreadable
@@ -33,7 +34,9 @@ DEPLOY_RULES: Sequence[Rule[Difference]] = (
     changes.named_replacements,
     changes.switched_launch_templates,
     changes.skipped_minors,
-    baselines.changed_baseline_fields,
+    baselines.changed_fields_behind_gate,
+    baselines.changed_held_fields,
+    changes.followers_born_ahead,
     compute_environments.refused_environment_edits,
     changes.reset_sizes,
     baselines.fields_gained_with_baseline,
@@ -79,7 +82,9 @@ def check(
     if previous is not None:
         ours.extend(
             _deploy_rules(
-                Expanded(unrolled(previous, previous_values), previous_values), rules.expanded(cfn), physical_ids
+                Expanded(unrolled(unmasked(previous, template), previous_values), previous_values),
+                rules.expanded(cfn),
+                physical_ids,
             )
         )
     silenced = cfn.get_directives()

@@ -33,6 +33,7 @@ class LiveStack:
     outputs: Mapping[str, str]
     # The name of a nested stack's root.
     root: str | None
+    is_express: bool = False
 
     @property
     def is_deployed(self) -> bool:
@@ -56,6 +57,7 @@ def describe(cloudformation: Any, name: str) -> LiveStack | None:
         tags={each["Key"]: each["Value"] for each in found.get("Tags", [])},
         outputs={each["OutputKey"]: each.get("OutputValue", "") for each in found.get("Outputs", [])},
         root=found["RootId"].split("/")[1] if found.get("RootId") else None,
+        is_express=found.get("DeploymentConfig", {}).get("Mode") == "EXPRESS",
     )
 
 

@@ -9,14 +9,18 @@ from typing import Any
 from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.live.stack import LiveStack, StackResource
 from cfn_rollout.plan import recorded
+from cfn_rollout.runtime import userdata
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, GroupName
+from cfn_rollout.runtime.nodegroup.record import Record
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
+from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.nodegroup.update.progress import Continuation, Progress
 from cfn_rollout.runtime.protocol.phase import Operation, Phase
 from cfn_rollout.runtime.resource_types import (
+    JOB_DEFINITION_REVISION,
     JOB_DEFINITIONS,
     LAUNCH_TEMPLATE,
     NODEGROUP,
@@ -33,6 +37,7 @@ from cfn_rollout.sandbox.cloudformation.types.placeholder import likely_arn
 from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.sandbox.services.cloudwatch import alarm_arn
+from cfn_rollout.templates.masked import beyond_ascii
 from cfn_rollout.templates.values import stringified
 
 
@@ -43,8 +48,12 @@ class DeployedStack:
         self._account, self._id = account, stack_id
         self.resources: dict[str, Deployed] = {}
         self.imports: set[str] = set()
+        # The physical ids of links.
+        self._gated: set[str] = set()
         # Launch templates whose last version by this stack is not known.
         self.guessed: set[str] = set()
+        # Resources whose GetAtt has given others a value that is not that of their id.
+        self.stale_attributes: set[str] = set()
 
     def ref(self, name: str) -> Any:
         if name == "AWS::StackId":
@@ -94,9 +103,39 @@ class DeployedStack:
                 resource = replace(resource, properties=template.resolve(given, _Holding(self, held)))
             if resource.type == NODEGROUP and "/" not in resource.physical_id:
                 resource = replace(resource, physical_id=f"{resource.properties['ClusterName']}/{resource.physical_id}")
+            if resource.type == NODEGROUP_UPDATE and properties.is_gated(stringified(resource.properties)):
+                self._gated.add(resource.physical_id)
             attributes = MadeUpAttributes(resource.physical_id, _likely_arn(resource))
-            attributes.update({**self._likely(resource), **shown[name], **self._known(resource, shown[name])})
+            known = self._known(resource, shown[name])
+            attributes.update({**self._likely(resource), **shown[name], **known})
+            is_replaceable = resource.type in (JOB_DEFINITION_REVISION, NODEGROUP_BASELINE)
+            if is_replaceable and any(known.get(key, value) != value for key, value in shown[name].items()):
+                self.stale_attributes.add(name)
             self.resources[name] = replace(resource, attributes=attributes)
+
+    def with_other_characters(self) -> set[str]:
+        """The resources that do not hold the characters that were put back into their template."""
+        found = set()
+        for name, resource in self.resources.items():
+            if resource.type == LAUNCH_TEMPLATE:
+                number = resource.attributes["LatestVersionNumber"]
+                versions = self._account.launch_template(resource.physical_id)
+                held = [
+                    _decoded(each.get("LaunchTemplateData", {}))
+                    for each in versions
+                    if str(each["VersionNumber"]) == number
+                ]
+                written = _decoded(plain_map(resource.properties.get("LaunchTemplateData")))
+            elif resource.type in JOB_DEFINITIONS and (revision := ownership.from_arn(resource.physical_id)):
+                held = [
+                    each for each in self._account.job_definition(revision.name) if each["revision"] == revision.number
+                ]
+                written = resource.properties
+            else:
+                continue
+            if held and beyond_ascii(written) - beyond_ascii(held):
+                found.add(name)
+        return found
 
     def _attributes_shown(
         self,
@@ -130,6 +169,8 @@ class DeployedStack:
             live = self._account.group(name)
             done = Continuation(Operation("0", Phase.FORWARD), "deployed", Progress(name, 0, is_finished=True))
             values = live.attributes if live else dict.fromkeys(LIVE_ATTRIBUTES, "")
+            if live and (record := Record.on(live)) and resource.physical_id in self._gated:
+                values = record.passed
             return {**values, "Continuation": done.encode(), "Warnings": ""}
         if resource.type == PARAMETER:
             return {"Value": resource.properties.get("Value", ""), "Type": "String"}
@@ -173,6 +214,10 @@ class _Holding:
 
     def attribute(self, logical_id: str, name: str) -> Any:
         return self._held.get((logical_id, name), self._scope.attribute(logical_id, name))
+
+
+def _decoded(data: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {**data, "UserData": userdata.decode(str(data.get("UserData", "")))}
 
 
 def _likely_arn(resource: Deployed) -> str:

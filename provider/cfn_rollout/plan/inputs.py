@@ -1,6 +1,6 @@
 """Reads all that a plan needs. This is the only step that reaches AWS, and it ends before the sandbox starts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -18,6 +18,7 @@ from cfn_rollout.runtime.transform.expand import declared_names
 from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.services.base import arn
+from cfn_rollout.templates import masked
 from cfn_rollout.templates.parameters import is_from_ssm
 from cfn_rollout.templates.values import text
 
@@ -62,7 +63,7 @@ def read(
     body = new.body
     found = Inputs(account, name, stack_id, stack, None, body, new, values, DeployedStack(account, stack_id))
     if stack:
-        _read_deployed(found, stack, old_body, lambda key: last_resolved.get(key) or account.parameter(key))
+        _read_deployed(found, stack, old_body, new_body, lambda key: last_resolved.get(key) or account.parameter(key))
     found.resolved = surroundings.resolve_beforehand(new, found.deployed)
     surroundings.read(account, new, found.resolved, stack_id)
     ours = [each for key, each in found.resolved.items() if new.resources[key]["Type"] in RESOURCES]
@@ -76,14 +77,27 @@ def read(
     return found
 
 
-def _read_deployed(found: Inputs, stack: LiveStack, body: Mapping[str, Any], ssm: Callable[[str], str | None]) -> None:
+def _read_deployed(
+    found: Inputs,
+    stack: LiveStack,
+    body: Mapping[str, Any],
+    new_body: Mapping[str, Any],
+    ssm: Callable[[str], str | None],
+) -> None:
     account, client = found.account, found.account.client("cloudformation")
-    found.old = _template(body, found.parameters.before, stack.name, ssm)
     found.listed = live_stack.resources(client, stack)
     found.events = (
         account.optional("cloudformation:DescribeStackEvents", lambda: _events(client, stack, found.listed)) or ()
     )
-    found.deployed.rebuild(stack, found.old, found.listed, recorded.last_properties(found.events, found.listed))
+    last = recorded.last_properties(found.events, found.listed)
+
+    def rebuild(changed: Collection[str]) -> None:
+        found.old = _template(masked.unmasked(body, new_body, changed), found.parameters.before, stack.name, ssm)
+        found.deployed.rebuild(stack, found.old, found.listed, last)
+
+    rebuild(())
+    if changed := found.deployed.with_other_characters():
+        rebuild(changed)
 
 
 def _events(client: Any, stack: LiveStack, listed: Mapping[str, StackResource]) -> list[Mapping[str, Any]]:

@@ -13,6 +13,7 @@ from cfn_rollout.plan.result import Plan
 from cfn_rollout.runtime.intrinsics import function, plain_map, targets
 from cfn_rollout.sandbox.cloudformation.stack import Deployed
 from cfn_rollout.templates import nested
+from cfn_rollout.templates.masked import unmasked
 from cfn_rollout.templates.nested import TemplateFile
 from cfn_rollout.templates.values import stringified, text
 
@@ -36,7 +37,7 @@ class Child:
     def follows_parameters(self) -> bool:
         """Whether its outputs stay if its parameters do."""
         written = json.dumps(self.new_body, default=str)
-        return self.old_body == self.new_body and not any(word in written for word in _MOVING)
+        return unmasked(self.old_body, self.new_body) == self.new_body and not any(word in written for word in _MOVING)
 
 
 def find(read: Inputs, files: Mapping[str, TemplateFile]) -> dict[str, Child]:

@@ -4,11 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from cfn_rollout.lint.nodegroups import gates
 from cfn_rollout.plan import rolls
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.members import GroupResources, by_group
 from cfn_rollout.plan.result import GroupPlan, Verdict
 from cfn_rollout.runtime.intrinsics import targets
+from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.stack import StackEvent
@@ -25,7 +27,11 @@ def verdicts(
     reached = {name: (deployed.get(name, ("",))[0], given) for name, given in read.resolved.items()}
     failed_at = next((event.at for event in events if "ROLLBACK" in event.status), math.inf)
     for event in events:
-        if event.at < failed_at and event.status.endswith("E_COMPLETE") and event.logical_id in reached:
+        if (
+            event.at < failed_at
+            and event.status in ("CREATE_COMPLETE", "UPDATE_COMPLETE")
+            and event.logical_id in reached
+        ):
             reached[event.logical_id] = event.physical_id, stringified(event.properties or {})
     before, after = by_group(read.old, deployed) if read.old else {}, by_group(read.new, reached)
     found = {}
@@ -39,6 +45,7 @@ def verdicts(
                     nodes=len(box.eks.nodes(str(name))),
                     links=len(members.links),
                     guards=len(members.guards),
+                    warnings=_born_ahead(box, name),
                 )
             continue
         nodes = read.account.node_counts[name]
@@ -56,6 +63,19 @@ def verdicts(
         if causes and not group.rolls:
             group.verdict, group.reasons = Verdict.MAY_ROLL, list(dict.fromkeys(causes))
     return dict(sorted(found.items()))
+
+
+def _born_ahead(box: Sandbox, name: GroupName) -> list[str]:
+    rolls = [roll for roll in box.eks.rolls if roll.group == str(name) and "releaseVersion" in roll.request]
+    newest = (
+        box.eks.default_release(rolls[0].params["Version"], box.eks.group(str(name)).values["amiType"]) if rolls else ""
+    )
+    is_lowered = rolls and versions.is_below(rolls[0].params["ReleaseVersion"], newest)
+    return (
+        [f"It is born on the newest release, {newest}, and then rolled down. {gates.PIN_AT_BIRTH}"]
+        if is_lowered
+        else []
+    )
 
 
 def _doubts_about_group(read: Inputs, name: GroupName, members: GroupResources) -> list[str]:

@@ -62,6 +62,12 @@ def plan(
             f"No stack exports {export}, so CloudFormation will refuse its import." for export in sorted(missing)
         ]
 
+    result.warnings += [
+        f"Others have an attribute of {each} from a deploy that was rolled back. Read it with Ref, or give {each} a "
+        "new ServiceTimeout, which makes it answer anew."
+        for each in sorted(read.deployed.stale_attributes)
+    ]
+
     # 2. Deploy over a copy of them, with the real handler.
     start = max([time.time(), *(event["Timestamp"].timestamp() for event in read.events[:1])]) + 60
     with Sandbox(start=math.ceil(start)) as box:

@@ -1,23 +1,28 @@
 """What exists before a rehearsal: the groups that the user describes, and what has to be assumed around them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from cfn_rollout.rehearse import alarms
 from cfn_rollout.rehearse.releases import Publisher
 from cfn_rollout.rehearse.stand_ins import StandIns
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import group, versions
+from cfn_rollout.runtime.nodegroup.guard import refusals
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Invalid, Problems
-from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.cloudformation import made_up
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed
 from cfn_rollout.sandbox.cloudformation.types.eks import DEFAULT_VERSION
 from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
 from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.eks import Cluster
+from cfn_rollout.templates import native_group
 from cfn_rollout.templates.values import stringified
 
 _READ_ONLY = ("nodegroupArn", "createdAt", "modifiedAt", "status", "resources", "health")
@@ -150,6 +155,8 @@ class Surroundings:
             template = given.get("LaunchTemplate")
             if isinstance(template, dict):
                 self._assume_template({key.lower(): str(value) for key, value in template.items()}, {})
+        elif resource.type == NODEGROUP_GUARD and refusals.MARKER in plain_map(triggers := given.get("Triggers")):
+            self._prepare_preflight(resource, triggers)
         elif resource.type == NODEGROUP_UPDATE:
             try:
                 update = properties.parse(given)
@@ -158,9 +165,22 @@ class Surroundings:
             if isinstance(update, properties.Properties):
                 self._prepare_update(update)
 
+    def _prepare_preflight(self, guard: Deployed, triggers: Mapping[str, Any]) -> None:
+        """A first guard judges the link's versions, before the link itself is prepared."""
+        asked = {name: value for name, value in plain_map(triggers.get("Link")).items() if name in native_group.ROLLING}
+        written = guard.properties["Triggers"]
+        if made_up.is_within({name: written["Link"][name] for name in asked}):
+            del written[refusals.MARKER]
+            return
+        stacks = (stack for stack in self._box.stacks if guard.logical_id in stack.resources)
+        for native in filter(None, (stack.resources.get(guard.properties["NodegroupLogicalId"]) for stack in stacks)):
+            with suppress(Invalid):
+                update = properties.parse({"NodegroupName": native.physical_id, **asked})
+                if isinstance(update, properties.Properties) and native.physical_id in self._box.eks.group_names:
+                    self._assume_versions(update)
+
     def _prepare_update(self, update: properties.Properties) -> None:
-        template = {key: value for key, value in vars(update.template).items() if value} if update.template else {}
-        self._make_described(str(update.group), template)
+        self._make_described(str(update.group), _template_asked(update))
         if str(update.group) not in self._box.eks.group_names:
             self._box.assume(f"No stack or description has the node group {update.group}. Describe it with --existing.")
             return
@@ -173,6 +193,10 @@ class Surroundings:
             if place != (own := group.place_of(live["nodegroupArn"])):
                 self._box.assume(f"The stack is taken to be deployed in {place}, where {update.group} is.")
                 live["nodegroupArn"] = live["nodegroupArn"].replace(own, place)
+        self._assume_versions(update)
+
+    def _assume_versions(self, update: properties.Properties) -> None:
+        live, template = self._box.eks.group(str(update.group)).values, _template_asked(update)
         self._assume_cluster(
             update.group.cluster, update.minor or versions.minor_of_release(update.release, live["amiType"])
         )
@@ -237,3 +261,7 @@ class Surroundings:
             ):
                 templates.add_version(template_id, self._assumed_templates[template_id], f"version {version + 1}")
         return template_id
+
+
+def _template_asked(update: properties.Properties) -> dict[str, str]:
+    return {key: value for key, value in vars(update.template).items() if value} if update.template else {}

@@ -13,6 +13,7 @@ from cfn_rollout.runtime.protocol.resource import Resource
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION as JOB_DEFINITION_REVISION
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE as NODEGROUP_BASELINE
 from cfn_rollout.runtime.resource_types import NODEGROUP_GUARD as NODEGROUP_GUARD
+from cfn_rollout.runtime.resource_types import NODEGROUP_PREFLIGHT
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE as NODEGROUP_UPDATE
 
 # Each has a module `resource` with a DESCRIPTOR.
@@ -21,6 +22,7 @@ _PACKAGES = {
     NODEGROUP_UPDATE: "nodegroup.update",
     NODEGROUP_BASELINE: "nodegroup.baseline",
     NODEGROUP_GUARD: "nodegroup.guard",
+    NODEGROUP_PREFLIGHT: "nodegroup.preflight",
 }
 
 

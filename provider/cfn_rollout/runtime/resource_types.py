@@ -4,6 +4,7 @@ JOB_DEFINITION_REVISION = "Custom::JobDefinitionRevision"
 NODEGROUP_UPDATE = "Custom::NodegroupUpdate"
 NODEGROUP_BASELINE = "Custom::NodegroupBaseline"
 NODEGROUP_GUARD = "Custom::NodegroupGuard"
+NODEGROUP_PREFLIGHT = "Custom::NodegroupPreflight"
 
 ALARMS = ("AWS::CloudWatch::Alarm", "AWS::CloudWatch::CompositeAlarm", "AWS::CloudWatch::LogAlarm")
 CLUSTER = "AWS::EKS::Cluster"

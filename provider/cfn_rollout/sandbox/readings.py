@@ -14,9 +14,11 @@ class Readings:
     timeout_among_properties: bool = True
     new_id_counts_as_replacement: bool = False
     cluster_rollback_fails: bool = True
-    failed_resource_rolls_back: bool = False
+    failed_resource_rolls_back: bool = True
     rollback_moves_last_updated: bool = False
     stack_reads_lag_for: float = 0
+    stack_events_lag_for: float = 0
+    attributes_go_back: bool = True
     # Batch
     fresh_revision_hidden_for: float = 0
     native_delete_goes_by_name: bool = False
@@ -33,3 +35,6 @@ class Readings:
     own_values_replace_nodes: bool = True
     failed_roll_resets_asg: bool = False
     list_updates_needs_cluster_arn: bool = True
+
+    # CloudWatch
+    takes_log_alarm_type: bool = True

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cfn_rollout.runtime.intrinsics import plain_map, targets, walk
-from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.intrinsics import plain_map, reference, targets, walk
+from cfn_rollout.runtime.nodegroup.baseline import held_values, resets
 from cfn_rollout.templates.expressions import partial_text, symbolic
 
 CREATE_ONLY = held_values.CREATE_ONLY
@@ -28,6 +28,10 @@ def version_fields(group: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, .
         yield "LaunchTemplateVersion", ("LaunchTemplate", "Version"), template["Version"]
 
 
+def reads_from(value: object, baseline: str, name: str) -> bool:
+    return reference(value) == (baseline, name) or value == held_values.expression(baseline, name)
+
+
 def missing_from_reset(group: Mapping[str, Any], reset_on: object) -> list[str]:
     """ResetOn may have any form, so what counts is that a property's references and words are in it."""
     named, text = {name for name, _ in targets(reset_on)}, " ".join(_words(reset_on))
@@ -46,7 +50,7 @@ def only_restates(group: Mapping[str, Any], before: object, after: object) -> bo
     """Whether ResetOn was only reworded, or completed with what the group has already."""
     template = plain_map(group.get("LaunchTemplate"))
     has = [*map(group.get, CREATE_ONLY), template.get("Id"), template.get("Name")]
-    return held_values.is_restatement(symbolic(before), symbolic(after), symbolic(has))
+    return resets.is_restatement(symbolic(before), symbolic(after), symbolic(has))
 
 
 def _words(value: object) -> list[str]:

@@ -105,7 +105,15 @@ def _represent_text(dumper: _Dumper, value: str) -> yaml.ScalarNode:
     tag, is_quoted = (
         (value.tag, value.is_quoted) if isinstance(value, _Scalar) else (_TEXT, bool(_MAY_BE_MISREAD.fullmatch(value)))
     )
-    style = '"' if _LINE_BREAKS.search(value) else "|" if "\n" in value else '"' if is_quoted else None
+    style = (
+        '"'
+        if _LINE_BREAKS.search(value)
+        else "|"
+        if "\n" in value
+        else '"'
+        if is_quoted or value.startswith("%")
+        else None
+    )
     return dumper.represent_scalar(tag, getattr(value, "spelling", str(value)), style)
 
 

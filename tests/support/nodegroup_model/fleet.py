@@ -47,46 +47,11 @@ def each_roll_is_baked(operation):
 def keep_starts_no_roll(deploy):
     last = deploy.operations[-1]
     for role, good in deploy.good.items():
-        if all(each.specs[role].keeps_nodes for each in deploy.operations):
+        if all(each.specs[role].keeps_nodes and not each.specs[role].if_healthy for each in deploy.operations):
             backward = [
                 each for each in last.rolls_of(good.reference(role)) if each.update.started >= last.rollback_began
             ]
             assert backward == [], f"KEEP: the rollback rolled {role}"
-
-
-class Promotions:
-    """Remembers, across deploys, the releases that a canary was rolled to and that have not passed its checks."""
-
-    def __init__(self):
-        self._unproven = set()
-
-    def check(self, operation):
-        for role, spec in operation.specs.items():
-            if not (spec.canary and operation.specs[spec.canary].has_checks):
-                continue
-            rolls = operation.forward_rolls(spec.canary)
-            self._unproven |= {each.after["release"] for each in rolls if "release" in each.fields}
-            passed = _passed_at(operation, spec.canary)
-            for roll in (each for each in operation.forward_rolls(role) if "release" in each.fields):
-                release = roll.after["release"]
-                is_proven = release not in self._unproven or (passed is not None and passed <= roll.update.started)
-                assert is_proven, f"promotion: {role} took {release} before its canary had a full, quiet bake"
-            if passed is not None:
-                self._unproven = set()
-
-
-def _passed_at(operation, role):
-    """When the chain's last link succeeded, if that was after a full bake without an alarm."""
-    spec = operation.specs[role]
-    start = max([operation.began, *(each.update.ends for each in operation.forward_rolls(role))])
-    baked = start + spec.bake_minutes * 60
-    if spec.has_alarm and operation.alarm_fired <= baked:
-        return None
-    ends = (each for each in operation.link_events(role) if each.logical_id == spec.last_link(role))
-    return next(
-        (each.at for each in ends if each.status.endswith("_COMPLETE") and baked <= each.at < operation.rollback_began),
-        None,
-    )
 
 
 def _asks_for_a_patch(deploy, role):

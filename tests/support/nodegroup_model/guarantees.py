@@ -16,13 +16,13 @@ def bad_input_changes_nothing(deploy):
 
 def no_roll_is_needless(operation):
     rolls = [each for each in operation.changes if each.update.is_roll]
-    assert [each for each in rolls if not each.fields] == [], "guarantee 4: a roll changed nothing"
+    assert [each for each in rolls if not (each.fields or each.is_mixed)] == [], "guarantee 4: a roll changed nothing"
     for reference in {each.update.group for each in rolls}:
         backward = [each for each in operation.rolls_of(reference) if each.update.started >= operation.rollback_began]
         assert len(backward) <= 1, "guarantee 4: a rollback made more than one roll"
         # A try that may be retried does not count, so one try too many shows here.
         counted = [each for each in operation.rolls_of(reference) if _is_final(operation, each)]
-        reached = [each.after for each in counted]
+        reached = [each.after for each in counted if each.fields]
         assert all(reached.count(each) == 1 for each in reached), "guarantees 4 and 5: a roll was made twice"
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from support.nodegroup_model import fleet, guarantees
+from support.nodegroup_model.gates import Gates
 from support.nodegroup_model.record import Change, Deploy, Operation, observe
 from support.nodegroup_model.spec import ALARM, KEYS, QUICK, Trouble
 from support.templates import NODE_ROLE, RECOMMENDED, RELEASE, stack
@@ -20,7 +21,7 @@ class Operator:
         self.specs, self.good = specs, {}
         self.roll_seconds = dict.fromkeys(specs, QUICK) | (roll_seconds or {})
         self._deploy, self._changes, self.trouble = None, [], NO_TROUBLE
-        self._promotions = fleet.Promotions()
+        self._gates, self._born_on = Gates(), {}
         aws.cloudwatch.alarms[ALARM] = Alarm()
         self.publish(20300100)
         self._watch_eks()
@@ -46,9 +47,6 @@ class Operator:
 
     def deploy(self, trouble=NO_TROUBLE, *, disable_rollback=False):
         """Continues a rollback that fails. Returns the last status."""
-        if not self.good:
-            # A stack that is made anew cannot know what its predecessor left unbaked. The docs say so.
-            self._promotions = fleet.Promotions()
         self._deploy = self._deploy or Deploy(self.good, {role: self.live(role) for role in self.good})
         resources = {}
         for role, spec in self.specs.items():
@@ -62,7 +60,7 @@ class Operator:
         fleet.latest_patches_only_when_asked(self._deploy)
         fleet.alarms_stop_rolls(operation)
         fleet.each_roll_is_baked(operation)
-        self._promotions.check(operation)
+        self._gates.check(self._deploy, self._release_at)
         return self._conclude(operation)
 
     def roll_back(self, trouble=NO_TROUBLE):
@@ -73,8 +71,7 @@ class Operator:
         assert self.aws.delete().status == "DELETE_COMPLETE"
         outside = [spec.reference(role) for role, spec in self.specs.items() if not spec.is_native]
         assert self.aws.eks.group_names == outside
-        # A new stack has no events that could tell of the old one's failures.
-        self.good, self._deploy, self._promotions = {}, None, fleet.Promotions()
+        self.good, self._deploy = {}, None
 
     def roll_by_hand(self, role, **changes):
         """To a new key, minor or release."""
@@ -141,6 +138,15 @@ class Operator:
         numbers = range(spec.links if operation.succeeded else 1, spec.links + 1)
         return "".join(self.aws.attributes(replace(spec, links=each).last_link(role))["Warnings"] for each in numbers)
 
+    def _release_at(self, reference, moment):
+        born, release = [each for each in self._born_on[reference] if each[0] <= moment][-1]
+        rolls = [
+            each
+            for each in self.aws.eks.rolls
+            if each.group == reference and born <= each.ends <= moment and not each.error
+        ]
+        return rolls[-1].values["releaseVersion"] if rolls else release
+
     def _watch_eks(self):
         """Notes each update with the values that it started from, and gives each group its own pace."""
         eks = self.aws.eks
@@ -149,15 +155,25 @@ class Operator:
             def call(request):
                 role, count = request["nodegroupName"].partition("-")[0], len(eks.updates)
                 eks.roll_seconds = lambda _: self.roll_seconds[role]
+                reference = f"prod/{request['nodegroupName']}"
+                is_mixed = len({node.own_version for node in eks.nodes(reference)}) > 1
                 reply = start(request)
                 for update in eks.updates[count:]:
                     values = eks.group(update.group).values
                     before, after = (observe(self.aws, update.group, each) for each in (values, values | update.values))
-                    self._changes.append(Change(update, before, after))
+                    self._changes.append(Change(update, before, after, is_mixed))
                 return reply
 
             return call
 
+        def create(request, start=eks.create_nodegroup):
+            group = start(request)["nodegroup"]
+            self._born_on.setdefault(f"prod/{group['nodegroupName']}", []).append(
+                (group["createdAt"], group["releaseVersion"])
+            )
+            return {"nodegroup": group}
+
+        eks.create_nodegroup = create
         eks.update_nodegroup_version = watched(eks.update_nodegroup_version)
         eks.update_nodegroup_config = watched(eks.update_nodegroup_config)
 

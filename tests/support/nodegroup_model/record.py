@@ -12,6 +12,8 @@ class Change:
     update: object
     before: dict
     after: dict
+    # Whether a failed roll had left nodes on other values than the group's.
+    is_mixed: bool = False
 
     @property
     def fields(self):

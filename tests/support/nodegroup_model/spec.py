@@ -40,6 +40,8 @@ class Spec:
     bake_minutes: int = 0
     drain_retries: int = 0
     keeps_nodes: bool = False
+    # With `keeps_nodes`: only those of a healthy group.
+    if_healthy: bool = False
 
     @property
     def wants_latest(self):
@@ -54,6 +56,11 @@ class Spec:
         release = self.patch and f"{self.minor}.9-{self.patch}"
         minor, release = (None, None) if self.canary else (self.minor, release)
         return {"key": self.key, "minor": minor, "release": release, "tier": self.tier}
+
+    @property
+    def versions(self):
+        """What makes a deploy ask for versions, when it changes."""
+        return self.key, self.minor, self.patch, self.wants_latest, self.triggers, self.replacement, self.renaming
 
     def name(self, role):
         return f"{role}-{self.replacement}-{self.renaming}"
@@ -89,7 +96,7 @@ class Spec:
             "Alarms": self.has_alarm and [ALARM],
             "BakeMinutes": self.bake_minutes,
             "DrainRetries": self.drain_retries,
-            "OnRollback": self.keeps_nodes and "KEEP",
+            "OnRollback": self.keeps_nodes and ("KEEP_IF_HEALTHY" if self.if_healthy else "KEEP"),
             "Typo": has_typo and "1",
         }
         template["Resources"]["Roll"]["Properties"] |= {name: value for name, value in optional.items() if value}

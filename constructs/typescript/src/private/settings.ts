@@ -28,7 +28,7 @@ export function linkProperties(chain: IConstruct, options: RollOptions): Fields 
     refuse(chain, `version is '${options.version}', which is not a Kubernetes version. Write it like '1.33'.`);
   }
   if (options.onRollback === OnRollback.DEREGISTER) {
-    refuse(chain, 'onRollback is DEREGISTER, which is for job definitions. Give RESTORE or KEEP.');
+    refuse(chain, 'onRollback is DEREGISTER, which is for job definitions. Give RESTORE, KEEP or KEEP_IF_HEALTHY.');
   }
   requireWhole(chain, 'drainRetries', options.drainRetries, 0, 10);
   return {

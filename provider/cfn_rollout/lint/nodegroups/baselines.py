@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from cfn_rollout.lint.difference import Difference
+from cfn_rollout.lint.nodegroups import gates
 from cfn_rollout.lint.nodegroups.changes import changes_launch_template
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map, targets
-from cfn_rollout.runtime.problems import did_you_mean
+from cfn_rollout.runtime.problems import Path, did_you_mean
 from cfn_rollout.runtime.resource_types import (
     NODEGROUP,
     NODEGROUP_BASELINE,
@@ -83,17 +84,34 @@ def removed_baselines(deploy: Difference) -> Iterator[Finding]:
             and deploy.changed(before, after) - (set(native_group.ROLLING) if after.type == new.type else set())
         ]
         if others and not any(
-            deploy.after.target(value, NODEGROUP_BASELINE) for *_, value in native_group.version_fields(new.properties)
+            deploy.after.used_in(value, NODEGROUP_BASELINE) for *_, value in native_group.version_fields(new.properties)
         ):
             message = (
                 f"The baseline of {new.id} goes while {', '.join(others[:5])} changes too. A rollback would take the "
-                "nodes to the baseline's stale values. Remove it in a deploy of its own, with rollback disabled."
+                "nodes to the baseline's stale values. Remove it in a deploy of its own."
             )
             yield ("Resources", new.id), message
 
 
-@rule("E9146", "A group with a baseline keeps its version fields")
-def changed_baseline_fields(deploy: Difference) -> Iterator[Finding]:
+@rule("E9146", "A gated group keeps its version fields")
+def changed_fields_behind_gate(deploy: Difference) -> Iterator[Finding]:
+    for group, place, change, fix in _changed_fields(deploy):
+        if _is_gated(deploy, group):
+            yield place, f"{change}, which is refused: the native roll would pass its gate by. {fix}"
+
+
+@rule("W9146", "A group that has rolled keeps its version fields")
+def changed_held_fields(deploy: Difference) -> Iterator[Finding]:
+    for group, place, change, fix in _changed_fields(deploy):
+        old = deploy.before.resources[group.id]
+        is_rolled_by_link = any(
+            link.get("LaunchTemplate") and link.nested("LaunchTemplate/Version") for link in _links(deploy.before, old)
+        )
+        if not _is_gated(deploy, group) and (is_rolled_by_link or any(native_group.version_fields(old.properties))):
+            yield place, f"{change}, which is refused if the group has rolled since it was adopted or replaced. {fix}"
+
+
+def _changed_fields(deploy: Difference) -> Iterator[tuple[Resource, Path, str, str]]:
     for old, new in deploy.staying_groups():
         before, after = deploy.before.baseline_of(old), deploy.after.baseline_of(new)
         if not (before and after and before.id == after.id) or "ResetOn" in deploy.changed(before, after):
@@ -105,9 +123,16 @@ def changed_baseline_fields(deploy: Difference) -> Iterator[Finding]:
                 verb, fix = "loses", "Keep it as it is deployed"
             else:
                 continue
-            where = _where_to_set(deploy.after, after, place)
-            message = f"{new.id} {verb} {'.'.join(place)}, which its baseline refuses. {fix} {where}."
-            yield new.at(*place) if after.id in deploy.after.origins else after.at(name), message
+            at = new.at(*place) if after.id in deploy.after.origins else after.at(name)
+            yield new, at, f"{new.id} {verb} {'.'.join(place)}", f"{fix} {_where_to_set(deploy.after, after, place)}."
+
+
+def _links(model: Model, group: Resource) -> list[Resource]:
+    return [each for each in model.of_type(NODEGROUP_UPDATE) if model.members.group_of(each.id) == group.id]
+
+
+def _is_gated(deploy: Difference, group: Resource) -> bool:
+    return any(gates.is_gated(link) for model in (deploy.before, deploy.after) for link in _links(model, group))
 
 
 @rule("W9156", "A new baseline holds only fields that the group has")
@@ -120,7 +145,7 @@ def fields_gained_with_baseline(deploy: Difference) -> Iterator[Finding]:
         for name, place, value in native_group.version_fields(new.properties):
             # A launch template that is new, or that only a deploy can tell, is another matter.
             is_known = len(place) == 1 or plain_map(old.get("LaunchTemplate"))
-            if name not in had and is_known and deploy.after.target(value, NODEGROUP_BASELINE):
+            if name not in had and is_known and deploy.after.used_in(value, NODEGROUP_BASELINE):
                 message = (
                     f"{new.id} is deployed without {'.'.join(place)}. Adding it makes the native resource send a "
                     "version update of its own, which can roll the nodes and is refused beside any other change. "

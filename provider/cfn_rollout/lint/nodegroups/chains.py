@@ -151,7 +151,7 @@ def shared_fields(model: Model) -> Iterator[Finding]:
                     f"{name} is set here and on {group.id}, and each would undo the other. Keep it on {group.id}.",
                 )
         fields = list(native_group.version_fields(group.properties))
-        has_baseline = any(model.target(value, NODEGROUP_BASELINE) for *_, value in fields)
+        has_baseline = any(model.used_in(value, NODEGROUP_BASELINE) for *_, value in fields)
         for name, place, value in fields:
             is_pinned = model.used_in(value, NODEGROUP_BASELINE)
             if is_set(value) and not is_pinned and (has_baseline or is_set(update.get(place[0]))):

@@ -5,7 +5,7 @@ from typing import Any
 
 from cfn_rollout.lint import names
 from cfn_rollout.lint.difference import Difference, same
-from cfn_rollout.lint.nodegroups import limits
+from cfn_rollout.lint.nodegroups import gates, limits
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import versions
@@ -154,3 +154,17 @@ def upgrades_beside_rolls(deploy: Difference) -> Iterator[Finding]:
                 "its own."
             )
             yield new.at(rolling[0]), message
+
+
+@rule("W9157", "A new follower is born on its canary's release")
+def followers_born_ahead(deploy: Difference) -> Iterator[Finding]:
+    replaced = [new for old, new in deploy.kept(NODEGROUP) if deploy.causes_of_replacement(old, new)]
+    for link in deploy.after.of_type(NODEGROUP_UPDATE):
+        group = deploy.after.group_of(link)
+        is_follower = deploy.after.used_in(link.get("ReleaseVersion"), NODEGROUP_UPDATE)
+        if is_follower and group in (*deploy.added(), *replaced) and group and group.get("ReleaseVersion") is None:
+            message = (
+                f"{group.id} is born on the newest release, which its canary may not have passed. It is then rolled "
+                f"down, and the deploy fails if EKS refuses that. {gates.PIN_AT_BIRTH}"
+            )
+            yield link.at("ReleaseVersion"), message

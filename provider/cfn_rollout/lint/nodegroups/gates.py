@@ -7,9 +7,10 @@ from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import alarms, versions
 from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import ALARMS, NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform.settings import KEY
-from cfn_rollout.templates.expressions import literal, whole_number
+from cfn_rollout.templates.expressions import is_set, literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 
@@ -36,6 +37,13 @@ def long_bakes(model: Model) -> Iterator[Finding]:
             continue
         if cause := timing.bake_overrun(minutes, model.members.timeouts_from(first.id)):
             yield first.at("BakeMinutes"), f"{cause} Add links after {chain[-1].id}, or shorten the bake."
+
+
+def is_gated(link: Resource) -> bool:
+    """Whatever the conditions and the parameters are."""
+    listed = link.get("Alarms")
+    is_named = isinstance(listed, list) and any(is_set(each) and each != "" for each in listed)
+    return is_named or properties.is_gated({name: literal(link.get(name)) for name in ("BakeMinutes", "OnRollback")})
 
 
 def awaits_transform(resource: Resource) -> bool:
@@ -69,3 +77,6 @@ def late_alarms(model: Model) -> Iterator[Finding]:
                     f"rolls will find it missing. Remove that dependency, and write !Ref {alarm.id} here."
                 )
                 yield link.at("Alarms"), message
+
+
+PIN_AT_BIRTH = "To have it born on the canary's release, move ReleaseVersion into the group's own Properties."

@@ -62,12 +62,12 @@ def dropped_overrides(deploy: tuple[Expanded, Expanded]) -> Iterator[Finding]:
         settings = before.written.resources[owner].body["Metadata"][KEY]
         for place in native_group.VERSION_FIELDS.values():
             override, own = _at(settings, place), _at(resource.properties, place)
-            if None in (override, own) or same(override, own) or after.model.target(own, NODEGROUP_BASELINE):
+            if None in (override, own) or same(override, own) or after.model.used_in(own, NODEGROUP_BASELINE):
                 continue
             message = (
                 f"{owner} loses its Metadata.{KEY}, where {'.'.join(place)} was {_shown(override)}, and its own is "
-                f"{_shown(own)}. The nodes would be rolled to that. First deploy the value that they run in both "
-                "places, then remove the key."
+                f"{_shown(own)}. The nodes would be rolled to that. First deploy the value that they run "
+                f"in Metadata.{KEY}. Then remove the key, and give that value among the Properties."
             )
             yield resource.at(*place), message
 

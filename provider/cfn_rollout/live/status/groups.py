@@ -7,7 +7,7 @@ from typing import Any
 from cfn_rollout.live.status.operation import Activity, Event, at
 from cfn_rollout.live.status.provider_log import progress_in
 from cfn_rollout.runtime.chain import timing
-from cfn_rollout.runtime.nodegroup.group import Group
+from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.nodes import NodeCount
 from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
 from cfn_rollout.runtime.nodegroup.update.steps import Kind, Step
@@ -59,6 +59,20 @@ def status(seen: Sighting, now: float) -> GroupStatus:
     if working and seen.timeouts and "ROLLBACK" not in seen.stack_status:
         found.seconds_to_timeout = max(round(timing.working_seconds(seen.timeouts) - (now - at(working))), 0)
     return found
+
+
+def unreported_failures(name: GroupName, seen: Sighting) -> list[str]:
+    """A rollback's roll can outlast its link, and then no stack event tells how it ended."""
+    last = next((update for update in reversed(seen.updates) if not update.is_config), None)
+    reasons = (event.get("ResourceStatusReason", "") for event in seen.activity.events)
+    if (
+        last is None
+        or not last.failed
+        or "ROLLBACK" not in seen.stack_status
+        or any(last.id in each for each in reasons)
+    ):
+        return []
+    return [f"{name}: its last roll failed, so its nodes may be on mixed versions (update {last.id}). {last.errors}."]
 
 
 def _step(seen: Sighting, working: Event | None, running: Update | None, line: ProgressLine) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cfn_rollout.live.stack import StackResource, properties_in
+from cfn_rollout.live.stack import LiveStack, StackResource, properties_in
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.update import properties
@@ -89,8 +89,9 @@ def _is_cause(event: Event) -> bool:
     return is_failure and bool(reason) and not is_cancellation(reason) and reason != "Initiated by parent stack"
 
 
-def next_steps(stack: str, status: str, busy: Sequence[GroupName], failed: Sequence[str]) -> list[str]:
-    """`stack` is the root's name, `busy` the groups that EKS is updating, and `failed` the resources left failed."""
+def next_steps(found: LiveStack, busy: Sequence[GroupName], failed: Sequence[str]) -> list[str]:
+    """`busy` are the groups that EKS is updating, and `failed` the resources left failed."""
+    stack, status = found.root or found.name, found.status
     named = f"--stack-name {shlex.quote(stack)}"
     if status == "UPDATE_ROLLBACK_FAILED":
         resume = f"aws cloudformation continue-update-rollback {named}"
@@ -101,10 +102,14 @@ def next_steps(stack: str, status: str, busy: Sequence[GroupName], failed: Seque
         skip = [f"Or leave what failed as it is: {resume} --resources-to-skip {' '.join(failed)}"] if failed else []
         return [*waits, f"{'Then' if busy else 'Fix the cause, then'} run: {resume}", *skip]
     if status in ("UPDATE_FAILED", "CREATE_FAILED"):
-        return [
-            "Fix the cause and deploy again, which makes one new try.",
-            f"Or undo it: aws cloudformation rollback-stack {named}",
-        ]
+        undo = f"aws cloudformation rollback-stack {named}"
+        if found.is_express:
+            undo = (
+                "deploy the last good template"
+                if status == "UPDATE_FAILED"
+                else f"aws cloudformation delete-stack {named}"
+            )
+        return ["Fix the cause and deploy again, which makes one new try.", f"Or undo it: {undo}"]
     if status in ("ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "DELETE_FAILED"):
         return [f"Fix the cause, then run: aws cloudformation delete-stack {named}"]
     if status == "UPDATE_ROLLBACK_COMPLETE":

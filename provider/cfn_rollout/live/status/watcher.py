@@ -73,7 +73,9 @@ class Watcher:
         lines = self._log.newest_lines(_tokens(events), began)
         activities, self._busy = operation.by_group(resources, events), []
         for name, activity in sorted(activities.items(), key=lambda item: str(item[0])):
-            found.nodegroups[str(name)] = groups.status(self._sight(stack, name, activity, lines, began), now)
+            seen = self._sight(stack, name, activity, lines, began)
+            found.nodegroups[str(name)] = groups.status(seen, now)
+            found.causes += groups.unreported_failures(name, seen)
         grouped = {name for activity in activities.values() for name in activity.latest}
         notes = {name: line for name, line in lines.items() if name not in grouped and line.get("status") == "SUCCESS"}
         found.warnings = [f"{name}: {line['reason']}" for name, line in notes.items() if line.get("reason")]
@@ -86,7 +88,7 @@ class Watcher:
             found.nodegroups |= inner.nodegroups
             found.causes += [f"{inner.stack}: {cause}" for cause in inner.causes]
             found.warnings += inner.warnings
-        found.next_steps = operation.next_steps(stack.root or stack.name, stack.status, self._busy, self._failed)
+        found.next_steps = operation.next_steps(stack, self._busy, self._failed)
         found.not_checked = [f"{action} could not be called." for action in self._account.unread]
         return found
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function, targets, walk
+from cfn_rollout.runtime.nodegroup.guard import refusals
+from cfn_rollout.runtime.resource_types import CLUSTERS, STACK
 
 MOST_RESOURCES = 500
 # CloudFormation does not resolve these for a custom resource.
@@ -27,6 +29,15 @@ def too_few(count: int, wanted: int) -> str:
 
 def link_triggers(snapshot: object, own: object) -> dict[str, object]:
     return {"Before": snapshot} if own is None else {"Before": snapshot, "Value": own}
+
+
+def preflight_marker(types: Iterable[object], *, names_resource: bool) -> dict[str, str]:
+    """Lets a first guard refuse what the link would. It may judge the control plane only if it comes after that.
+
+    `types` are those of the stack's resources, and `names_resource` is whether the group's ClusterName refers to one.
+    """
+    is_after_cluster = names_resource or not any(kind in (*CLUSTERS, STACK) for kind in types)
+    return {refusals.MARKER: refusals.ALL if is_after_cluster else refusals.GROUP_ONLY}
 
 
 def names_in(value: object) -> set[str]:

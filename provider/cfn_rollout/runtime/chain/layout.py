@@ -44,6 +44,10 @@ def baseline_of_transform(owner: str) -> str:
     return f"{owner}RolloutBaseline"
 
 
+def preflight_of_transform(cluster: str) -> str:
+    return f"{cluster}RolloutPreflight"
+
+
 def of_construct(seconds: int) -> Layout:
     """Construct ids, in Python. Up to an hour, the first link is the only one."""
     timeouts = _timeouts(seconds, SHORTEST_CONSTRUCT_LINK)

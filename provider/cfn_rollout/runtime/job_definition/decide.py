@@ -14,7 +14,7 @@ from cfn_rollout.runtime.job_definition.ownership import (
     State,
 )
 from cfn_rollout.runtime.protocol.event import Event
-from cfn_rollout.runtime.protocol.history import Attempt, began_since
+from cfn_rollout.runtime.protocol.history import Attempt
 from cfn_rollout.runtime.protocol.phase import Operation
 
 
@@ -45,9 +45,9 @@ class RevisionSnapshot:
         owner = Owner.of(event.stack_id, event.logical_id)
         managed = filter(None, map(ownership.read, revisions))
         ids = {revision.origin.operation for revision in managed if revision.origin.owner.stack == owner.stack}
-        of_deploy = frozenset(each for each in ids if attempts and began_since(each, attempts[-1].began))
+        of_deploy = frozenset(each for each in ids if attempts and attempts[-1].began_by(each))
         # A rollback may have another id than the attempt that it undoes. The tags bear the attempt's.
-        of_attempt = [each for each in of_deploy if began_since(each, attempts[0].began)]
+        of_attempt = [each for each in of_deploy if attempts[0].began_by(each)]
         operation_id = min(of_attempt, key=int) if of_attempt and operation.is_rollback else operation.id
         shown = [each for attempt in attempts for each in attempt.of_resource(event.logical_id)]
         reported = frozenset(each.physical_id for each in shown if each.status == "UPDATE_COMPLETE")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from cfn_rollout.runtime.records import digest
+from cfn_rollout.runtime.tags import FORMAT, read_fields
 
-FORMAT = "1"
 TAG_PREFIX = "cfn-rollout:"
 ORIGIN_TAG = TAG_PREFIX + "origin"
 STATE_TAG = TAG_PREFIX + "state"
@@ -127,7 +127,7 @@ def base_of(physical_id: str | None) -> str:
 def read(revision: Revision) -> ManagedRevision | None:
     """None for anyone else's revision, and for tags that were damaged or written by a newer format."""
     try:
-        origin, state = _fields(revision.tags[ORIGIN_TAG]), _fields(revision.tags[STATE_TAG])
+        origin, state = read_fields(revision.tags[ORIGIN_TAG]), read_fields(revision.tags[STATE_TAG])
         since, last, days = (None if state[key] == _NONE else int(state[key]) for key in ("since", "last", "days"))
         owner = Owner(origin["stack"], origin["resource"])
         made = origin["input"], origin["base"], origin["op"], int(origin["rev"]), origin["nonce"]
@@ -140,13 +140,6 @@ def read(revision: Revision) -> ManagedRevision | None:
         )
     except (KeyError, ValueError):
         return None
-
-
-def _fields(value: str) -> dict[str, str]:
-    fields = dict(word.split("=", 1) for word in value.split())
-    if fields["v"] != FORMAT:
-        raise ValueError(value)
-    return fields
 
 
 def owned_by(stack: str, revisions: Iterable[Revision], operation: str | None = None) -> list[ManagedRevision]:
@@ -177,7 +170,7 @@ def keys_tag(tags: Iterable[str]) -> dict[str, str]:
 
 def keys_we_set(revision: Revision) -> list[str]:
     try:
-        joined = _fields(revision.tags[KEYS_TAG])["set"]
+        joined = read_fields(revision.tags[KEYS_TAG])["set"]
     except (KeyError, ValueError):
         return []
     prints = {joined[start : start + _FINGERPRINT] for start in range(0, len(joined), _FINGERPRINT)}

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from botocore.exceptions import ClientError
+
+from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.problems import Problems
 
 _ARN = re.compile(r"arn:[^:]+:cloudwatch:([^:]*:[^:]*):alarm:(.+)", re.DOTALL)
@@ -63,11 +66,20 @@ class CloudWatch:
         self._client = client
 
     def states(self, names: Sequence[str]) -> list[AlarmState]:
+        try:
+            return self._states(names, _TYPES)
+        except ClientError as error:
+            if aws.is_transient(error) or aws.is_denied(error):
+                raise
+            # A region without log alarms may refuse that type.
+            return self._states(names, [kind for kind in _TYPES if kind != "LogAlarm"])
+
+    def _states(self, names: Sequence[str], kinds: Sequence[str]) -> list[AlarmState]:
         found: dict[str, AlarmState] = {}
         onward: dict[str, str] = {}
         while True:
-            page = self._client.describe_alarms(AlarmNames=names, AlarmTypes=_TYPES, MaxRecords=MOST_ALARMS, **onward)
-            for alarm in (each for kind in _TYPES for each in page.get(f"{kind}s", [])):
+            page = self._client.describe_alarms(AlarmNames=names, AlarmTypes=kinds, MaxRecords=MOST_ALARMS, **onward)
+            for alarm in (each for kind in kinds for each in page.get(f"{kind}s", [])):
                 name = alarm["AlarmName"]
                 found[name] = AlarmState(name, alarm.get("StateValue", ""), alarm.get("StateReason", ""))
             if not page.get("NextToken"):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class Eks:
     READS = ("DescribeCluster", "DescribeNodegroup", "DescribeUpdate", "ListUpdates")
-    WRITES = ("UpdateNodegroupConfig", "UpdateNodegroupVersion")
+    WRITES = ("TagResource", "UpdateNodegroupConfig", "UpdateNodegroupVersion")
 
     def __init__(self, client: "EKSClient") -> None:
         self._client = client
@@ -42,6 +42,9 @@ class Eks:
         call = self._client.update_nodegroup_config if is_config else self._client.update_nodegroup_version
         reply = call(clusterName=name.cluster, nodegroupName=name.name, clientRequestToken=token, **request)
         return Update.read(reply["update"])
+
+    def tag(self, group: Group, tags: Mapping[str, str]) -> None:
+        self._client.tag_resource(resourceArn=group.arn, tags=tags)
 
     def _find(self, operation: str, **arguments: str) -> Mapping[str, Any] | None:
         try:

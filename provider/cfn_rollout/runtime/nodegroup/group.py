@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cfn_rollout.runtime.problems import Problems
@@ -123,13 +123,30 @@ class Group:
         return self.status in ("DELETING", "DELETE_FAILED", "CREATE_FAILED")
 
     @property
+    def arn(self) -> str:
+        return str(self.described.get("nodegroupArn", ""))
+
+    @property
     def place(self) -> str | None:
-        return place_of(self.described.get("nodegroupArn", ""))
+        return place_of(self.arn)
+
+    @property
+    def tags(self) -> Mapping[str, str]:
+        return dict(self.described.get("tags", {}))
+
+    @property
+    def created(self) -> float:
+        return float(self.described["createdAt"].timestamp()) if "createdAt" in self.described else 0
 
     @property
     def health(self) -> str:
         issues = self.described.get("health", {}).get("issues", [])
         return "; ".join(f"{issue.get('code')}: {issue.get('message')}" for issue in issues)
+
+    def running(self, values: Mapping[str, str]) -> "Group":
+        """As it would be with these version fields."""
+        minor, release, template_version = ({**self.attributes, **values}[name] for name in LIVE_ATTRIBUTES)
+        return replace(self, minor=minor, release=release, template_version=template_version or None)
 
     @property
     def attributes(self) -> dict[str, str]:

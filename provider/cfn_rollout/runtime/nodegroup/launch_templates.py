@@ -27,6 +27,8 @@ class TemplateVersion:
 class LaunchTemplates:
     """Lives for one invocation, and asks for each version once."""
 
+    OPERATIONS = ("DescribeLaunchTemplateVersions",)
+
     def __init__(self, client: "EC2Client") -> None:
         self._client = client
         self._known: dict[tuple[str, str], TemplateVersion | None] = {}

@@ -52,6 +52,9 @@ class UpdateScanner:
     def save(self, state: S) -> S:
         return replace(state, past_updates=tuple(sorted(self._past)), scan=self._scan)
 
+    def forget(self, update_id: str) -> None:
+        self._seen.pop(update_id, None)
+
     def history(self, since: float) -> UpdateHistory:
         start, pause_at = self._scan, time.time() + _SECONDS_AT_A_TIME
         try:

@@ -12,9 +12,11 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup import alarms
 from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
 from cfn_rollout.runtime.problems import Problems
+from cfn_rollout.runtime.records import digest
 
 # As long as the native resource waits.
 MOST_HOURS = 36
+GATE_SETTINGS = ("Alarms", "BakeMinutes", "OnRollback")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class RollSettings:
     alarms: tuple[tuple[str, str | None], ...] = _declared("Alarms", _TEXTS, (), read=alarms.read_references)
     bake_minutes: int = _count("BakeMinutes", MOST_HOURS * 60, argument="bake")
     drain_retries: int = _count("DrainRetries", 10)
-    on_rollback: str = _choice("OnRollback", "RESTORE", "KEEP")
+    on_rollback: str = _choice("OnRollback", "RESTORE", "KEEP", "KEEP_IF_HEALTHY")
 
     @classmethod
     def read(cls, given: Mapping[str, Any], problems: Problems) -> "RollSettings":
@@ -73,6 +75,16 @@ class RollSettings:
         present = {name: each for name, each in SETTINGS.items() if each.member in given}
         values: dict[str, Any] = {name: each.read(given[each.member], problems) for name, each in present.items()}
         return cls(**values)
+
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.alarms or self.bake_minutes)
+
+    @property
+    def gate(self) -> str:
+        """A digest of what a roll has to pass. Empty for a chain that is not gated."""
+        is_gated = self.has_checks or self.on_rollback == "KEEP_IF_HEALTHY"
+        return digest([[name for name, _ in self.alarms], self.bake_minutes], 8) if is_gated else ""
 
 
 # By field.

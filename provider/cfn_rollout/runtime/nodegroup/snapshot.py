@@ -1,15 +1,18 @@
-"""A group's version fields as a guard found them. The value travels in the first link's Triggers. Pure."""
+"""A group as a guard found them. The value travels in the first link's Triggers. Pure."""
 
 import base64
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from cfn_rollout.runtime import records
 from cfn_rollout.runtime.nodegroup.group import GroupName
 
 _FAMILY = "snapshot/"
 _FORMAT = _FAMILY + "v1/"
+# Of an answer's 4096 bytes, the rest is for the ids.
+_LARGEST = 3200
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,21 @@ class Snapshot:
     group: GroupName | None = None
     # Version, ReleaseVersion and LaunchTemplateVersion. Empty without a group, and in a rollback.
     values: dict[str, str] = field(default_factory=dict)
+    # If `values` are those that a roll was heading for: its id, and the values that stay if it fails.
+    running_roll: str = ""
+    before_roll: dict[str, str] = field(default_factory=dict)
+    # Labels, taints, sizes and the other sections, as DescribeNodegroup has them. One that had no room is absent.
+    config: dict[str, Any] = field(default_factory=dict)
 
     def encode(self) -> str:
+        """The longest sections give way until it fits into an answer."""
+        text = self._encoded()
+        if len(text) <= _LARGEST or not self.config:
+            return text
+        longest = max(self.config, key=lambda name: len(records.compact(self.config[name])))
+        return replace(self, config={name: each for name, each in self.config.items() if name != longest}).encode()
+
+    def _encoded(self) -> str:
         return _FORMAT + base64.urlsafe_b64encode(records.compact(records.dump(self)).encode()).decode()
 
     @classmethod

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from cfn_rollout.runtime.nodegroup.group import Group
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES
 from cfn_rollout.runtime.shapes import template_name
 
 _WORD = re.compile(r"[\w./-]+")
@@ -54,14 +54,10 @@ class Update:
     def failed(self) -> bool:
         return not (self.is_running or self.succeeded)
 
-    def outcome_for(self, live: Group) -> Group:
-        """The group as this update will leave it, if it succeeds."""
-        return replace(
-            live,
-            minor=self.params.get("Version", live.minor),
-            release=self.params.get("ReleaseVersion", live.release),
-            template_version=self.params.get("LaunchTemplateVersion", live.template_version),
-        )
+    @property
+    def target(self) -> dict[str, str]:
+        """The version fields that a roll is heading for."""
+        return {name: self.params[name] for name in LIVE_ATTRIBUTES if name in self.params}
 
     def sets(self, key: str, value: object) -> bool | None:
         """Whether it gives a config entry, such as "labels team", this value. None if it has no param for that.

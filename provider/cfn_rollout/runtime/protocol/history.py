@@ -1,11 +1,14 @@
 """What a stack's events tell of its deploys. Pure. Events come newest first, and no more are read than are needed."""
 
+import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 # A response URL's date is in whole seconds, and comes from another clock than the stack's.
 CLOCK_SLACK = 2
+# How far a search through earlier deploys goes.
+MOST_EVENTS = 3000
 
 STARTS = ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS", "IMPORT_IN_PROGRESS", "DELETE_IN_PROGRESS")
 SUCCESSES = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE", "DELETE_COMPLETE")
@@ -46,10 +49,18 @@ class Attempt:
 
     # Newest first. The last is the operation's start.
     events: Sequence[StackEvent]
+    # When the operation before it ended.
+    after: float = 0
 
     @property
     def began(self) -> float:
         return self.events[-1].at
+
+    def began_by(self, operation_id: str) -> bool:
+        """Whether the operation is this one or a later one. Its id is the stack's LastUpdatedTime, in milliseconds."""
+        moment = int(operation_id) / 1000 if operation_id.isdecimal() else 0
+        # The slack must not reach back into an operation that ended just before.
+        return moment + CLOCK_SLACK >= self.began and (moment > self.after or moment >= self.began)
 
     def of_resource(self, logical_id: str) -> list[StackEvent]:
         """Oldest first."""
@@ -58,12 +69,14 @@ class Attempt:
 
 def attempts(events: Iterable[StackEvent]) -> Iterator[Attempt]:
     """Newest first."""
-    gathered = []
+    gathered: list[StackEvent] = []
     for event in events:
-        gathered.append(event)
-        if event.is_stack(STARTS):
-            yield Attempt(gathered)
+        if gathered and gathered[-1].is_stack(STARTS):
+            yield Attempt(gathered, event.at)
             gathered = []
+        gathered.append(event)
+    if gathered and gathered[-1].is_stack(STARTS):
+        yield Attempt(gathered)
 
 
 def current_deploy(events: Iterable[StackEvent]) -> list[Attempt]:
@@ -73,16 +86,29 @@ def current_deploy(events: Iterable[StackEvent]) -> list[Attempt]:
     gathered: list[StackEvent] = []
     for event in events:
         if event.is_stack(COMPLETED):
-            return list(attempts(gathered))
+            return list(attempts([*gathered, event]))
         gathered.append(event)
         if event.is_stack(["CREATE_IN_PROGRESS"]):
             return list(attempts(gathered))
     return []
 
 
-def began_since(operation_id: str, moment: float) -> bool:
-    """An operation's id is the stack's LastUpdatedTime, in milliseconds."""
-    return operation_id.isdecimal() and int(operation_id) / 1000 + CLOCK_SLACK >= moment
+def earlier_deploys(events: Iterable[StackEvent]) -> Iterator[list[StackEvent]]:
+    """The events of each deploy that has completed. Of each, the first is its end and the last its start."""
+    gathered: list[StackEvent] = []
+    for event in itertools.dropwhile(lambda each: not each.is_stack(COMPLETED), events):
+        if gathered and event.is_stack(COMPLETED):
+            yield gathered
+            gathered = []
+        gathered.append(event)
+    if gathered:
+        yield gathered
+
+
+def last_properties(events: Iterable[StackEvent], physical_id: str) -> Mapping[str, object] | None:
+    """Those with which a resource last completed."""
+    own = (each for each in itertools.islice(events, MOST_EVENTS) if each.physical_id == physical_id)
+    return next((each.properties for each in own if each.status.endswith("_COMPLETE")), None)
 
 
 def rollback_began(events: Iterable[StackEvent]) -> float | None:
@@ -123,6 +149,15 @@ def shows_later_state(events: Sequence[StackEvent], status: str, began: float) -
         return bool(own)
     is_its_start = own[0].status in STARTS and own[0].at <= began + CLOCK_SLACK
     return own[0].status != status and not is_its_start
+
+
+def shows_earlier_state(events: Sequence[StackEvent], status: str, began: float) -> bool:
+    """Whether the events have yet to reach the status that DescribeStacks shows."""
+    return bool(events) and not any(each.is_stack([status]) and each.at + CLOCK_SLACK >= began for each in events)
+
+
+def shows_request(events: Iterable[StackEvent], logical_id: str, signed: float) -> bool:
+    return any(each.logical_id == logical_id and each.at >= signed for each in events)
 
 
 def ended_since(events: Iterable[StackEvent], moment: float | None) -> bool:

@@ -1,5 +1,6 @@
 """The calls that we make to CloudFormation, to learn which operation sent a request and whether it still runs."""
 
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from types_boto3_cloudformation.type_defs import StackTypeDef
 
 _MOST_EVENT_PAGES = 100
+_LONGEST_EVENT_LAG = 10
 
 
 class _Events:
@@ -115,7 +117,7 @@ class StackWatch:
         if seen.operation.id != self.operation().id:
             # LastUpdatedTime may have moved with the rollback.
             latest = next(history.attempts(self.events()), None)
-            if latest is None or not history.began_since(self.operation().id, latest.began):
+            if latest is None or not latest.began_by(self.operation().id):
                 return False
         return (history.rollback_began(self.events(seen.leader)) or 0) <= moment + CLOCK_SLACK
 
@@ -173,6 +175,8 @@ class StackWatch:
             raise
         if self._is_behind(stack_id, stack):
             raise NotShownYet(stack["StackStatus"])
+        if self._events_lag(stack_id, stack):
+            raise NotShownYet(f"{stack['StackStatus']}, but its events do not")
         return stack
 
     def _is_behind(self, stack_id: str, stack: "StackTypeDef") -> bool:
@@ -184,6 +188,22 @@ class StackWatch:
             # Only a deploy sends a Create, so there is nothing to mistake it for.
             return False
         return history.shows_later_state(self.events(stack_id).back_to(None), status, _began(stack))
+
+    def _events_lag(self, stack_id: str, stack: "StackTypeDef") -> bool:
+        """Late events would pass for those of this operation. After a while they are taken as they are."""
+        status, signed, began = stack["StackStatus"], self._event.signed_at, _began(stack)
+        if self.known or signed is None or time.time() > signed + _LONGEST_EVENT_LAG:
+            return False
+        if stack.get("DisableRollback") and self._event.action == "Update" and stack_id == self._event.stack_id:
+            # Only the resource's own events tell a lone reverse Update from a forward one.
+            events = self.events().back_to(signed)
+            return bool(events) and not history.shows_request(events, self._event.logical_id, signed)
+        # A page of nothing but this operation's resources has buried the stack's own event.
+        newest = self.events(stack_id).back_to(None)
+        is_buried = bool(newest) and newest[-1].at > began and not any(not each.logical_id for each in newest)
+        return (
+            phase_of(status) is not Phase.IDLE and not is_buried and history.shows_earlier_state(newest, status, began)
+        )
 
 
 def _last_updated(stack: "StackTypeDef") -> float:

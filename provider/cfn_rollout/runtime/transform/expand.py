@@ -7,11 +7,12 @@ from typing import Any
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain import guards
+from cfn_rollout.runtime.chain.layout import preflight_of_transform
 from cfn_rollout.runtime.intrinsics import plain_map, properties_of
 from cfn_rollout.runtime.problems import Invalid, Problem, Problems
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
-from cfn_rollout.runtime.transform import chains, native, order
+from cfn_rollout.runtime.transform import chains, clusters, native, order
 from cfn_rollout.runtime.transform.chains import Chain
 from cfn_rollout.runtime.transform.order import Order
 from cfn_rollout.runtime.transform.settings import KEY
@@ -54,15 +55,19 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
     if not found:
         return Expansion(_without_transform(template))
     declared = template["Resources"]
-    guard_ids = _guards_that_fit(found, len(declared))
+    default_token = service_token or {"Fn::ImportValue": DEFAULT_EXPORT}
+    room = guards.MOST_RESOURCES - len(declared) - sum(len(chain.new_ids) - len(chain.layout.guards) for chain in found)
+    by_cluster = dict(list(clusters.chains_by_cluster(template, found).items())[: max(room, 0)])
+    guard_ids = _guards_that_fit(found, room - len(by_cluster))
     warnings = {chain.owner: _fewer_guards(chain, guard_ids[chain.owner]) for chain in found}
 
     # 2. Put each chain's resources around its owner.
     resources: dict[str, Any] = {}
     by_owner = {chain.owner: chain for chain in found}
     for name, body in declared.items():
-        token = service_token or {"Fn::ImportValue": DEFAULT_EXPORT}
-        resources |= _resources(by_owner[name], body, guard_ids[name], token) if name in by_owner else {name: body}
+        resources |= (
+            _resources(by_owner[name], body, guard_ids[name], default_token) if name in by_owner else {name: body}
+        )
     for chain in found:
         if chain.group:
             resources[chain.group] = order.depending_on(resources[chain.group], guard_ids[chain.owner][-1:])
@@ -81,22 +86,25 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
     for chain in found:
         for first in guard_ids[chain.owner][:1]:
             _fill_triggers(first, _watched(chain, declared), resources, sequence)
+    for cluster, own in by_cluster.items():
+        resources |= clusters.with_preflight(cluster, own, declared, resources, default_token)
 
     result = _without_transform({**template, "Resources": resources})
     _refuse_too_large(result)
     origins = {new: chain.owner for chain in found for new in chain.new_ids if new in resources}
+    origins |= {preflight_of_transform(cluster): own[0].owner for cluster, own in by_cluster.items()}
     return Expansion(result, origins, tuple(filter(None, warnings.values())))
 
 
-def _guards_that_fit(found: Sequence[Chain], declared: int) -> dict[str, list[str]]:
-    needed = declared + sum(len(chain.new_ids) - len(chain.layout.guards) for chain in found)
-    if needed > guards.MOST_RESOURCES:
+def _guards_that_fit(found: Sequence[Chain], room: int) -> dict[str, list[str]]:
+    if room < 0:
+        needed = guards.MOST_RESOURCES - room
         message = (
             f"with its baselines and links the template would have {needed} resources, even without guards, and "
             f"CloudFormation takes {guards.MOST_RESOURCES}. Lower Hours, or move groups to another stack."
         )
         raise Invalid([Problem(("Resources",), message)])
-    counts = guards.share([len(chain.layout.guards) for chain in found], guards.MOST_RESOURCES - needed)
+    counts = guards.share([len(chain.layout.guards) for chain in found], room)
     return {chain.owner: chain.layout.guards[:count] for chain, count in zip(found, counts, strict=True)}
 
 
@@ -168,7 +176,12 @@ def _watched(chain: Chain, declared: Mapping[str, Any]) -> dict[str, Any]:
     link = {
         name: value for name, value in _first_link(chain, declared[chain.owner]).items() if name not in _GROUP_NAMES
     }
-    return {"Group": properties_of(declared[chain.group]), "Link": link} if chain.group else {"Link": link}
+    if chain.group is None:
+        return {"Link": link}
+    group = properties_of(declared[chain.group])
+    types = (plain_map(body).get("Type") for body in declared.values())
+    is_named = bool(guards.names_in(group.get("ClusterName")) & declared.keys())
+    return {"Group": group, "Link": link, **guards.preflight_marker(types, names_resource=is_named)}
 
 
 def _make_dependants_wait(

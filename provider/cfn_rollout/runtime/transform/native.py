@@ -5,6 +5,7 @@ from typing import Any
 
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function
 from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY
 
 _VERSIONS = ("Version", "ReleaseVersion")
@@ -39,17 +40,23 @@ def for_baseline(group: Properties, overrides: Properties) -> dict[str, Any]:
     return {**_present(held), "ResetOn": _present(reset_on)}
 
 
+def version_fields(group: Properties, change: Callable[[Any], object]) -> dict[str, Any]:
+    """Those that the baseline holds, each changed in every branch that sets it."""
+    fields = {**_own_versions(group), "LaunchTemplateVersion": _of_template(group, "Version")}
+    return _present({name: _per_branch(value, change) for name, value in fields.items()})
+
+
 def reading_from(baseline: str, group: Properties) -> dict[str, Any]:
     """The group's properties, with each version field taken from the baseline."""
 
-    def attribute(name: str, value: object) -> object:
-        return _per_branch(value, lambda _: {"Fn::GetAtt": [baseline, name]})
+    def held(name: str, value: object) -> object:
+        return _per_branch(value, lambda _: held_values.expression(baseline, name))
 
     def pinned(template: Properties) -> Properties:
-        version = attribute("LaunchTemplateVersion", template.get("Version"))
+        version = held("LaunchTemplateVersion", template.get("Version"))
         return {**template, "Version": version} if version else template
 
-    changed = {name: attribute(name, value) for name, value in _own_versions(group).items()}
+    changed = {name: held(name, value) for name, value in _own_versions(group).items()}
     changed["LaunchTemplate"] = _per_branch(group.get("LaunchTemplate"), pinned)
     kept = {name: value for name, value in group.items() if not (name == "ReleaseVersion" and _is_latest(value))}
     return {name: changed.get(name) or value for name, value in kept.items()}

@@ -101,7 +101,11 @@ class Lifecycle:
         """None if all went well. Otherwise the cause, which is empty where a resource's event gives it."""
         stack, env = self.stack, self._clock.env
         stack.updated = self._clock.now() if stack.events else None
-        stack.tags, stack.disable_rollback = request.tags, request.disable_rollback
+        stack.tags, stack.disable_rollback, stack.is_express = (
+            request.tags,
+            request.disable_rollback,
+            request.is_express,
+        )
         self._show(request)
         self._resources.attempt, self._scope.imports = {}, set()
         yield from self._enter(f"{verb}_IN_PROGRESS")
@@ -121,6 +125,8 @@ class Lifecycle:
     def roll_back(self) -> Process[None]:
         if self.stack.status not in ("CREATE_FAILED", "UPDATE_FAILED"):
             raise TemplateError(f"Stack {self.stack.name} is in {self.stack.status} state and can not be rolled back.")
+        if self.stack.is_express:
+            raise TemplateError(f"Stack {self.stack.name} was deployed in express mode and can not be rolled back.")
         return self._roll_back("User Initiated")
 
     def skip(self, name: str) -> None:

@@ -19,6 +19,8 @@ class DeployRequest:
     fail_at_end: bool = False
     cancel_after: float | None = None
     disable_rollback: bool = False
+    # With it, rollback-stack is refused.
+    is_express: bool = False
     # The template before any transform.
     submitted: Mapping[str, Any] = field(default_factory=dict)
     # The templates of its nested stacks, by location.

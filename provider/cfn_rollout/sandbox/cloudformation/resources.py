@@ -64,6 +64,8 @@ class Resources:
         current = touch.after if touch else restored
         if touch and touch.is_replacement and not (kind.is_custom and readings.reverse_update_after_new_id):
             self.garbage.append((self.journal.touches.pop(name).after, "Delete"))
+            if kind.is_custom and current.attributes and not readings.attributes_go_back:
+                resources[name] = replace(restored, attributes=current.attributes)
             return True
         was_reached = not _same(current, restored) or bool(touch and (name in self.journal.failed or current.child))
         if not (was_reached or (readings.rollback_calls_unreached and kind.is_custom)):

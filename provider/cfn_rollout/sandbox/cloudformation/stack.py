@@ -76,6 +76,7 @@ class Stack:
     imports: set[str] = field(default_factory=set)
     events: list[StackEvent] = field(default_factory=list)
     disable_rollback: bool = False
+    is_express: bool = False
     history: list[StackState] = field(default_factory=list)
     # That of each logical id's latest event.
     resource_statuses: dict[str, str] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """CloudFormation's read API over the lifecycle's stacks."""
 
+import bisect
 import json
 from datetime import UTC, datetime
 from typing import Any
@@ -35,6 +36,7 @@ class CloudFormation:
             "LastUpdatedTime": _stamp(state.updated),
             "DeletionTime": _stamp(state.deleted),
             "DisableRollback": stringified(state.disable_rollback),
+            "DeploymentConfig": {"Mode": "EXPRESS" if stack.is_express else "STANDARD"},
             "RootId": stack.root_id,
             "ParentId": stack.parent_id,
             "Tags": [{"Key": key, "Value": value} for key, value in state.tags.items()],
@@ -65,7 +67,11 @@ class CloudFormation:
 
     def describe_stack_events(self, request: dict[str, Any]) -> dict[str, Any]:
         stack = self._find(request["StackName"])
-        end = int(request.get("NextToken", len(stack.events)))
+        lag = self._world.readings.stack_events_lag_for
+        shown = (
+            bisect.bisect(stack.events, self._world.now() - lag, key=lambda each: each.at) if lag else len(stack.events)
+        )
+        end = int(request.get("NextToken", shown))
         described = self._described_events.setdefault(stack.id, [])
         described += [_describe_event(stack, index) for index in range(len(described), end)]
         events = described[max(end - _PAGE, 0) : end][::-1]
@@ -84,7 +90,8 @@ class CloudFormation:
 
     def get_template(self, request: dict[str, Any]) -> dict[str, Any]:
         templates = self._find(request["StackName"]).templates
-        return {"TemplateBody": json.dumps(templates[request.get("TemplateStage", "Processed")], default=str)}
+        body = json.dumps(templates[request.get("TemplateStage", "Processed")], default=str, ensure_ascii=False)
+        return {"TemplateBody": body.encode("ascii", "replace").decode()}
 
     def list_stack_resources(self, request: dict[str, Any]) -> dict[str, Any]:
         stack = self._find(request["StackName"])

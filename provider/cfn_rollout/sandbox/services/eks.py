@@ -47,6 +47,7 @@ class Nodegroup:
     values: dict[str, Any]
     auto_scaling_group: str
     shows_default_instance_type: bool
+    created: float = 0
     degraded: bool = False
     fleet: Fleet | None = None
     updates: dict[str, Update] = field(default_factory=dict)
@@ -155,7 +156,9 @@ class Eks:
         uuid = self._world.new_id()
         values["nodegroupArn"] = arn("eks", f"nodegroup/{reference}/{uuid}")
         names_no_type = bool(template) and not values.get("instanceTypes") and "InstanceType" not in data
-        self._add(reference, Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type))
+        self._add(
+            reference, Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type, self._world.now())
+        )
         return self.describe_nodegroup(request)
 
     def launch_failure(self, reference: str) -> str | None:
@@ -173,6 +176,7 @@ class Eks:
         """A group as DescribeNodegroup shows it. It exists, so no rule for a new one applies."""
         values = copy.deepcopy({key: value for key, value in described.items() if key not in _NOT_SETTINGS})
         values = {"updateConfig": {"maxUnavailable": 1}, "capacityType": "ON_DEMAND", **values}
+        values.setdefault("nodegroupArn", arn("eks", f"nodegroup/{_reference(values)}/{self._world.new_id()}"))
         names_no_type = "launchTemplate" in values and values.get("instanceTypes") == ["t3.medium"]
         if names_no_type:
             del values["instanceTypes"]
@@ -193,7 +197,16 @@ class Eks:
         if group.shows_default_instance_type:
             values["instanceTypes"] = ["t3.medium"]
         status = "UPDATING" if updating else "DEGRADED" if group.degraded else "ACTIVE"
-        return {"nodegroup": {**values, "status": status, "health": {"issues": issues}}}
+        return {"nodegroup": {**values, "createdAt": group.created, "status": status, "health": {"issues": issues}}}
+
+    def tag_resource(self, request: dict[str, Any]) -> dict[str, Any]:
+        found = [
+            each.values for each in self._groups.values() if each.values.get("nodegroupArn") == request["resourceArn"]
+        ]
+        if not found:
+            raise ServiceError("NotFoundException", f"Resource not found: {request['resourceArn']}", 404)
+        found[0]["tags"] = rules.tagged(found[0].get("tags", {}), request["tags"])
+        return {}
 
     def update_nodegroup_config(self, request: dict[str, Any]) -> dict[str, Any]:
         if replayed := self._replay(request):

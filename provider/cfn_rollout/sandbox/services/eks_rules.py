@@ -115,6 +115,13 @@ def configured(group: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]
     return after
 
 
+def tagged(tags: dict[str, str], more: dict[str, str]) -> dict[str, str]:
+    after = {**tags, **more}
+    if len(after) > 50 or not all(re.fullmatch(r"[\w\s+=.:/@-]{0,256}", value) for value in more.values()):
+        raise ServiceError("BadRequestException", "A resource takes 50 tags, of up to 256 letters, digits and +-=._:/@")
+    return after
+
+
 def _check_taints(taints: list[dict[str, str]]) -> None:
     if not all({"key", "effect"} <= taint.keys() for taint in taints):
         raise invalid("A taint needs a key and an effect.")

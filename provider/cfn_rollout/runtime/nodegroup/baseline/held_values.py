@@ -1,15 +1,15 @@
 """A baseline's properties, and the values that it keeps in its physical id. Pure."""
 
 import functools
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, read_logical_id
 from cfn_rollout.runtime.problems import Problem, Problems
@@ -28,8 +28,7 @@ CREATE_ONLY = (
 )
 _PREFIX = "baseline/v1/"
 _FIELDS = 2 + len(LIVE_ATTRIBUTES)
-_TEMPLATE_ID = re.compile(r"lt-[0-9a-f]+")
-_WORD = re.compile(r"[\w.-]+")
+TEMPLATE_ID = re.compile(r"lt-[0-9a-f]+")
 _LONGEST_RELEASE = 100
 
 
@@ -55,6 +54,9 @@ class HeldValues:
         now = given.pin({})
         renamed = self.logical_hash and now.logical_hash and self.logical_hash != now.logical_hash
         return self.reset_hash == now.reset_hash and not renamed
+
+    def has_fields_of(self, values: Mapping[str, str]) -> bool:
+        return all(bool(value) == bool(self.values[name]) for name, value in values.items())
 
 
 @functools.cache
@@ -86,6 +88,13 @@ def write(*history: HeldValues) -> str:
     return _PREFIX + "/".join(quote(field, safe="") or "-" for field in fields)
 
 
+def expression(baseline: str, name: str) -> dict[str, object]:
+    """How a template reads a held value. When a reset is rolled back, Ref goes back, and GetAtt may not."""
+    index = _PREFIX.count("/") + 2 + LIVE_ATTRIBUTES.index(name)
+    value: dict[str, object] = {"Fn::Select": [index, {"Fn::Split": ["/", {"Ref": baseline}]}]}
+    return {"Fn::Join": ["$", {"Fn::Split": [quote("$"), value]}]} if name == "LaunchTemplateVersion" else value
+
+
 def read(physical_id: str | None) -> list[HeldValues]:
     if not physical_id or not physical_id.startswith(_PREFIX):
         return []
@@ -97,37 +106,36 @@ def read(physical_id: str | None) -> list[HeldValues]:
     ]
 
 
-def first_values(given: Properties, live: Group | None) -> Mapping[str, str]:
-    """A deployed group's own values, so that the native resource sees no change."""
-    templates = _TEMPLATE_ID.findall(given.reset_on)
+def first_values(given: Properties, live: Group | None, deployed: Mapping[str, object] | None) -> Mapping[str, str]:
+    """Those with which a group is deployed, so that the native resource sees no change.
+
+    `deployed` are its properties, if the stack's events show them. Otherwise the group's own values are the best guess,
+    unless they are newer than the template's: those come from a patch by hand.
+    """
+    templates = TEMPLATE_ID.findall(given.reset_on)
     if live is None or (templates and live.template_id not in templates):
         return given.values
-    return {
-        name: value if not value or versions.is_alias(value) else live.attributes[name] or value
-        for name, value in given.values.items()
-    }
+
+    def first(name: str, value: str) -> str:
+        if deployed is not None:
+            return version_fields(deployed)[name] or value
+        is_patched = name != "LaunchTemplateVersion" and versions.is_behind(value, live, live.minor)
+        is_patched = versions.is_below(value, live.minor) if name == "Version" else is_patched
+        return value if is_patched or versions.is_alias(value) else live.attributes[name] or value
+
+    return {name: value and first(name, value) for name, value in given.values.items()}
 
 
-def only_restates(given: Properties, before: Properties | None, live: Group | None) -> bool:
-    """Whether ResetOn was only reworded, or completed with what the group has already. Then nothing is replaced."""
-    if before is None or live is None or before.logical_id not in (None, given.logical_id):
-        return False
-    has = [*(shapes.lookup(live.described, name) for name in CREATE_ONLY), live.template_id, live.template_name]
-    return is_restatement(json.loads(before.reset_on), json.loads(given.reset_on), has)
-
-
-def is_restatement(before: object, after: object, has: object) -> bool:
-    """The one rule, for the handler and for `check`. It compares words, so any form and most delimiters will do."""
-    old, new, own = (set(_words(each)) for each in (before, after, has))
-    return old <= new <= old | own
-
-
-def _words(value: object) -> Iterator[str]:
-    if isinstance(value, Mapping | list):
-        for child in value.values() if isinstance(value, Mapping) else value:
-            yield from _words(child)
-    elif value is not None:
-        yield from _WORD.findall(str(value))
+def version_fields(group: Mapping[str, object]) -> dict[str, str]:
+    """Of a native group's resolved properties. Empty for one that it is not given."""
+    values = (
+        group.get("Version"),
+        group.get("ReleaseVersion"),
+        shapes.lookup(plain_map(group.get("LaunchTemplate")), "Version"),
+    )
+    fields = {name: str(value or "") for name, value in zip(LIVE_ATTRIBUTES, values, strict=True)}
+    is_latest = versions.read_release(fields["ReleaseVersion"]) == versions.LATEST_RELEASE
+    return {**fields, "ReleaseVersion": ""} if is_latest else fields
 
 
 def latest_problems(values: Mapping[str, str]) -> list[Problem]:
@@ -136,34 +144,3 @@ def latest_problems(values: Mapping[str, str]) -> list[Problem]:
         "Leave ReleaseVersion out here and on the group, and set it on NodegroupUpdate."
     )
     return [Problem(("ReleaseVersion",), message)] if values["ReleaseVersion"] == versions.LATEST_RELEASE else []
-
-
-def field_problems(given: Properties, held: HeldValues) -> list[Problem]:
-    advice = (
-        "The native resource would resend its stale launch template and roll the nodes back. "
-        "Leave the baseline and the native resource as they were, and make the change on NodegroupUpdate, "
-        "or with the transform in Metadata.CfnRollout."
-    )
-    return [
-        Problem((name,), f"cannot be {'added' if value else 'dropped'} without a reset. {advice}")
-        for name, value in given.values.items()
-        if bool(value) != bool(held.values[name])
-    ]
-
-
-def reset_problems(given: Properties, before: Properties | None, held: HeldValues) -> list[Problem]:
-    """Another launch template does not replace a group. EKS refuses it, and the rollback resends stale values."""
-    if (
-        before is None
-        or not held.is_for(before)
-        or before.logical_id != given.logical_id
-        or before.values == held.values
-    ):
-        return []
-    if _TEMPLATE_ID.sub("", before.reset_on) != _TEMPLATE_ID.sub("", given.reset_on):
-        return []
-    message = (
-        "only the launch template's id changed, and a group cannot change to another launch template. "
-        "Keep the template, or replace the group too, by a new NodegroupName or logical id."
-    )
-    return [Problem(("ResetOn",), message)]

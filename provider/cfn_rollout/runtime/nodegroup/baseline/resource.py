@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup import idle
-from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.baseline import held_values, resets
 from cfn_rollout.runtime.nodegroup.baseline.held_values import HeldValues, Properties
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
 from cfn_rollout.runtime.nodegroup.idle import IdleWait, Outcome
+from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.problems import Invalid
+from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.resource import Context, Done, Request
 
@@ -34,8 +36,8 @@ class NodegroupBaseline:
         return Done()
 
     def answer_unusable_rollback(self, context: Context, warning: str) -> Done:
-        history = held_values.read(context.event.physical_id)
-        return Done(attributes=history[0].values if history else dict.fromkeys(ATTRIBUTES, ""), note=warning)
+        pins = held_values.read(context.event.physical_id)
+        return Done(attributes=pins[0].values if pins else dict.fromkeys(ATTRIBUTES, ""), note=warning)
 
     def is_watching(self, context: Context, state: IdleWait | None) -> bool:
         return idle.is_in_rollback(context)
@@ -52,30 +54,41 @@ class NodegroupBaseline:
         return idle.await_idle(self._eks, request, state, lambda: _group_name(request), _restored(request))
 
     def _forward(self, request: Request[Properties]) -> Done:
-        given, history = request.properties, held_values.read(request.event.physical_id)
-        if not history:
-            return _answer(_pinned(given, held_values.first_values(given, self._deployed(request))))
-        held = history[0]
-        if held.is_for(given):
-            return _answer(_kept(given, held), *history[1:])
-        live = self._deployed(request)
-        if held.reset_hash == given.pin({}).reset_hash:
+        given, before, pins = request.properties, request.previous, held_values.read(request.event.physical_id)
+        if not pins:
+            return _answer(_pinned(given, _first_values(request, self._live(request))))
+        held = pins[0]
+        if held.is_for(given) and held.has_fields_of(given.values):
+            return _answer(_kept(given, held), *pins[1:])
+        live = self._live(request)
+        if not held.is_for(given) and held.reset_hash == given.pin({}).reset_hash:
             # Only the logical id changed.
-            return _answer(_pinned(given, held_values.first_values(given, live)), held)
-        if held_values.only_restates(given, request.previous, live):
-            return _answer(_kept(given, held), held)
-        if problems := held_values.reset_problems(given, request.previous, held):
-            raise Invalid(problems)
+            return _answer(_pinned(given, _first_values(request, live)), held)
+        if held.is_for(given) or resets.keeps_group(given, before, live):
+            if held.has_fields_of(given.values) and not resets.changes_template(given, before, live):
+                return _answer(_kept(given, held), held)
+            deployed = read_deployed(request, live) if live else None
+            problems = resets.template_problems(given, before or given, held, deployed)
+            if problems := problems or resets.field_problems(given.values, held, deployed):
+                raise Invalid(problems)
         return _answer(_pinned(given, given.values), held)
 
-    def _deployed(self, request: Request[Properties]) -> Group | None:
+    def _live(self, request: Request[Properties]) -> Group | None:
         name = _group_name(request)
         return self._eks.group(name) if name else None
 
 
+def _first_values(request: Request[Properties], live: Group | None) -> Mapping[str, str]:
+    deployed = history.last_properties(request.stack.events(), str(live.name)) if live else None
+    return held_values.first_values(request.properties, live, deployed)
+
+
+def read_deployed(context: Context, live: Group) -> resets.Deployed:
+    deploys = Deploys(context.stack.events(), context.stack.operation(), context.event.logical_id, live.name)
+    return resets.Deployed(live, deploys.deployed_first_link())
+
+
 def _kept(given: Properties, held: HeldValues) -> HeldValues:
-    if problems := held_values.field_problems(given, held):
-        raise Invalid(problems)
     kept = given.pin(held.values)
     # Once named, the logical id is remembered, so that a later change of it is seen.
     return replace(kept, logical_hash=kept.logical_hash or held.logical_hash)
@@ -87,10 +100,10 @@ def _group_name(request: Request[Properties]) -> GroupName | None:
 
 
 def _restored(request: Request[Properties]) -> Done:
-    given, history = request.properties, held_values.read(request.event.physical_id)
-    if len(history) > 1 and not history[0].is_for(given) and history[1].is_for(given):
-        return _answer(history[1])
-    return _answer(*history) if history else Done(attributes=given.values)
+    given, pins = request.properties, held_values.read(request.event.physical_id)
+    if [each.is_for(given) and each.has_fields_of(given.values) for each in pins] == [False, True]:
+        return _answer(pins[1])
+    return _answer(*pins) if pins else Done(attributes=given.values)
 
 
 def _pinned(given: Properties, values: Mapping[str, str]) -> HeldValues:
@@ -99,8 +112,8 @@ def _pinned(given: Properties, values: Mapping[str, str]) -> HeldValues:
     return given.pin(values)
 
 
-def _answer(*history: HeldValues) -> Done:
-    return Done(held_values.write(*history), history[0].values)
+def _answer(*pins: HeldValues) -> Done:
+    return Done(held_values.write(*pins), pins[0].values)
 
 
 DESCRIPTOR = Descriptor(

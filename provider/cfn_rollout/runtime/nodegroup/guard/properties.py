@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from botocore.model import StructureShape
 
@@ -14,10 +15,10 @@ from cfn_rollout.runtime.problems import Problems
 
 @dataclass(frozen=True)
 class Properties:
-    """One of the two is set."""
-
+    # One of these two is set.
     logical_id: str | None
     group: GroupName | None
+    triggers: Any = None
 
 
 @functools.cache
@@ -36,4 +37,4 @@ def parse(raw: Mapping[str, object]) -> Properties:
     else:
         name = group.read_name(given, problems, "For a group of this stack, give NodegroupLogicalId instead.")
     problems.raise_if_any()
-    return Properties(logical_id, name)
+    return Properties(logical_id, name, given.get("triggers"))

@@ -4,15 +4,26 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+from botocore.exceptions import ClientError
+
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import idle
 from cfn_rollout.runtime.nodegroup.eks import Eks
-from cfn_rollout.runtime.nodegroup.group import GroupName
-from cfn_rollout.runtime.nodegroup.guard import properties
+from cfn_rollout.runtime.nodegroup.group import Group, GroupName
+from cfn_rollout.runtime.nodegroup.guard import properties, refusals
 from cfn_rollout.runtime.nodegroup.guard.properties import Properties
 from cfn_rollout.runtime.nodegroup.idle import IdleWait, Outcome
+from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates
 from cfn_rollout.runtime.nodegroup.scan import ScanUnfinished, UpdateScanner
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
+from cfn_rollout.runtime.nodegroup.update import config
+from cfn_rollout.runtime.nodegroup.update.lookups import Lookups, Services
+from cfn_rollout.runtime.nodegroup.update.progress import Progress
+from cfn_rollout.runtime.nodegroup.update.resource import refuse_or_wait
+from cfn_rollout.runtime.nodegroup.updates import Update
+from cfn_rollout.runtime.problems import Problem
+from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.resource import Context, Done, Proceed, Request
 
@@ -24,8 +35,8 @@ class NodegroupGuard:
     state_type = IdleWait
     needs_lock = True
 
-    def __init__(self, eks: Eks) -> None:
-        self._eks = eks
+    def __init__(self, services: Services) -> None:
+        self._services, self._eks = services, services.eks
 
     def parse(self, raw: Mapping[str, object]) -> Properties:
         return properties.parse(raw)
@@ -54,14 +65,30 @@ class NodegroupGuard:
         live = self._eks.group(state.group) if state.group else None
         if live is None or live.is_gone:
             return _answer(request)
+        running = None
         if live.is_busy:
             scanner = UpdateScanner(self._eks, live.name, state)
             try:
                 running = scanner.history(math.inf).running
             except ScanUnfinished:
                 return Proceed(scanner.save(state))
-            live = running.outcome_for(live) if running else self._eks.group(live.name) or live
-        return _answer(request, live.name, live.attributes)
+            live = live if running else self._eks.group(live.name) or live
+        if problems := self._refusals(request, live.running(running.target) if running else live):
+            return refuse_or_wait(problems, request)
+        return _answer(request, live, running)
+
+    def _refusals(self, request: Request[Properties], live: Group) -> list[Problem]:
+        triggers, old = request.properties.triggers, request.previous and request.previous.triggers
+        if not refusals.applies(triggers, old):
+            return []
+        lookups = Lookups(self._services, request, Progress(live.name, request.deadline.began))
+        is_new_try = len(history.current_deploy(request.stack.events())) > 1
+        try:
+            return refusals.find(triggers, plain_map(old), live, lookups, is_new_try=is_new_try)
+        except ClientError as error:
+            if not aws.is_denied(error):
+                raise
+            return []
 
 
 def _group_name(request: Request[Properties]) -> GroupName | None:
@@ -69,15 +96,25 @@ def _group_name(request: Request[Properties]) -> GroupName | None:
     return GroupName.from_reference(request.stack.deployed_id(given.logical_id)) if given.logical_id else given.group
 
 
-def _answer(context: Context, group: GroupName | None = None, values: Mapping[str, str] | None = None) -> Done:
-    snapshot = Snapshot(context.deadline.began, context.event.key[:8], group, dict(values or {}))
+def _answer(context: Context, live: Group | None = None, running: Update | None = None) -> Done:
+    snapshot = Snapshot(context.deadline.began, context.event.key[:8])
+    if live:
+        found = {name: live.described.get(name, [] if name == "taints" else {}) for name in config.SECTIONS}
+        snapshot = replace(snapshot, group=live.name, values=live.attributes, config=found)
+    if live and running and running.target:
+        snapshot = replace(
+            snapshot,
+            values=live.running(running.target).attributes,
+            running_roll=running.id,
+            before_roll=live.attributes,
+        )
     return Done(PHYSICAL_ID, {"Snapshot": snapshot.encode()})
 
 
 DESCRIPTOR = Descriptor(
-    make=lambda: NodegroupGuard(Eks(aws.client("eks"))),
+    make=lambda: NodegroupGuard(Services.connect()),
     parse=properties.parse,
     shape=properties.shape,
     attributes=("Snapshot",),
-    operations={"eks": Eks.READS},
+    operations={"ec2": LaunchTemplates.OPERATIONS, "eks": Eks.READS},
 )

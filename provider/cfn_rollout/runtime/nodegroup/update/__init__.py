@@ -1,1 +1,4 @@
-"""Custom::NodegroupUpdate. `plan.py` holds the whole policy; `executor.py` reads for it and acts on it."""
+"""Custom::NodegroupUpdate.
+
+`opening.py` decides what a request is to do, and `decide.py` each next action. `executor.py` reads and acts for them.
+"""

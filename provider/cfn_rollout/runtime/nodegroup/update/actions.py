@@ -1,16 +1,18 @@
 """What the planner is given, and what it can decide."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from cfn_rollout.runtime.nodegroup.alarms import AlarmState
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
 from cfn_rollout.runtime.nodegroup.nodes import NodeCount
+from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.steps import Step
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE
+from cfn_rollout.runtime.protocol.phase import Operation
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,12 @@ class Refusal:
 
 
 class Observation(Protocol):
-    """What is known at one moment. Each method may cost a call, so the plan asks only for what it needs."""
+    """What is known at one moment. Each method may cost a call, so the planner asks only for what it needs."""
 
-    is_rollback: bool
+    operation: Operation
+    is_create: bool
+    # Whether a next link takes over when the time is up.
+    hands_over: bool
     # Only the waiter holds the lock, and so may start an update.
     holds_lock: bool
     # When this request must stop waiting.
@@ -41,7 +46,7 @@ class Observation(Protocol):
 
     def control_plane(self) -> ControlPlane | None: ...
 
-    def launches_same_nodes(self, template_version: str) -> bool: ...
+    def launch_same_nodes(self, one: str, other: str) -> bool: ...
 
     def nodes(self) -> NodeCount | None: ...
 
@@ -55,8 +60,13 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Adopt:
-    """Follow an update that is there already. `progress.running` names it."""
+class WriteRecord:
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Proceed:
+    """Decide again, from here."""
 
     progress: Progress
 
@@ -81,4 +91,28 @@ class Fail:
     reason: str
 
 
-Action = Start | Adopt | Wait | Finish | Fail
+Action = Start | WriteRecord | Proceed | Wait | Finish | Fail
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What each phase of the planner decides from."""
+
+    progress: Progress
+    seen: Observation
+    now: float
+    live: Group
+    # In a rollback, only what undoes the failed deploy's own updates.
+    goal: Goal
+    # All that the group lacks, and of that what this request is to start.
+    lacking: list[Step]
+    ahead: list[Step]
+
+    @property
+    def rolls(self) -> list[Step]:
+        return [step for step in self.ahead if step.is_roll]
+
+    def wait_for_waiter(self) -> Wait | None:
+        """Only the waiter changes anything, and only in time."""
+        may_act = self.seen.holds_lock and self.now < self.seen.time_limit
+        return None if may_act else Wait(replace(self.progress, waiting_for=""))

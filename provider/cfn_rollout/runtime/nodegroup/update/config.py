@@ -36,10 +36,16 @@ class DesiredConfig:
     may_shrink: bool = False
     # In a rollback, sizes that contradict the group's are clamped.
     may_clamp: bool = False
+    # In a rollback, the entries for which no earlier value is known.
+    unknown: tuple[str, ...] = ()
 
     def without(self, sections: Collection[str]) -> "DesiredConfig":
         want = {key: value for key, value in self.want.items() if section_of(key) not in sections}
-        return replace(self, want=want, only_from={key: self.only_from[key] for key in want if key in self.only_from})
+        return replace(
+            self,
+            want=want,
+            only_from={key: each for key, each in self.only_from.items() if key in (*want, *self.unknown)},
+        )
 
 
 def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
@@ -56,19 +62,44 @@ def forward(given: Mapping[str, Any], before: Mapping[str, Any] | None) -> Desir
     return DesiredConfig({**want, **dict.fromkeys(dropped)}, dropped, may_shrink=before is not None)
 
 
-def backward(restored: Mapping[str, Any], failed: Sequence[Mapping[str, Any]], live: Flat) -> DesiredConfig:
+def completed(restored: Mapping[str, Any], failed: Sequence[Mapping[str, Any]], found: Mapping[str, Any]) -> Flat:
+    """The restored properties, and under them what a guard `found` of all that the failed deploy named."""
+    named, had = flatten(restored), flatten(found)
+    asked = {key for each in failed for key in flatten(each)}
+    switches = {key: False for key in asked if key.endswith("Config enabled") and section_of(key) in found}
+    first_named = {
+        key: value
+        for key, value in {**switches, **had}.items()
+        if key in asked or (_alternative(key) in asked and _alternative(key) not in named)
+    }
+    return {**first_named, **named}
+
+
+def not_restored(desired: DesiredConfig, live: Flat) -> list[str]:
+    """Of a rollback: the sizes and settings that still have the failed deploy's value, as no earlier one is known."""
+    left = (key for key, asked in desired.only_from.items() if key in desired.unknown and asked == live.get(key))
+    return [name_of(key) for key in left if key != DESIRED]
+
+
+def _alternative(key: str) -> str | None:
+    section, _, name = key.partition(" ")
+    return next((f"{section} {pair[pair[0] == name]}" for pair in EITHER_OR.get(section, []) if name in pair), None)
+
+
+def backward(restored: Flat, failed: Sequence[Mapping[str, Any]], live: Flat) -> DesiredConfig:
     """`failed` is what each attempt of the deploy asked for, newest first."""
     want: dict[str, Any] = {}
     only_from: dict[str, Any] = {}
     for asked in map(flatten, failed):
-        earlier = {key: value for key, value in flatten(restored).items() if asked.get(key) != value}
-        earlier |= dict.fromkeys(_dropped(asked, restored))
-        # No earlier property may name these, and yet they may have to give way to a restored MaxSize.
-        for key in (*earlier, *(asked.keys() & {MIN, MAX_UNAVAILABLE})):
+        earlier = {key: value for key, value in restored.items() if asked.get(key) != value}
+        earlier |= {key: None for key in asked if section_of(key) in COLLECTIONS and key not in restored}
+        # One without an earlier value may have to give way to a restored MaxSize, and is named in a warning.
+        for key in (*earlier, *(asked.keys() & {MIN, MAX_UNAVAILABLE}), *(asked.keys() - restored.keys())):
             if key not in only_from or _same(asked.get(key), live.get(key), key):
                 only_from[key] = asked.get(key)
         want |= earlier
-    return DesiredConfig(want, only_from, may_clamp=True)
+    unknown = tuple(key for key in only_from if key not in want and key not in restored)
+    return DesiredConfig(want, only_from, may_clamp=True, unknown=unknown)
 
 
 def _dropped(old: Flat, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,91 +1,154 @@
-"""What the stack's events tell of a chain: whether a request is a new try, and what a rollback has to undo. Pure.
+"""What the stack's events tell of one link and its chain. Pure. No more events are read than a question needs."""
 
-`deploy` is always the attempts since the stack's last completed state, newest first.
-"""
-
-import re
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 
-from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.nodegroup.update.progress import Continuation
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol import history
-from cfn_rollout.runtime.protocol.history import CLOCK_SLACK, Attempt
+from cfn_rollout.runtime.protocol.history import CLOCK_SLACK, SUCCESSES, Attempt, StackEvent
+from cfn_rollout.runtime.protocol.phase import Operation
+
+# A poll may start an update this long after its link was cancelled.
+_LATE_START = 10
 
 
-def chain_failed(earlier: Iterable[Attempt], group: GroupName, logical_id: str) -> bool:
-    """Whether the newest of these attempts that called a link of the group failed in one, or was rolled back."""
-    for attempt in earlier:
-        if statuses := _chain_statuses(attempt, group, logical_id):
-            return any("FAILED" in status for status in statuses) or bool(history.rollback_began(attempt.events))
-    return False
+class Deploys:
+    """A deploy is all attempts since the stack's last completed state: several, if rollback is disabled."""
 
+    def __init__(self, events: Iterable[StackEvent], operation: Operation, logical_id: str, group: GroupName) -> None:
+        self._events, self.operation, self._logical_id, self._group = events, operation, logical_id, group
 
-def failing_since(earlier: Iterable[Attempt], group: GroupName, logical_id: str) -> float | None:
-    """When the chain's present run of failed attempts began. None if the last one to call a link succeeded.
+    @functools.cached_property
+    def attempts(self) -> list[Attempt]:
+        """Of the present deploy, newest first. Empty if the events cannot be read."""
+        return history.current_deploy(self._events)
 
-    A failure elsewhere in the stack counts, since it stops the chain too, perhaps in the middle of a bake.
-    """
-    since = None
-    for attempt in earlier:
-        if _chain_statuses(attempt, group, logical_id):
-            if not any(not each.logical_id and re.search("FAILED|ROLLBACK", each.status) for each in attempt.events):
+    @property
+    def id(self) -> int:
+        """When the deploy began, in milliseconds."""
+        return round(self.attempts[-1].began * 1000) if self.attempts else int(self.operation.id)
+
+    def has_made(self, group: Group) -> bool:
+        return group.created * 1000 > self.id
+
+    @property
+    def creates_stack(self) -> bool:
+        return bool(self.attempts) and self.attempts[-1].events[-1].status == "CREATE_IN_PROGRESS"
+
+    @property
+    def is_new_try(self) -> bool:
+        return any(self._of_chain(attempt.events) for attempt in self.attempts[1:])
+
+    def requests(self, attempts: Sequence[Attempt]) -> list[Properties]:
+        """What each attempt asked of this link, as far as its events show."""
+        sent = (
+            next(filter(None, (each.properties for each in one.of_resource(self._logical_id))), None)
+            for one in attempts
+        )
+        return [parsed for parsed in map(self._parsed, sent) if parsed]
+
+    def last_completed(self) -> Properties | None:
+        """This link's properties when the deploy began."""
+        events = (event for deploy in self._earlier() for event in deploy if event.logical_id == self._logical_id)
+        last = next((event for event in events if not event.status.startswith("DELETE")), None)
+        return self._parsed(last.properties) if last else None
+
+    def deployed_first_link(self) -> Properties | None:
+        """The properties of the group's first link, whatever its logical id, when the deploy began."""
+        events = (each for deploy in self._earlier() for each in deploy if each.physical_id == self._group.physical_id)
+        return next(filter(None, (self._parsed(event.properties) for event in events)), None)
+
+    def snapshot(self, requests: Sequence[Properties]) -> Snapshot | None:
+        """The group as a guard found it in this deploy, before the chain was first called."""
+        calls = [event.at for attempt in self.attempts for event in attempt.of_resource(self._logical_id)]
+        for request in reversed(requests):
+            snapshot = Snapshot.decode(request.snapshot)
+            if snapshot and snapshot.group and self.is_since_start(snapshot.taken):
+                return snapshot if snapshot.taken <= min(calls, default=snapshot.taken) + CLOCK_SLACK else None
+        return None
+
+    def spans(self, attempts: Sequence[Attempt]) -> tuple[tuple[float, ...], ...]:
+        """From when to when the chain went forward in each attempt. An update from any other time is not its own."""
+        found = []
+        for attempt in attempts:
+            stops = [each for each in attempt.events[:-1] if not each.logical_id]
+            stopped = stops[-1].at if stops else attempt.events[0].at
+            if calls := [each.at for each in self._of_chain(attempt.events) if each.at <= stopped]:
+                is_at_rest = bool(stops) and stops[-1].status.endswith("_FAILED")
+                end = min(max(calls) + _LATE_START, stopped) if is_at_rest else max(calls) + _LATE_START
+                found.append((max(min(calls) - CLOCK_SLACK, attempt.began), end))
+        return tuple(found)
+
+    def handed_on(self, after: int = 0) -> dict[str, str]:
+        """The version fields that the chain last gave its dependants, if that was after the deploy `after`."""
+        restored: dict[str, str] = {}
+        for deploy in self._earlier():
+            if round(deploy[-1].at * 1000) <= after:
                 break
-            since = attempt.began
-    return since
+            sent = [each.properties or {} for each in self._of_chain(deploy)]
+            if sent and deploy[0].status in SUCCESSES:
+                handed = next(filter(None, map(Continuation.given_to, sent)), None)
+                return (handed.progress.promised if handed else {}) or restored
+            # A rollback reports what there was before its deploy.
+            first = next(filter(None, map(self._parsed, reversed(sent))), None)
+            if not after and first and (snapshot := Snapshot.decode(first.snapshot)) and snapshot.group == self._group:
+                restored = snapshot.before_roll or snapshot.values or restored
+        return restored
 
+    def has_succeeded_since(self, deploy_id: int) -> bool:
+        """Whether a later deploy has called this link and succeeded. True if the events do not tell."""
+        if deploy_id >= self.id:
+            return False
+        for deploy in self._earlier():
+            if deploy[0].status in SUCCESSES and any(each.logical_id == self._logical_id for each in deploy):
+                return True
+            if round(deploy[-1].at * 1000) <= deploy_id:
+                return False
+        return True
 
-def _chain_statuses(attempt: Attempt, group: GroupName, logical_id: str) -> list[str]:
-    own = (each for each in attempt.events if each.physical_id == group.physical_id or each.logical_id == logical_id)
-    return [each.status for each in own if not each.status.startswith("DELETE")]
+    def has_stopped(self, handed: Continuation, action: str) -> bool:
+        """Whether the work in an earlier operation's Continuation stopped in this deploy, and so is to be tried anew.
 
+        A long roll that succeeded leaves unfinished Continuations behind too, and those must stay dead.
+        """
+        began = handed.progress.began
+        if handed.operation.is_rollback != self.operation.is_rollback or not self.is_since_start(began):
+            return False
+        if self.operation.is_rollback:
+            # continue-update-rollback, or rollback-stack after a lone rollback.
+            return began + CLOCK_SLACK < (history.rollback_began(self.attempts[0].events) or 0)
+        # A failure elsewhere in the stack can also stop the chain before it gets to this link.
+        since = [attempt for attempt in self.attempts[1:] if attempt.events[0].at >= began]
+        was_never_called = action == "Update" and not any(attempt.of_resource(self._logical_id) for attempt in since)
+        last = next(filter(None, (self._of_chain(attempt.events) for attempt in self.attempts[1:])), [])
+        return was_never_called or any("FAILED" in each.status for each in last)
 
-def is_new_try(handed: Continuation, deploy: Sequence[Attempt], logical_id: str, action: str) -> bool:
-    """Whether a forward link is to plan anew from a Continuation that an earlier operation made.
+    def is_since_start(self, moment: float) -> bool:
+        first = self.attempts[-1] if self.attempts else None
+        return first is not None and moment >= max(first.began - CLOCK_SLACK, int(first.after))
 
-    A long roll that succeeded leaves unfinished Continuations behind too, and those must stay dead.
-    """
-    if handed.operation.is_rollback or not _is_from(deploy, handed.progress.began):
-        return False
-    # A failure elsewhere in the stack can also stop the chain before it gets to this link.
-    since = [attempt for attempt in deploy[1:] if attempt.events[0].at >= handed.progress.began]
-    was_never_called = action == "Update" and not any(attempt.of_resource(logical_id) for attempt in since)
-    return was_never_called or chain_failed(deploy[1:], handed.progress.group, logical_id)
+    def _earlier(self) -> Iterator[list[StackEvent]]:
+        return history.earlier_deploys(islice(self._events, history.MOST_EVENTS))
 
+    def _of_chain(self, events: Iterable[StackEvent]) -> list[StackEvent]:
+        return [
+            each
+            for each in events
+            if each.physical_id == self._group.physical_id or each.logical_id == self._logical_id
+            if not each.status.startswith("DELETE")
+        ]
 
-def is_continued_rollback(handed: Continuation, deploy: Sequence[Attempt]) -> bool:
-    """Whether the Continuation is of this deploy's rollback, from before continue-update-rollback."""
-    began = handed.progress.began
-    continued = history.rollback_began(deploy[0].events) if deploy else None
-    return handed.operation.is_rollback and _is_from(deploy, began) and began + CLOCK_SLACK < (continued or 0)
-
-
-def requests_of(deploy: Sequence[Attempt], logical_id: str, group: GroupName) -> list[Properties]:
-    """What each attempt asked of this resource, newest first, as far as its events show."""
-    found = []
-    for attempt in deploy:
-        sent = next((raw for event in attempt.of_resource(logical_id) if (raw := event.properties)), None)
-        # Properties that were refused have changed nothing.
+    def _parsed(self, sent: Mapping[str, object] | None) -> Properties | None:
+        """Properties that were refused, or are about another group, have changed nothing here."""
         with suppress(Invalid):
             parsed = properties.parse(sent) if sent else None
-            if isinstance(parsed, Properties) and parsed.group == group:
-                found.append(parsed)
-    return found
-
-
-def snapshot_values(failed: Sequence[Properties], deploy: Sequence[Attempt], logical_id: str) -> dict[str, str]:
-    """The group as a guard found it in this deploy, before the chain was first called. Empty if none did."""
-    calls = [event.at for attempt in deploy for event in attempt.of_resource(logical_id)]
-    for request in reversed(failed):
-        snapshot = Snapshot.decode(request.snapshot)
-        if snapshot and snapshot.group == request.group and _is_from(deploy, snapshot.taken):
-            return snapshot.values if snapshot.taken <= min(calls, default=snapshot.taken) + CLOCK_SLACK else {}
-    return {}
-
-
-def _is_from(deploy: Sequence[Attempt], moment: float) -> bool:
-    return bool(deploy) and moment + CLOCK_SLACK >= deploy[-1].began
+            if isinstance(parsed, Properties) and parsed.group == self._group:
+                return parsed
+        return None

@@ -1,14 +1,13 @@
-"""Which part of a rollback's goal is the failed deploy's own doing. Pure."""
+"""Which of a group's updates are a failed deploy's own doing. Pure."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
-from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig, section_of
 from cfn_rollout.runtime.nodegroup.update.goal import ANY, FailedDeploy, Goal
-from cfn_rollout.runtime.nodegroup.updates import UpdateHistory
+from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 
 UNREADABLE = (
     "The stack's events or the group's updates could not be read, so the rollback took each value that equals "
@@ -24,35 +23,73 @@ def narrowed(goal: Goal, live: Group, history: UpdateHistory | None) -> Goal:
     if failed.began is None or history is None:
         moved = _equal_to_asked(failed, live)
     else:
-        moved = {name for name in failed.asked if _was_rolled(name, failed, live, history, failed.began)}
-        goal = replace(goal, config=_configured(goal.config, history, failed.began))
+        origins = {name: roll for name in failed.asked if (roll := _moved_from(name, failed, live, history))}
+        moved = set(origins)
+        goal = _back_to(replace(goal, config=_configured(goal.config, history, failed)), origins, failed.began)
     # A release belongs to its minor, so it cannot go back while a minor that is someone else's stays.
     moves_version = "Version" in moved or ("ReleaseVersion" in moved and goal.minor in (None, live.minor))
+    is_healthy = (
+        failed.healthy is not None
+        and all(failed.healthy.get(name) in (None, live.attributes[name]) for name in moved)
+        and not failed_roll(failed, live, history)
+    )
     return replace(
         goal,
         template_version=goal.template_version if "LaunchTemplateVersion" in moved else None,
         minor=goal.minor if moves_version else None,
         release=goal.release if moves_version else None,
+        keeps_nodes=goal.keeps_nodes or is_healthy,
     )
 
 
-def proven_release(goal: Goal, pinned: str | None, live: Group, history: UpdateHistory | None) -> str | None:
-    """The release that a rollback reports if it may leave the group on one that has not passed its checks.
+def failed_roll(failed: FailedDeploy | None, live: Group, history: UpdateHistory | None) -> Update | None:
+    """The deploy's own roll that failed, unless a later one has given all nodes the group's values."""
+    if failed is None or history is None:
+        return None
+    for roll in takewhile(lambda each: not each.succeeded, reversed(history.rolls)):
+        moves = (name for name, value in roll.target.items() if value != live.attributes[name])
+        if roll.failed and any(_is_own(roll, name, failed, history) for name in moves):
+            return roll
+    return None
 
-    The next deploy may hand the attribute to a dependant without calling this chain. Empty if no release is known.
+
+def _moved_from(name: str, failed: FailedDeploy, live: Group, history: UpdateHistory) -> Update | None:
+    """If the deploy set the field: the roll before its own, or its own first if there was none.
+
+    Each roll names all three fields, so only one that differs from the roll before it has set a field.
     """
-    since = goal.undone and goal.undone.unproven_since
-    if not since or history is None or live.has_custom_ami:
+    good = [roll for roll in history.rolls if not roll.failed]
+    changes = good[:1] + [roll for before, roll in pairwise(good) if before.params.get(name) != roll.params.get(name)]
+    own = list(takewhile(lambda roll: _is_own(roll, name, failed, history), reversed(changes)))
+    if not own or own[0].params.get(name) != live.attributes[name]:
         return None
-    rolls = [(roll.created, roll.params.get("ReleaseVersion", "")) for roll in history.rolls if not roll.failed]
-    unproven = {release for created, release in rolls if created >= since}
-    if not unproven:
-        return None
-    release = goal.release or live.release
-    # An earlier rollback's roll has brought back a lower one.
-    if release not in unproven or any(versions.is_below(release, other) for other in unproven):
-        return release
-    return pinned or next((release for created, release in reversed(rolls) if created < since), "")
+    return own[-1] if len(own) == len(changes) else changes[-len(own) - 1]
+
+
+def _is_own(roll: Update, name: str, failed: FailedDeploy, history: UpdateHistory) -> bool:
+    """An attempt looks LATEST or an alias up once. So that stands only for the first new value of each."""
+    asked, value = failed.asked.get(name, []), roll.params.get(name)
+    if not failed.may_have_started(roll) or value in asked or ANY not in asked:
+        return failed.may_have_started(roll) and value in asked
+    start = max((start for start, _ in failed.spans or () if start <= roll.created), default=failed.began or 0)
+    earlier = [each.params.get(name) for each in history.rolls if each.created < start and each.succeeded]
+    later = (each.params.get(name) for each in history.rolls if each.created >= start)
+    return value == next((each for each in later if each not in earlier[-1:]), None)
+
+
+def _back_to(goal: Goal, origins: Mapping[str, Update], began: float) -> Goal:
+    """Someone may have rolled the group between the snapshot and the deploy's own roll."""
+    assert goal.undone is not None
+    theirs = {
+        name: roll.params.get(name)
+        for name, roll in origins.items()
+        if roll.created >= began and not goal.undone.may_have_started(roll)
+    }
+    return replace(
+        goal,
+        template_version=goal.template_version and theirs.get("LaunchTemplateVersion", goal.template_version),
+        release=goal.release if "Version" in origins else goal.release and theirs.get("ReleaseVersion", goal.release),
+    )
 
 
 def _equal_to_asked(failed: FailedDeploy, live: Group) -> set[str]:
@@ -64,17 +101,8 @@ def _equal_to_asked(failed: FailedDeploy, live: Group) -> set[str]:
     return {name for name, is_same in same.items() if is_same}
 
 
-def _was_rolled(name: str, failed: FailedDeploy, live: Group, history: UpdateHistory, since: float) -> bool:
-    """Each roll names all three fields, so only one that differs from the roll before it has set a field."""
-    value = live.attributes[name]
-    rolls = [(roll.created, roll.params.get(name)) for roll in history.rolls if not roll.failed]
-    return bool({value, ANY} & set(failed.asked[name])) and any(
-        created >= since and after == value != before for (_, before), (created, after) in pairwise([(0, None), *rolls])
-    )
-
-
-def _configured(desired: DesiredConfig, history: UpdateHistory, since: float) -> DesiredConfig:
-    updates = [each for each in history.recent if each.is_config and not each.failed and each.created >= since]
+def _configured(desired: DesiredConfig, history: UpdateHistory, failed: FailedDeploy) -> DesiredConfig:
+    updates = [each for each in history.recent if each.is_config and not each.failed and failed.may_have_started(each)]
     only_from = {
         key: asked
         for key, asked in desired.only_from.items()

@@ -1,4 +1,4 @@
-"""Reads what the plan asks for, and does what it says. It decides nothing."""
+"""Reads what the planner asks for, and does what it says. It decides nothing."""
 
 import time
 
@@ -7,10 +7,9 @@ from botocore.exceptions import ClientError
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.scan import ScanUnfinished
-from cfn_rollout.runtime.nodegroup.update import actions, plan
+from cfn_rollout.runtime.nodegroup.update import actions, decide, gate
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
-from cfn_rollout.runtime.nodegroup.update.steps import Kind
 from cfn_rollout.runtime.protocol.resource import Context, Failed, Proceed, Wait
 from cfn_rollout.runtime.records import digest
 
@@ -19,10 +18,13 @@ _REFUSALS = ("InvalidParameterException", "InvalidRequestException", _BUSY)
 
 
 def advance(eks: Eks, context: Context, lookups: Lookups, progress: Progress) -> Proceed[Progress] | Wait[Progress]:
+    action: actions.Action = actions.Proceed(progress)
     try:
-        action = plan.next_action(progress, lookups, time.time())
-        while isinstance(action, actions.Start):
-            action = _start(eks, context, lookups, action)
+        while isinstance(action, actions.Proceed):
+            progress = action.progress
+            action = decide.next_action(progress, lookups, time.time())
+            if isinstance(action, actions.Start):
+                action = _start(eks, context, lookups, action)
     except ScanUnfinished:
         return Proceed(lookups.save(progress))
     if isinstance(action, actions.Fail):
@@ -31,16 +33,18 @@ def advance(eks: Eks, context: Context, lookups: Lookups, progress: Progress) ->
     progress = lookups.save(action.progress)
     if isinstance(action, actions.Wait):
         return Wait(progress, progress.summary, action.since, action.longest_pause, progress.line.fields)
-    return Proceed(progress)
+    return Proceed(
+        _write_record(eks, context, lookups, progress) if isinstance(action, actions.WriteRecord) else progress
+    )
 
 
-def _start(eks: Eks, context: Context, lookups: Lookups, start: actions.Start) -> actions.Action:
+def _start(eks: Eks, context: Context, lookups: Lookups, start: actions.Start) -> actions.Proceed | actions.Wait:
     progress, step = start.progress, start.step
     context.stack.confirm(afresh=True)
     # The same for a repeat of this call, and another for each retry of a roll.
     token = digest([context.event.key, step.request, *progress.blocked_tries], 64)
     try:
-        update = eks.start(progress.group, step.request, token, is_config=step.kind is Kind.CONFIG)
+        update = eks.start(progress.group, step.request, token, is_config=not step.is_roll)
     except ClientError as error:
         if aws.is_denied_launch(error) and (group := lookups.group()):
             # EKS names neither the action nor the role.
@@ -50,5 +54,19 @@ def _start(eks: Eks, context: Context, lookups: Lookups, start: actions.Start) -
         if aws.error_code(error) not in _REFUSALS or aws.is_denied(error):
             raise
         lookups.note_refusal(actions.Refusal(step, aws.describe_error(error), aws.error_code(error) == _BUSY))
-        return plan.next_action(progress, lookups, time.time())
-    return actions.Wait(plan.started(progress, step, update, time.time()), time.time())
+        return actions.Proceed(progress)
+    return actions.Wait(decide.started(progress, step, update, time.time()), time.time())
+
+
+def _write_record(eks: Eks, context: Context, lookups: Lookups, progress: Progress) -> Progress:
+    group = lookups.group()
+    assert group is not None
+    assert progress.record is not None
+    context.stack.confirm(afresh=True)
+    try:
+        eks.tag(group, progress.record.tag())
+    except ClientError as error:
+        if aws.is_transient(error):
+            raise
+        return gate.after_writing(progress, lookups, aws.describe_error(error))
+    return gate.after_writing(progress, lookups, None)

@@ -1,13 +1,16 @@
 """From properties to what a request wants of the group. Pure. The goal is fixed once, and a chain carries it along."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
+from cfn_rollout.runtime.nodegroup.updates import Update
+from cfn_rollout.runtime.records import stored_as
 from cfn_rollout.runtime.shapes import template_name
 
 ANY = "*"
@@ -25,8 +28,15 @@ class FailedDeploy:
     began: float | None = None
     # Each attempt's values, by the name of an update's param. ANY stands for an alias, or LATEST.
     asked: dict[str, list[str]] = field(default_factory=dict)
-    # Set if it had alarms or a bake: no release that was rolled since then has passed them.
-    unproven_since: float | None = None
+    # When the chain was at work, as pairs of a start and an end.
+    spans: tuple[tuple[float, ...], ...] | None = None
+    # With KEEP_IF_HEALTHY: the nodes stay if no roll failed and they run these values.
+    healthy: dict[str, str] | None = None
+
+    def may_have_started(self, update: Update) -> bool:
+        if self.spans is None:
+            return update.created >= (self.began or 0)
+        return any(start <= update.created <= end for start, end in self.spans)
 
 
 @dataclass(frozen=True)
@@ -39,19 +49,21 @@ class Goal:
     merged: bool = False
     force: bool = False
     allow_downgrade: bool = False
-    # The deploy did not touch the pinned release, so it should not fail if EKS will not go back to it.
-    release_is_old_news: bool = False
+    # The deploy did not ask to lower the release, so a newer one on the group is someone's patch.
+    keeps_newer_release: bool = field(default=False, metadata=stored_as("release_is_old_news"))
     # EKS refused the config as a whole, so each section is sent alone.
     splits_config: bool = False
     # Set in a rollback.
     undone: FailedDeploy | None = None
-    # In a rollback: start no roll.
+    # Set in a new try: the earlier ones, of which one may have left some nodes replaced.
+    retried: FailedDeploy | None = None
+    # Start no roll: the request asks for no versions, or OnRollback keeps the nodes.
     keeps_nodes: bool = False
     # ReleaseVersion is LATEST. Once that is looked up, `release` is the one recommended for this minor.
     wants_latest: bool = False
     recommended_for: str | None = None
-    # The launch template version has not been through a deploy that succeeded.
-    template_is_new: bool = False
+    # The digest of the chain's gate, if it has one.
+    gate: str = ""
     alarms: tuple[str, ...] = ()
     bake_seconds: int = 0
     drain_retries: int = 0
@@ -59,6 +71,27 @@ class Goal:
     @property
     def has_checks(self) -> bool:
         return bool(self.alarms or self.bake_seconds)
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What a forward request asks for, by how it differs from those before it."""
+
+    versions: bool
+    # LATEST is to be looked up.
+    patch: bool
+    lower_release: bool
+    # The properties of the last completed deploy, if they are known.
+    settled: Properties | None
+
+    @classmethod
+    def of(
+        cls, given: Properties, settled: Properties | None, tried: Sequence[Properties], *, is_new_group: bool
+    ) -> "Ask":
+        """`tried` are the earlier attempts of this deploy."""
+        changed = {name for each in (settled, *tried) if each for name in given.changes_from(each)}
+        lowers = is_new_group or bool(changed & {"ReleaseVersion", "Triggers"})
+        return cls(settled is None or bool(changed), asks_for_a_patch(given, settled), lowers, settled)
 
 
 def minor_asked(given: Properties, live: Group) -> str | None:
@@ -80,9 +113,9 @@ def forward(given: Properties, before: Properties | None, live: Group, template_
         merged=given.settings.roll_strategy == "SINGLE_ROLL",
         force=given.settings.force,
         allow_downgrade=given.settings.allow_downgrade,
-        release_is_old_news=before is not None and before.release == given.release and not given.wants_latest,
+        keeps_newer_release=True,
         wants_latest=given.wants_latest and not live.has_custom_ami,
-        template_is_new=given.template is not None and (before is None or before.template != given.template),
+        gate=given.settings.gate,
         alarms=tuple(dict(given.settings.alarms)),
         bake_seconds=given.settings.bake_minutes * 60,
         drain_retries=given.settings.drain_retries,
@@ -110,28 +143,39 @@ def lasting(given: Properties, live: Group, template_version: str | None = None)
 
 
 def backward(
-    restored: Properties, failed: Sequence[Properties], live: Group, began: float | None, snapshot: Mapping[str, str]
+    restored: Properties, failed: Sequence[Properties], live: Group, target: Mapping[str, str], found: Mapping[str, Any]
 ) -> Goal:
-    """`failed` is what each attempt of the deploy asked for, newest first."""
-    target = snapshot or {name: value for name, value in _asked(restored, live).items() if value != ANY}
-    attempts = [_asked(each, live) for each in failed]
-    if len(failed) == 1 and failed[0].wants_latest and not asks_for_a_patch(failed[0], restored):
-        del attempts[0]["ReleaseVersion"]
-    asked = {name: sorted({each[name] for each in attempts if name in each}) for name in LIVE_ATTRIBUTES}
-    last = {name: value for name, value in attempts[0].items() if value not in (ANY, target.get(name))}
-    template_version = target.get("LaunchTemplateVersion")
+    """`failed` is what each attempt of the deploy asked for, newest first. `target` and `found` are a snapshot's."""
+    target = target or {name: value for name, value in _asked(restored, live).items() if value != ANY}
+    undone, template_version = failed_deploy(restored, failed, live), target.get("LaunchTemplateVersion")
+    last = {name: value for name, value in _asked(failed[0], live).items() if value not in (ANY, target.get(name))}
+    asked_another = set(undone.asked["LaunchTemplateVersion"]) - {template_version}
+    asked_config = [each.config for each in failed]
+    earlier_config = config.completed(restored.config, asked_config, found)
     return Goal(
-        config=config.backward(restored.config, [each.config for each in failed], config.flatten(live.described)),
-        template_version=template_version if set(asked["LaunchTemplateVersion"]) - {template_version} else None,
+        config=config.backward(earlier_config, asked_config, config.flatten(live.described)),
+        template_version=template_version if asked_another else None,
         minor=None if live.has_custom_ami else target.get("Version"),
         release=None if live.has_custom_ami else target.get("ReleaseVersion"),
         merged=True,
         force=restored.settings.force,
         allow_downgrade=any(each.settings.allow_downgrade for each in (restored, *failed)),
-        undone=FailedDeploy(
-            last.get("Version"), last.get("ReleaseVersion"), last.get("LaunchTemplateVersion"), began, asked
+        undone=replace(
+            undone,
+            minor=last.get("Version"),
+            release=last.get("ReleaseVersion"),
+            template_version=last.get("LaunchTemplateVersion"),
         ),
         keeps_nodes=failed[0].settings.on_rollback == "KEEP",
+    )
+
+
+def failed_deploy(completed: Properties | None, failed: Sequence[Properties], live: Group) -> FailedDeploy:
+    attempts = [_asked(each, live) for each in failed]
+    if all(each.wants_latest and not asks_for_a_patch(each, completed) for each in failed):
+        attempts = [{name: value for name, value in each.items() if name != "ReleaseVersion"} for each in attempts]
+    return FailedDeploy(
+        asked={name: sorted({each[name] for each in attempts if name in each}) for name in LIVE_ATTRIBUTES}
     )
 
 

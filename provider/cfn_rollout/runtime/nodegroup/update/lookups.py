@@ -30,17 +30,25 @@ class Services:
     cloudwatch: CloudWatch
     parameters: releases.PublicParameters
 
+    @classmethod
+    def connect(cls) -> "Services":
+        # Counting nodes is optional, so an endpoint that cannot be reached is not tried five times.
+        auto_scaling = AutoScaling(aws.client("autoscaling", retries=False))
+        others = auto_scaling, CloudWatch(aws.client("cloudwatch")), releases.PublicParameters(aws.client("ssm"))
+        return cls(Eks(aws.client("eks")), LaunchTemplates(aws.client("ec2")), *others)
+
 
 class Lookups:
-    """The plan's Observation, and what pre-flight asks for."""
+    """The planner's Observation, and what pre-flight asks for."""
 
-    def __init__(self, services: Services, context: Context, progress: Progress) -> None:
+    def __init__(self, services: Services, context: Context, progress: Progress, *, hands_over: bool = False) -> None:
         self._services, self._name = services, progress.group
         self._scanner = UpdateScanner(services.eks, progress.group, progress)
         self._can_count_nodes, self._scaling_groups = progress.can_count_nodes, progress.scaling_groups
         self._known: dict[str, Any] = {}
         self._warnings: list[str] = []
-        self.is_rollback = context.stack.operation().is_rollback
+        self.operation, self.is_create = context.stack.operation(), context.event.action == "Create"
+        self.hands_over = hands_over
         self.holds_lock, self.time_limit = context.holds_lock, context.deadline.work
         self.refusal: Refusal | None = None
         self._since = progress.updates_since
@@ -54,6 +62,11 @@ class Lookups:
         )
         return self._scanner.save(counting).warn(*self._warnings)
 
+    def for_work(self, progress: Progress) -> "Lookups":
+        """Once the request is opened, it is known how far back the group's updates matter."""
+        self._since = progress.updates_since
+        return self
+
     def note_refusal(self, refusal: Refusal) -> None:
         self.refusal = refusal
         if refusal.is_busy:
@@ -63,14 +76,19 @@ class Lookups:
         return self._once("group", lambda: self._services.eks.group(self._name))
 
     def update(self, update_id: str) -> Update | None:
-        return self._services.eks.update(self._name, update_id)
+        update = self._services.eks.update(self._name, update_id)
+        if not (update and update.is_running):
+            # What was read while it ran is out of date.
+            self._known.clear()
+            self._scanner.forget(update_id)
+        return update
 
     def history(self) -> UpdateHistory | None:
         """None only in a rollback, which must go on without it."""
         try:
             return self._once("history", lambda: self._scanner.history(self._since))
         except ClientError as error:
-            if not (self.is_rollback and aws.is_denied(error)):
+            if not (self.operation.is_rollback and aws.is_denied(error)):
                 raise
             return self._once("history", lambda: None)
 
@@ -96,13 +114,15 @@ class Lookups:
             else None
         )
 
-    def launches_same_nodes(self, template_version: str) -> bool:
+    def launch_same_nodes(self, one: str, other: str) -> bool:
         def compare() -> bool:
-            wanted = self.template_version(template_version)
-            current = wanted and self.live_template_version()
-            return bool(wanted and current and wanted.launches_same_nodes_as(current))
+            first = self.template_version(one)
+            second = first and self.template_version(other)
+            return bool(first and second and first.launches_same_nodes_as(second))
 
-        return bool(self.if_permitted("launch template", compare))
+        return one == other or (
+            one.isdecimal() and other.isdecimal() and bool(self.if_permitted("launch template", compare))
+        )
 
     def nodes(self) -> NodeCount | None:
         """Optional: a role or a VPC from before this call was added may not allow it."""

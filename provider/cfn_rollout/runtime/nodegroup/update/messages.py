@@ -1,11 +1,12 @@
 """The planner's reasons and warnings. Pure. Each leads with the cause, since a long one is cut at its end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from cfn_rollout.runtime.nodegroup.alarms import AlarmState
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.update import config, steps
-from cfn_rollout.runtime.nodegroup.update.actions import Observation, Refusal
+from cfn_rollout.runtime.nodegroup.update.actions import Observation, Refusal, Situation
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress, Running
 from cfn_rollout.runtime.nodegroup.update.steps import Step
@@ -22,10 +23,7 @@ ROLLBACK_OUT_OF_TIME = (
     "The rollback ran out of time before its last step could start. {where} "
     "Wait until the group is idle, then run continue-update-rollback. Guards give a rollback more time."
 )
-NO_PROVEN_RELEASE = (
-    "The ReleaseVersion attribute is empty until a deploy succeeds: the group's release has not passed its alarms "
-    "and bake, and the one before it is not known."
-)
+NOT_AWAITED = "The rollback did not wait for the end. cfn-rollout status shows how it went."
 _MOST_ALARMS_QUOTED = 3
 
 
@@ -42,7 +40,7 @@ def failure(progress: Progress, running: Running, update: Update | None, seen: O
     nodes = None if update.is_config else seen.nodes()
     replaced = f" {nodes}, and stay so." if nodes and nodes.is_mixed else ""
     tries = f"It was tried {len(progress.blocked_tries) + 1} times" if progress.blocked_tries else "It was not retried"
-    again = "run continue-update-rollback" if seen.is_rollback else "deploy again"
+    again = "run continue-update-rollback" if seen.operation.is_rollback else "deploy again"
     ended = f"This ended {running.title} of {progress.group} (update {update.id})"
     return f"{cause}. {ended}.{replaced} {tries}: fix the cause, then {again}."
 
@@ -53,7 +51,18 @@ def alarmed(progress: Progress, alarms: Sequence[AlarmState]) -> str:
         quoted.append(clip(f"Also firing or missing: {', '.join(each.name for each in others)}.", 600))
     is_under_way = progress.running or progress.done or progress.resumes_at
     where = f"This stopped the deploy. {progress.summary}" if is_under_way else f"{progress.group} was not changed."
-    return f"{' '.join(quoted)} {where}"
+    return f"{' '.join(quoted)} {where}{'' if is_under_way else _way_out(progress)}"
+
+
+def _way_out(progress: Progress) -> str:
+    passed = (
+        ", ".join(f"{name} {value}" for name, value in progress.record.passed.items() if value)
+        if progress.record
+        else ""
+    )
+    is_a_pass = progress.record and progress.record.gate == progress.goal.gate
+    back = f" Going back to what last passed ({passed}) needs no gate." if passed and is_a_pass else ""
+    return f" To roll out a fix while an alarm fires, take it off Alarms for that deploy.{back}"
 
 
 def bake(seconds: int) -> str:
@@ -77,30 +86,68 @@ def clamped(step: Step, goal: Goal) -> str | None:
     return f"To fit the other sizes, the rollback set {' and '.join(moved)}." if moved else None
 
 
-def not_started(goal: Goal, lacking: Sequence[Step]) -> str | None:
-    if not lacking:
-        return None
-    what = "; ".join(step.in_detail for step in lacking)
-    if goal.keeps_nodes:
-        return f"OnRollback is KEEP, so the nodes stay as they are. The group lacks {what}."
-    return f"Nothing was started. To make it start, change Triggers. The group lacks {what}."
+def bake_cannot_fit(baking: float, allowed: float) -> str:
+    return f"BakeMinutes: baking takes {in_words(baking)}, and this link, the last, has {in_words(allowed)}. Add links."
 
 
-def kept_minor(goal: Goal, live: Group) -> str | None:
-    if not steps.keeps_minor(goal, live):
-        return None
-    release = "" if goal.recommended_for else " and its release"
-    return f"The group stays on Kubernetes {live.minor}{release}: it is not taken back to {goal.minor}."
+def plain_retry(allowed: float) -> str:
+    return (
+        f"With rollback disabled, a plain retry starts at this link, and has its {in_words(allowed)} and the time of "
+        "those after it. To get all of Hours, change Triggers too."
+    )
 
 
-def half_rolled(seen: Observation) -> str | None:
+def not_recorded(cause: str) -> str:
+    return (
+        f"What passed the gate is not recorded, so every update of a version is gated. That needs eks:TagResource "
+        f"on the group, and room for one tag. {cause}"
+    )
+
+
+def moved_on(live: Group) -> str:
+    return f"{live.name} no longer runs what was baked, so that bake passed nothing."
+
+
+def gave_up(update: Update) -> str:
+    return (
+        f"The roll back failed too (update {update.id}), so some nodes are still on the failed deploy's versions. "
+        f"They stay so until a roll succeeds. {update.errors}."
+    )
+
+
+def left_undone(at: Situation) -> Iterator[str]:
+    goal, live, done = at.goal, at.live, at.progress.done
+    for step in [step for step in steps.between(live, replace(goal, merged=False)) if step.kind in done][:1]:
+        yield f"The group does not show {step}, which EKS reports as done."
+    what = "; ".join(step.in_detail for step in at.lacking)
+    if what and goal.undone:
+        why = "KEEP" if goal.undone.healthy is None else "KEEP_IF_HEALTHY"
+        yield f"OnRollback is {why}, so the nodes stay as they are. The group lacks {what}."
+    elif what:
+        yield f"Nothing was started. The group lacks {what}. Changing Triggers starts that, and undoes any fix by hand."
+    if steps.keeps_minor(goal, live):
+        release = "" if goal.recommended_for else " and its release"
+        yield f"The group stays on Kubernetes {live.minor}{release}: it is not taken back to {goal.minor}."
+    if steps.keeps_release(goal, live):
+        yield (
+            f"The template is behind: it pins release {goal.release}, and the group stays on {live.release}. "
+            "Pin that one, since a change of Triggers would undo the patch."
+        )
+    if names := config.not_restored(goal.config, config.flatten(live.described)):
+        yield f"No earlier value is known of {', '.join(names)}, so the failed deploy's stays. Guards would keep one."
+    if not any(kind in steps.ROLLS for kind in done):
+        yield from _half_rolled(at.seen)
+
+
+def _half_rolled(seen: Observation) -> Iterator[str]:
     """After a failed roll the group shows its old values, but nodes that were replaced stay replaced."""
-    nodes = None if seen.is_rollback else seen.nodes()
-    history = seen.history() if seen.is_rollback or (nodes and nodes.is_mixed) else None
-    if not (history and history.rolls and (last := history.rolls[-1]).failed):
-        return None
-    nodes = seen.nodes()
-    if nodes and not nodes.new:
-        return None
-    replaced = nodes if nodes and nodes.is_mixed else "some nodes may be on the new version"
-    return f"The group's last roll failed (update {last.id}), and {replaced}. They stay so until a roll succeeds."
+    nodes = None if seen.operation.is_rollback else seen.nodes()
+    history = seen.history() if seen.operation.is_rollback or (nodes and nodes.is_mixed) else None
+    if (
+        history
+        and history.rolls
+        and (last := history.rolls[-1]).failed
+        and ((nodes := seen.nodes()) is None or nodes.new)
+    ):
+        replaced = nodes if nodes and nodes.is_mixed else "some nodes may be on the new version"
+        yield f"The group's last roll failed (update {last.id}), and {replaced}. They stay so until a roll succeeds."

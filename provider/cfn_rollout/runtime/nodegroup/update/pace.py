@@ -41,7 +41,7 @@ def wait_for_update(progress: Progress, now: float) -> Wait:
         return Wait(progress, running.since)
     replaced = running.total_nodes - running.old_nodes
     time_left = (now - running.since) * running.old_nodes / replaced if replaced else 0
-    is_far_from_end = time_left > _FAR_FROM_END and not progress.is_gated
+    is_far_from_end = time_left > _FAR_FROM_END and not progress.watches_alarms
     return Wait(progress, running.since, _RARELY if is_far_from_end else _seldom(progress))
 
 
@@ -55,4 +55,4 @@ def wait_for(progress: Progress, subject: str, now: float) -> Wait:
 
 
 def _seldom(progress: Progress) -> int:
-    return WITH_ALARMS if progress.is_gated else _SELDOM
+    return WITH_ALARMS if progress.watches_alarms else _SELDOM

@@ -10,7 +10,7 @@ from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
 from cfn_rollout.runtime.nodegroup.launch_templates import TemplateVersion
 from cfn_rollout.runtime.nodegroup.update import config, goal, labels, steps
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
-from cfn_rollout.runtime.nodegroup.update.goal import Goal
+from cfn_rollout.runtime.nodegroup.update.goal import Ask, Goal
 from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
 from cfn_rollout.runtime.problems import Problem
 
@@ -41,30 +41,37 @@ class MissingVersion(Problem):
 
 
 def examine(
-    given: Properties, before: Properties | None, live: Group, lookups: Lookups, *, is_new_try: bool
+    given: Properties,
+    before: Properties | None,
+    live: Group,
+    lookups: Lookups,
+    ask: Ask,
+    *,
+    judges_control_plane: bool = True,
 ) -> tuple[Goal, list[Problem]]:
     """What a forward request wants of the group, and all that is sure to fail."""
     if elsewhere := list(check_region(given, live)):
         # The other checks would be about the wrong group.
         return Goal(), elsewhere
     lookups.warn(*goal.ignored(given, before, live))
-    problems = list(check_versions(given, before, live))
-    versions_are_sound = not problems
     template_version, template_problems = _examine_template(given.template, live, lookups)
     wanted = goal.forward(given, before, live, template_version)
-    problems += [*template_problems, *check_config(wanted.config, live)]
-    if is_new_try:
-        wanted = replace(wanted, template_is_new=given.template is not None)
-    if versions_are_sound and (is_new_try or goal.asks_for_a_patch(given, before)):
-        wanted, release_problems = with_recommended_release(wanted, live, lookups)
-        problems += release_problems
+    wanted = replace(wanted, keeps_nodes=not ask.versions, keeps_newer_release=not ask.lower_release)
+    problems = list(check_versions(given, ask.settled, live))
+    if not problems and ask.patch:
+        wanted, problems = with_recommended_release(wanted, live, lookups)
     lookups.warn(*doubts(wanted, live))
     new_minor = next((step.moves["Version"] for step in steps.between(live, wanted) if "Version" in step.moves), None)
-    control_plane = lookups.control_plane() if new_minor and versions_are_sound else None
-    # While the control plane upgrades, its version means nothing. The plan checks again once it is done.
+    control_plane = lookups.control_plane() if new_minor and judges_control_plane and not problems else None
+    # While the control plane upgrades, its version means nothing. The planner checks again once it is done.
     if new_minor and control_plane and not control_plane.is_busy:
         problems += check_control_plane(new_minor, live, control_plane)
-    return wanted, problems
+    problems += template_problems
+    if not ask.versions:
+        # No roll is started, so none can fail.
+        lookups.warn(*map(str, problems))
+        problems = []
+    return wanted, [*problems, *check_config(wanted.config, live)]
 
 
 def with_recommended_release(wanted: Goal, live: Group, lookups: Lookups) -> tuple[Goal, list[Problem]]:

@@ -5,10 +5,12 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 
 from cfn_rollout.runtime import records, shapes
-from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, GroupName
 from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
+from cfn_rollout.runtime.nodegroup.record import Record
 from cfn_rollout.runtime.nodegroup.scan import Scan, Scanning
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.problems import Invalid, Problem
@@ -20,7 +22,12 @@ _FORMAT = "v1."
 LARGEST_CONTINUATION = 2200
 _LARGEST_WARNINGS = 700
 _LARGEST_UNPACKED = 1_000_000
-NOT_AWAITED = "The rollback did not wait for the end."
+
+
+class Unsaved(StrEnum):
+    # The request asks for versions, and has changed nothing yet.
+    OPENING = "opening"
+    RESULT = "result"
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class Progress(Scanning):
     live: dict[str, str] = field(default_factory=dict)
     # Start nothing, and warn of what the group lacks.
     only_reports: bool = False
-    # In a rollback, the attributes to give in place of the live ones: a snapshot, or the last proven release.
+    # The attributes to give in place of the live ones: a snapshot's, or those that a finished link gave.
     reported: dict[str, str] = field(default_factory=dict)
     # False once the nodes could not be counted. That is not tried again in the same request.
     can_count_nodes: bool = True
@@ -71,10 +78,13 @@ class Progress(Scanning):
     asked: Goal | None = None
     # Kept, so that counting nodes takes one call.
     scaling_groups: tuple[str, ...] = ()
-    # Whether the alarms are in force.
+    # Whether the gate is in force: the alarms are watched, and a bake is to come.
     is_gated: bool = False
-    # The nodes may run something that has not passed its alarms and its bake.
-    owes_bake: bool = False
+    # Of a gated chain: what has passed, and why the group's tag has yet to be written, if it has.
+    record: Record | None = None
+    unsaved_record: str = ""
+    # The version fields that have passed once `resumes_at` is reached.
+    baked: dict[str, str] | None = None
     # When a bake, or the pause before a retry, ends.
     resumes_at: float = 0
     # Fingerprints of the present roll's tries that ended in a blocked drain.
@@ -88,11 +98,31 @@ class Progress(Scanning):
 
     def for_new_try(self, began: float) -> "Progress":
         """The same goal, to be planned anew from the live group."""
-        warnings = tuple(each for each in self.warnings if not each.startswith(NOT_AWAITED))
-        kept = Progress(
-            self.group, began, self.goal, warnings=warnings, asked=self.asked, owes_bake=self.goal.has_checks
-        )
-        return replace(kept, only_reports=self.only_reports, reported=self.reported)
+        kept = Progress(self.group, began, self.goal, warnings=self.warnings, asked=self.asked, record=self.record)
+        return replace(kept, only_reports=self.only_reports, reported=self.reported, ahead=self.ahead)
+
+    def finished(self) -> "Progress":
+        """Only what the answer needs, and what later links pass on."""
+        kept = Progress(self.group, self.began, is_finished=True, warnings=self.warnings, asked=self.asked)
+        return replace(kept, reported=self.attributes, record=self.record, done=self.done)
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        return {**self.live, **self.reported, **(self.record.passed if self.record else {})}
+
+    @property
+    def promised(self) -> dict[str, str]:
+        """What a gated chain hands on if it succeeds from here. A field that is left to EKS is absent."""
+        if self.record is None or self.is_finished or self.goal.keeps_nodes:
+            return self.record.passed if self.record else {}
+        goal, passed = self.goal, self.record.passed
+        release = goal.release or (passed["ReleaseVersion"] if goal.minor in (None, passed["Version"]) else None)
+        values = goal.minor or passed["Version"], release, goal.template_version or passed["LaunchTemplateVersion"]
+        return {name: value for name, value in zip(LIVE_ATTRIBUTES, values, strict=True) if value}
+
+    @property
+    def watches_alarms(self) -> bool:
+        return self.is_gated and bool(self.goal.alarms)
 
     def ever_smaller(self) -> "list[Progress]":
         """For a Continuation. First to go is the running config, which a new try then cannot send again."""
@@ -103,9 +133,9 @@ class Progress(Scanning):
 
     @property
     def updates_since(self) -> float:
-        """From when on the group's updates matter: a rollback looks back to the start of its deploy."""
-        undone = self.goal.undone
-        return min(self.began, (undone and (undone.unproven_since or undone.began)) or self.began)
+        """From when on the group's updates matter: a rollback and a new try look back to the start of the deploy."""
+        failed = self.goal.undone or self.goal.retried
+        return min(self.began, (failed and failed.began) or self.began)
 
     @property
     def summary(self) -> str:

@@ -10,7 +10,7 @@ from botocore.model import StructureShape
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup import group, versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
-from cfn_rollout.runtime.nodegroup.settings import SETTINGS, RollSettings
+from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS, SETTINGS, RollSettings
 from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
 from cfn_rollout.runtime.nodegroup.update import config, labels
 from cfn_rollout.runtime.problems import Invalid, Problems
@@ -41,9 +41,15 @@ class Properties:
     hands_over: bool = field(compare=False)
     snapshot: str = field(compare=False)
 
-    @property
-    def has_checks(self) -> bool:
-        return bool(self.settings.alarms or self.settings.bake_minutes)
+    def changes_from(self, other: "Properties") -> set[str]:
+        """Which of the properties that ask for versions differ."""
+        pairs = {
+            "Version": (self.minor, other.minor),
+            "ReleaseVersion": (self.release, other.release),
+            "LaunchTemplate": (self.template, other.template),
+            "Triggers": (self.settings.triggers, other.settings.triggers),
+        }
+        return {name for name, (own, others) in pairs.items() if own != others}
 
     @property
     def wants_latest(self) -> bool:
@@ -116,6 +122,15 @@ def parse(raw: Mapping[str, object]) -> Properties | Link:
         hands_over=hands_over,
         snapshot=split_triggers(given.get("triggers"))[0],
     )
+
+
+def is_gated(raw: Mapping[str, object]) -> bool:
+    """Whether a link with these properties has a gate. False if they do not tell."""
+    try:
+        parsed = parse({"NodegroupName": "any/group", **{name: shapes.lookup(raw, name) for name in GATE_SETTINGS}})
+    except Invalid:
+        return False
+    return isinstance(parsed, Properties) and bool(parsed.settings.gate)
 
 
 def group_in(raw: Mapping[str, object]) -> GroupName | None:

@@ -1,25 +1,33 @@
-"""Custom::NodegroupUpdate: opens the work or takes it over from the previous link, and words the answer."""
+"""Custom::NodegroupUpdate: has a request opened and its work carried out, and words the answer."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from typing import Any
 
-from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup.alarms import CloudWatch
 from cfn_rollout.runtime.nodegroup.eks import Eks
-from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, GroupName
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates
 from cfn_rollout.runtime.nodegroup.nodes import AutoScaling
 from cfn_rollout.runtime.nodegroup.releases import PublicParameters
-from cfn_rollout.runtime.nodegroup.update import actions, deploys, evidence, executor, goal, plan, preflight, properties
+from cfn_rollout.runtime.nodegroup.update import (
+    actions,
+    decide,
+    executor,
+    gate,
+    messages,
+    opening,
+    preflight,
+    properties,
+)
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
+from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups, Services
 from cfn_rollout.runtime.nodegroup.update.progress import LARGEST_CONTINUATION, Continuation, Progress
 from cfn_rollout.runtime.nodegroup.update.properties import Link, Properties
-from cfn_rollout.runtime.nodegroup.update.steps import Step
 from cfn_rollout.runtime.problems import Invalid, Problem
-from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
@@ -27,8 +35,8 @@ from cfn_rollout.runtime.resource_types import NODEGROUP
 
 ATTRIBUTES = (*LIVE_ATTRIBUTES, "Continuation", "Warnings")
 
-# What a Continuation gains after the request is opened: the running update, its tries and a short warning.
-_ROOM_TO_GROW = 450
+# What a Continuation gains after the request is opened: its steps, the running update, its tries and a short warning.
+_ROOM_TO_GROW = 520
 
 Outcome = Done | Proceed[Progress] | Wait[Progress]
 
@@ -52,8 +60,8 @@ class NodegroupUpdate:
         return parsed
 
     def identify(self, raw: Mapping[str, object]) -> str | None:
-        handed = _handed_over(raw)
-        name = handed.group if handed else properties.group_in(raw)
+        handed = Continuation.given_to(raw)
+        name = handed.progress.group if handed else properties.group_in(raw)
         return name.physical_id if name else None
 
     def delete(self, deletion: Context, state: Progress | None) -> Done:
@@ -63,11 +71,14 @@ class NodegroupUpdate:
         name = GroupName.from_reference(context.event.physical_id)
         if name is None:
             return Done(attributes={**dict.fromkeys(ATTRIBUTES, ""), "Warnings": warning[:500]}, note=warning)
-        return _finished(context, self._with_live(Progress(name, context.deadline.began).warn(warning)))
+        live = self._services.eks.group(name)
+        progress = Progress(name, context.deadline.began, live=live.attributes if live else {})
+        return _finished(context, progress.warn(warning).finished())
 
     def is_watching(self, context: Context, state: Progress | None) -> bool:
         # Until a link has read anything, the previous link's word stands.
-        progress = state or _handed_over(context.event.properties)
+        handed = None if state else Continuation.given_to(context.event.properties)
+        progress = handed.progress if handed else state
         return progress is not None and bool(progress.running or progress.resumes_at)
 
     def reconcile(self, request: Request[Properties | Link], state: Progress | None) -> Outcome:
@@ -76,192 +87,134 @@ class NodegroupUpdate:
             return self._take_over(request, given) if isinstance(given, Link) else self._open(request, given)
         if state.is_finished:
             return _finished(request, state)
-        return executor.advance(self._services.eks, request, Lookups(self._services, request, state), state)
+        with _saying_how_to_retry(request):
+            return executor.advance(self._services.eks, request, self._lookups(request, state), state)
 
     def expire(self, request: Request[Properties | Link], state: Progress | None) -> Done | None:
         if state is None:
             return None
+        if state.is_finished:
+            return _finished(request, state)
         spent, is_rollback = (
             min(time.time(), request.deadline.work) - state.began,
             request.stack.operation().is_rollback,
         )
-        action = plan.out_of_time(state, spent, is_rollback=is_rollback, hands_over=request.properties.hands_over)
+        action = decide.out_of_time(state, spent, is_rollback=is_rollback, hands_over=request.properties.hands_over)
         if isinstance(action, actions.Fail):
-            raise Failed(action.reason)
+            with _saying_how_to_retry(request):
+                raise Failed(action.reason)
         where = f"{state.summary} {in_words(spent)} spent."
+        # True of this link's answer alone, so it is not handed on.
+        warning = f"{messages.NOT_AWAITED} {state.summary}" if is_rollback else None
         for progress in action.progress.ever_smaller():
-            done = _answer(request, progress, where if is_rollback else f"{where} The next link takes over.")
+            done = _answer(request, progress, where if is_rollback else f"{where} The next link takes over.", warning)
             if len(done.attributes["Continuation"]) <= LARGEST_CONTINUATION:
                 return done
         if is_rollback:
-            return _finished(request, action.progress)
+            return _finished(request, action.progress.warn(warning).finished())
         cause = "The group stayed busy for this link's whole time, and the labels and taints are too many to hand on."
         raise Failed(f"{cause} Nothing was changed. Deploy again when the group is idle. {where}")
 
     def _open(self, request: Request[Properties | Link], given: Properties) -> Outcome:
-        is_rollback = request.stack.confirm().is_rollback
-        previous = request.previous
-        before = previous if isinstance(previous, Properties) and previous.group == given.group else None
-        progress = Progress(given.group, request.deadline.began)
-        lookups = Lookups(self._services, request, progress)
+        deploys, began, previous = _deploys(request, given.group), request.deadline.began, request.previous
+        lookups = self._lookups(request, Progress(given.group, began))
         live = lookups.group()
         if live is None or live.is_gone:
-            return executor.advance(self._services.eks, request, lookups, progress)
-        if is_rollback:
-            progress = replace(progress, asked=goal.lasting(given, live))
-            return Proceed(_rollback(request, progress, given, before, live))
-        is_snapshot_alone = given == before and given.snapshot != before.snapshot
-        has_checks = given.has_checks
-        # The stack's events are read only where they decide something.
-        is_new_try = (is_snapshot_alone or given.wants_latest or has_checks) and _is_new_try(request, given.group)
-        wanted, problems = preflight.examine(given, before, live, lookups, is_new_try=is_new_try)
-        is_early = time.time() < min(request.deadline.began + plan.VISIBILITY, request.deadline.work)
-        if is_early and any(isinstance(problem, preflight.MissingVersion) for problem in problems):
-            return Wait(None, "EC2 does not show the launch template version.", request.deadline.began)
-        progress = replace(
-            progress,
-            goal=wanted,
-            asked=goal.lasting(given, live, wanted.template_version),
-            only_reports=is_snapshot_alone and not is_new_try,
-            owes_bake=has_checks and _failing_since(request, given.group) is not None,
-            live=live.attributes,
-        )
-        if has_checks and not progress.only_reports:
-            problems += _checks_that_cannot_fit(request, progress, plan.steps_left(progress, wanted, live, lookups))
-        if problems and not progress.only_reports:
-            raise Invalid(problems)
-        return executor.advance(self._services.eks, request, lookups, progress.warn(*map(str, problems)))
+            return Proceed(Progress(given.group, began))
+        before = previous if isinstance(previous, Properties) and previous.group == given.group else None
+        link = opening.FirstLink(given, before, began, live, deploys, lookups)
+        try:
+            progress = opening.rollback(link) if deploys.operation.is_rollback else opening.deploy(link)
+        except Invalid as refusal:
+            return refuse_or_wait(refusal.problems, request)
+        if given.hands_over and progress.goal.alarms and not progress.goal.keeps_nodes:
+            _require_room_for_alarms(request, progress)
+        return executor.advance(self._services.eks, request, lookups.for_work(progress), progress)
 
     def _take_over(self, request: Request[Properties | Link], link: Link) -> Outcome:
-        handed, operation = Continuation.decode(link.continues), request.stack.confirm()
-        theirs, event = handed.progress, request.event
-        fresh = Progress(theirs.group, request.deadline.began, asked=theirs.asked)
-        is_current = handed.operation == operation
-        if theirs.is_finished or (is_current and not operation.is_rollback):
-            is_new_try = False
-        elif operation.is_rollback:
-            is_new_try = deploys.is_continued_rollback(handed, history.current_deploy(request.stack.events()))
-        else:
-            deploy = history.current_deploy(request.stack.events())
-            is_new_try = deploys.is_new_try(handed, deploy, event.logical_id, event.action)
-        if is_new_try:
-            return Proceed(self._new_try(request, theirs))
-        if is_current:
-            return Proceed(self._with_live(theirs))
-        # Another deploy's plan must not be carried on. All that is left to do is to wait for an idle group.
-        if operation.is_rollback:
-            return Proceed(fresh)
-        if not handed.operation.is_rollback:
-            fresh = replace(fresh, goal=theirs.goal, warnings=theirs.warnings)
-        # This link's attributes may promote what a failed deploy left on the nodes, and the first may not be called.
-        asked = theirs.asked or fresh.goal
-        owes_bake = asked.has_checks and _failing_since(request, theirs.group) is not None
-        return Proceed(replace(fresh, goal=asked, only_reports=True, owes_bake=owes_bake))
+        handed, began = Continuation.decode(link.continues), request.deadline.began
+        deploys, own = _deploys(request, handed.progress.group), GroupName.from_reference(request.event.physical_id)
+        if (
+            own
+            and own != handed.progress.group
+            and handed.operation.id != deploys.operation.id
+            and self._is_gone(handed)
+        ):
+            # After a replacement is rolled back, GetAtt may go on giving the Continuation of the group that went.
+            handed = opening.without_attributes(handed, own)
+        lookups = self._lookups(request, handed.progress)
+        return Proceed(opening.later_link(handed, request.event.action, began, deploys, lookups))
 
-    def _new_try(self, context: Context, theirs: Progress) -> Progress:
-        progress = theirs.for_new_try(context.deadline.began)
-        lookups = Lookups(self._services, context, progress)
-        if (live := lookups.group()) is None:
-            return progress
-        wanted, problems = preflight.with_recommended_release(progress.goal, live, lookups)
-        if problems:
-            raise Invalid(problems)
-        return replace(progress, goal=wanted, live=live.attributes)
+    def _is_gone(self, handed: Continuation) -> bool:
+        return self._services.eks.group(handed.progress.group) is None
 
-    def _with_live(self, progress: Progress) -> Progress:
-        live = self._services.eks.group(progress.group)
-        return replace(progress, live=live.attributes if live else {})
+    def _lookups(self, request: Request[Properties | Link], progress: Progress) -> Lookups:
+        return Lookups(self._services, request, progress, hands_over=request.properties.hands_over)
 
 
-def _handed_over(raw: Mapping[str, object]) -> Progress | None:
-    handed = Continuation.given_to(raw)
-    return handed.progress if handed else None
+def refuse_or_wait(problems: Sequence[Problem], context: Context) -> Wait[Any]:
+    """Raises Invalid, unless EC2 may just not show a version yet that this very deploy made."""
+    began = context.deadline.began
+    is_early = time.time() < min(began + gate.VISIBILITY, context.deadline.work)
+    if is_early and any(isinstance(problem, preflight.MissingVersion) for problem in problems):
+        return Wait(None, "EC2 does not show the launch template version.", began)
+    raise Invalid(problems)
 
 
-def _is_new_try(context: Context, group: GroupName) -> bool:
-    deploy = history.current_deploy(context.stack.events())
-    return deploys.chain_failed(deploy[1:], group, context.event.logical_id)
+def _deploys(context: Context, group: GroupName) -> Deploys:
+    operation = context.stack.confirm()
+    return Deploys(context.stack.events(), operation, context.event.logical_id, group)
 
 
-def _failing_since(context: Context, group: GroupName) -> float | None:
-    earlier = islice(history.attempts(context.stack.events()), 1, None)
-    return deploys.failing_since(earlier, group, context.event.logical_id)
+@contextmanager
+def _saying_how_to_retry(request: Request[Properties | Link]) -> Iterator[None]:
+    """A new try cannot rerun the links before this one."""
+    try:
+        yield
+    except Failed as failure:
+        if not isinstance(request.properties, Link) or request.stack.operation().is_rollback:
+            raise
+        raise Failed(f"{failure} {messages.plain_retry(request.deadline.work - request.deadline.began)}") from failure
 
 
-def _checks_that_cannot_fit(request: Request[Properties | Link], progress: Progress, left: list[Step]) -> list[Problem]:
-    wanted = progress.goal
-    if request.properties.hands_over:
-        bare = replace(progress, goal=replace(wanted, config=DesiredConfig()), ahead=tuple(map(str, left)))
-        size = len(_answer(request, bare, "").attributes["Continuation"]) + _ROOM_TO_GROW
+def _require_room_for_alarms(context: Context, progress: Progress) -> None:
+    bare = replace(progress, goal=replace(progress.goal, config=DesiredConfig()))
+    if len(_answer(context, bare, "").attributes["Continuation"]) + _ROOM_TO_GROW > LARGEST_CONTINUATION:
         message = "these names are too long to hand along the chain. Put them under a composite alarm, and name that."
-        return [Problem(("Alarms",), message)] if size > LARGEST_CONTINUATION else []
-    bakes = max(sum(step.is_roll for step in left), progress.owes_bake)
-    baking, allowed = wanted.bake_seconds * bakes, request.deadline.work - progress.began
-    message = f"baking takes {in_words(baking)}, and this single link has {in_words(allowed)} in all. Add links."
-    return [Problem(("BakeMinutes",), message)] if baking and baking >= allowed else []
-
-
-def _rollback(
-    context: Context, progress: Progress, restored: Properties, last: Properties | None, live: Group
-) -> Progress:
-    logical_id, deploy = context.event.logical_id, history.current_deploy(context.stack.events())
-    if context.stack.operation().is_of_one_resource:
-        deploy = deploy[:1]
-    # Properties that were refused, or were about another group, have changed nothing here.
-    failed = [*([last] if last else []), *deploys.requests_of(deploy[1:], logical_id, live.name)]
-    progress = replace(progress, live=live.attributes)
-    if not failed:
-        return progress
-    snapshot = deploys.snapshot_values(failed, deploy, logical_id)
-    wanted = goal.backward(restored, failed, live, deploy[-1].began if deploy else None, snapshot)
-    if wanted.undone and any(each.has_checks for each in failed):
-        may_patch = not snapshot and any(goal.may_change_release(each, restored) for each in failed)
-        since = _failing_since(context, live.name) or (wanted.undone.began if may_patch else None)
-        wanted = replace(wanted, undone=replace(wanted.undone, unproven_since=since))
-    return replace(progress, goal=wanted, reported=snapshot).warn(None if deploy else evidence.UNREADABLE)
+        raise Invalid([Problem(("Alarms",), message)])
 
 
 def _finished(context: Context, progress: Progress) -> Done:
     count = len(progress.done)
     summary = f"{count} step{'s' * (count > 1)} done, none left" if count else "nothing to do"
-    rest = Progress(progress.group, progress.began, is_finished=True, warnings=progress.warnings, asked=progress.asked)
-    return _answer(
-        context, replace(rest, live=progress.live, reported=progress.reported), f"{progress.group}: {summary}."
-    )
+    return _answer(context, replace(progress, done=()), f"{progress.group}: {summary}.")
 
 
-def _answer(context: Context, progress: Progress, note: str) -> Done:
+def _answer(context: Context, progress: Progress, note: str, own_warning: str | None = None) -> Done:
     continuation = Continuation(context.stack.operation(), context.event.key[:8], progress)
     if progress.asked and len(continuation.encode()) > LARGEST_CONTINUATION:
         # With so many labels and taints, later deploys compare only the versions.
         asked = replace(progress.asked, config=DesiredConfig())
         continuation = replace(continuation, progress=replace(progress, asked=asked))
+    warnings = progress.warn(own_warning).warnings_text
     attributes = {
         **dict.fromkeys(LIVE_ATTRIBUTES, ""),
-        **progress.live,
-        **progress.reported,
+        **progress.attributes,
         "Continuation": continuation.encode(),
-        "Warnings": progress.warnings_text,
+        "Warnings": warnings,
     }
-    return Done(progress.group.physical_id, attributes, f"{note} {progress.warnings_text}".strip())
-
-
-def _make() -> NodegroupUpdate:
-    # Counting nodes is optional, so an endpoint that cannot be reached is not tried five times.
-    auto_scaling = AutoScaling(aws.client("autoscaling", retries=False))
-    others = auto_scaling, CloudWatch(aws.client("cloudwatch")), PublicParameters(aws.client("ssm"))
-    return NodegroupUpdate(Services(Eks(aws.client("eks")), LaunchTemplates(aws.client("ec2")), *others))
+    return Done(progress.group.physical_id, attributes, f"{note} {warnings}".strip())
 
 
 DESCRIPTOR = Descriptor(
-    make=_make,
+    make=lambda: NodegroupUpdate(Services.connect()),
     parse=properties.parse,
     shape=properties.shape,
     attributes=ATTRIBUTES,
     operations={
         "autoscaling": AutoScaling.OPERATIONS,
         "cloudwatch": CloudWatch.OPERATIONS,
-        "ec2": ("DescribeLaunchTemplateVersions",),
+        "ec2": LaunchTemplates.OPERATIONS,
         "eks": (*Eks.READS, *Eks.WRITES),
         "ssm": PublicParameters.OPERATIONS,
     },

@@ -16,9 +16,11 @@ class Kind(StrEnum):
     CONFIG = "config"
     TEMPLATE = "template"
     VERSION = "version"
+    # To the group's own values, for the nodes that a failed roll has replaced.
+    RESTORE = "restore"
 
 
-ROLLS = (Kind.TEMPLATE, Kind.VERSION)
+ROLLS = (Kind.TEMPLATE, Kind.VERSION, Kind.RESTORE)
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,26 @@ def between(live: Group, goal: Goal, needless: Collection[str] = ()) -> list[Ste
     """In order. The config goes first, so that it governs the rolls; then the roll that can be undone."""
     found = _config_steps(goal, config.flatten(live.described))
     template_version = goal.template_version or live.template_version
-    target = None if Kind.VERSION in needless else _version_target(goal, live)
+    target = None if Kind.VERSION in needless else version_target(goal, live)
     if template_version != live.template_version and Kind.TEMPLATE not in needless and not (target and goal.merged):
         found.append(_roll(Kind.TEMPLATE, goal, live, live.minor, live.release, template_version))
         live = replace(live, template_version=template_version)
     if target:
         found.append(_roll(Kind.VERSION, goal, live, *target, template_version))
     return found
+
+
+def restoring(goal: Goal, live: Group, failed_roll: Update) -> Step:
+    step = _roll(Kind.RESTORE, goal, live, live.minor, live.release, live.template_version)
+    own = live.attributes
+    return replace(step, moves={name: own[name] for name, value in failed_roll.target.items() if value != own[name]})
+
+
+def keeps_release(goal: Goal, live: Group) -> bool:
+    """Whether the group stays on a release that is newer than the pinned one."""
+    if not goal.keeps_newer_release or goal.recommended_for or goal.release in (None, live.release):
+        return False
+    return goal.minor in (None, live.minor) and versions.is_behind(goal.release or "", live, live.minor)
 
 
 def keeps_minor(goal: Goal, live: Group) -> bool:
@@ -81,8 +96,10 @@ def _config_steps(goal: Goal, live: config.Flat) -> list[Step]:
     return [Step(Kind.CONFIG, config.request(part, goal.config, live), part) for part in parts if part]
 
 
-def _version_target(goal: Goal, live: Group) -> tuple[str, str | None] | None:
+def version_target(goal: Goal, live: Group) -> tuple[str, str | None] | None:
     minor, release = (live.minor, None) if keeps_minor(goal, live) else (goal.minor or live.minor, goal.release)
+    if keeps_release(goal, live):
+        release = None
     if goal.recommended_for:
         # Judged at each step, since another update may have moved the group since the lookup.
         is_usable = goal.recommended_for == minor and not versions.is_behind(goal.release or "", live, minor)

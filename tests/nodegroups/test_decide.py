@@ -7,11 +7,13 @@ import pytest
 from cfn_rollout.runtime.nodegroup.alarms import AlarmState
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
 from cfn_rollout.runtime.nodegroup.nodes import NodeCount
-from cfn_rollout.runtime.nodegroup.update import config, plan, steps
-from cfn_rollout.runtime.nodegroup.update.actions import Adopt, Fail, Finish, Refusal, Start, Wait
+from cfn_rollout.runtime.nodegroup.record import Record
+from cfn_rollout.runtime.nodegroup.update import config, decide, steps
+from cfn_rollout.runtime.nodegroup.update.actions import Fail, Finish, Proceed, Refusal, Start, Wait, WriteRecord
 from cfn_rollout.runtime.nodegroup.update.goal import FailedDeploy, Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress, Running
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
+from cfn_rollout.runtime.protocol.phase import Operation
 
 NAME, BEGAN, NOW = GroupName("prod", "web"), 1000, 1030
 LIVE = Group(NAME, "ACTIVE", "AL2023_x86_64_STANDARD", "1.32", "1.32.3-20260101", "lt-1", "web", "1")
@@ -28,6 +30,11 @@ GATED = replace(ALL, alarms=("errors",), bake_seconds=600)
 RETRIED = replace(TEMPLATE, drain_retries=1)
 PATCH = Goal(release="1.32.9-20260901", wants_latest=True, recommended_for="1.32")
 ROLLING = Running("u1", BEGAN, "template", "the roll to launch template version 2")
+FORWARD_OPERATION, ROLLBACK_OPERATION = Operation("1", "forward"), Operation("1", "rollback")
+A, B = LIVE.release, PATCH.release
+ON_B = replace(LIVE, release=B)
+RECORD = Record.starting_from(LIVE.attributes, "gate", 1)
+GATE = {"gate": "gate", "alarms": ("errors",), "bake_seconds": 600}
 
 
 @dataclass
@@ -39,7 +46,9 @@ class Seen:
     alarm: str | None = "OK"
     is_same_template: bool = False
     shows_history: bool = True
-    is_rollback: bool = False
+    operation: Operation = FORWARD_OPERATION
+    is_create: bool = False
+    hands_over: bool = True
     holds_lock: bool = True
     time_limit: float = 4000
     refusal: Refusal | None = None
@@ -61,8 +70,8 @@ class Seen:
         self.read.append("control plane")
         return self.plane
 
-    def launches_same_nodes(self, _):
-        return self.is_same_template
+    def launch_same_nodes(self, one, other):
+        return one == other or self.is_same_template
 
     def nodes(self):
         self.read.append("nodes")
@@ -83,6 +92,16 @@ def at(goal, **more):
     return Progress(NAME, BEGAN, goal, **more)
 
 
+def gated(goal, record=RECORD, **more):
+    return at(replace(goal, **GATE), record=record, **more)
+
+
+def decided(progress, seen):
+    """As the executor does, it asks again after each Proceed."""
+    action = decide.next_action(progress, seen, NOW)
+    return decided(action.progress, seen) if isinstance(action, Proceed) else action
+
+
 def refused(goal, live=LIVE, **more):
     return Refusal(steps.between(live, goal)[0], "No.", **more)
 
@@ -90,6 +109,8 @@ def refused(goal, live=LIVE, **more):
 def in_words(action):
     if isinstance(action, Fail):
         return action.reason
+    if isinstance(action, WriteRecord):
+        return "/".join(action.progress.record.passed.values())
     if isinstance(action, Start):
         return str(action.step)
     return action.progress.warnings_text if isinstance(action, Finish) else action.progress.summary
@@ -123,9 +144,9 @@ FORWARD = {
         Fail,
         "7 of 20 nodes",
     ),
-    "the same roll runs": (at(TEMPLATE), Seen(updates=roll("InProgress", 0)), Adopt, "is running as update u1"),
-    "another roll runs": (at(TEMPLATE), Seen(updates=roll("InProgress", version="3")), Adopt, "running already"),
-    "a failure lost in a crash": (at(TEMPLATE), Seen(updates=roll("Failed")), Adopt, "update u1"),
+    "the same roll runs": (at(TEMPLATE), Seen(updates=roll("InProgress", 0)), Wait, "is running as update u1"),
+    "another roll runs": (at(TEMPLATE), Seen(updates=roll("InProgress", version="3")), Wait, "running already"),
+    "a failure lost in a crash": (at(TEMPLATE), Seen(updates=roll("Failed")), Fail, "update u1"),
     "an earlier deploy's failure": (at(TEMPLATE), Seen(updates=roll("Failed", 0)), Start, "version 2"),
     "EKS is busy": (at(TEMPLATE), Seen(refusal=refused(TEMPLATE, is_busy=True)), Wait, "which is busy"),
     "EKS refuses": (at(TEMPLATE), Seen(refusal=refused(TEMPLATE)), Fail, "No. EKS refused"),
@@ -134,7 +155,10 @@ FORWARD = {
     "so does a missing one": (at(GATED), Seen(alarm=None), Fail, "no alarm named errors"),
     "one without data does not": (at(GATED), Seen(alarm="INSUFFICIENT_DATA"), Start, "the config change"),
     "no roll, no alarm check": (at(Goal(alarms=("errors",))), Seen(alarm="ALARM"), Finish, ""),
-    "unless a bake is owed": (at(Goal(alarms=("errors",)), owes_bake=True), Seen(alarm="ALARM"), Fail, "firing"),
+    "no versions asked, no roll": (at(replace(TEMPLATE, keeps_nodes=True)), Seen(), Finish, "lacks the roll"),
+    "nor a wait": (at(Goal(keeps_nodes=True)), Seen(replace(LIVE, status="UPDATING")), Finish, ""),
+    "an old pin": (at(Goal(release=A, keeps_newer_release=True)), Seen(ON_B), Finish, "template is behind"),
+    "a lowered pin": (at(Goal(release=A)), Seen(ON_B), Start, f"release {A}"),
     "an alarm during the roll": (
         at(GATED, running=ROLLING, is_gated=True),
         Seen(updates=roll("InProgress"), alarm="ALARM"),
@@ -143,12 +167,6 @@ FORWARD = {
     ),
     "a bake follows the roll": (at(GATED, running=ROLLING), Seen(ON_2, roll("Successful")), Wait, "bake of 10 min"),
     "the minor follows the bake": (at(BOTH, resumes_at=NOW, done=("template",)), Seen(ON_2), Start, "Kubernetes"),
-    "an owed bake comes before the minor": (
-        at(replace(BOTH, bake_seconds=600, template_is_new=True), owes_bake=True),
-        Seen(ON_2),
-        Wait,
-        "bake of 10 min",
-    ),
     "a blocked drain is retried": (
         at(RETRIED, running=ROLLING),
         Seen(updates=roll("Failed", errors="PodEvictionFailure: x")),
@@ -177,6 +195,36 @@ FORWARD = {
         "7 of 20 nodes are replaced",
     ),
 }
+FIRING = Seen(ON_B, alarm="ALARM")
+GATES = {
+    "the record comes first": (gated(PATCH, unsaved_record="opening"), Seen(), WriteRecord, A),
+    "from the waiter": (gated(PATCH, unsaved_record="opening"), Seen(holds_lock=False), Wait, "the next step"),
+    "on the record": (gated(Goal(release=A)), Seen(alarm="ALARM"), Finish, ""),
+    "another gate's record": (gated(Goal(), replace(RECORD, gate="other")), Seen(), Wait, "bake of 10 min"),
+    "there without a pass": (gated(PATCH), Seen(ON_B), Wait, "bake of 10 min"),
+    "under an alarm": (gated(PATCH), FIRING, Fail, f"what last passed (Version 1.32, ReleaseVersion {A}"),
+    "not asked for": (gated(Goal(template_version="1")), FIRING, Finish, ""),
+    "no versions asked": (gated(replace(PATCH, keeps_nodes=True)), FIRING, Finish, ""),
+    "above the template's minor": (gated(Goal(minor="1.32")), Seen(replace(LIVE, minor="1.33")), Finish, "stays on"),
+    "the same nodes": (gated(TEMPLATE), Seen(ON_2, alarm="ALARM", is_same_template=True), Finish, ""),
+    "a custom AMI's release": (gated(Goal(template_version="1")), Seen(replace(ON_B, ami_type="CUSTOM")), Finish, ""),
+    "going back": (gated(Goal(release=A)), FIRING, Start, f"release {A}"),
+    "going on": (gated(Goal(release=A, template_version="2")), FIRING, Fail, "is firing"),
+    "a pass": (gated(PATCH, baked=ON_B.attributes, resumes_at=NOW, is_gated=True), Seen(ON_B), WriteRecord, B),
+    "only of what was asked": (
+        gated(TEMPLATE, baked={}, is_gated=True),
+        Seen(replace(ON_2, release=B)),
+        WriteRecord,
+        f"{A}/2",
+    ),
+    "rolled on meanwhile": (
+        gated(PATCH, baked=ON_B.attributes, resumes_at=NOW, is_gated=True),
+        Seen(replace(LIVE, release="1.32.9-20261001")),
+        Wait,
+        "bake of 10 min",
+    ),
+    "no time to bake": (gated(PATCH), Seen(time_limit=NOW + 600, hands_over=False), Fail, "baking takes 10 min"),
+}
 ROLLBACK = {
     "its own roll": (at(BACK), Seen(ON_2, roll("Successful", 600)), Start, "version 1"),
     "a roll from before the deploy": (at(BACK), Seen(ON_2, roll("Successful", 400)), Finish, ""),
@@ -190,10 +238,36 @@ ROLLBACK = {
     "its roll still runs": (
         at(BACK),
         Seen(replace(LIVE, status="UPDATING"), roll("InProgress", 600)),
-        Adopt,
+        Wait,
         "Still to start: the roll to launch template version 1",
     ),
-    "its roll failed": (at(BACK), Seen(LIVE, roll("Failed", 600), count=NodeCount(13, 7)), Finish, "7 of 20"),
+    "its roll failed": (at(BACK), Seen(LIVE, roll("Failed", 600), count=NodeCount(13, 7)), Start, "version 1"),
+    "before any node": (at(BACK), Seen(LIVE, roll("Failed", 600), count=NodeCount(20, 0)), Finish, ""),
+    "someone else's failed": (at(BACK), Seen(LIVE, roll("Failed", 400), count=NodeCount(13, 7)), Finish, "7 of 20"),
+    "the roll back failed too": (
+        at(BACK, running=Running("u2", BEGAN, "restore")),
+        Seen(LIVE, (*roll("Failed", 600), replace(*roll("Failed", version="1"), id="u2"))),
+        Finish,
+        "The roll back failed too",
+    ),
+    "a roll between two attempts": (
+        at(replace(BACK, undone=replace(BACK.undone, spans=((500, 550), (700, 750))))),
+        Seen(ON_2, roll("Successful", 600)),
+        Finish,
+        "",
+    ),
+    "healthy": (
+        at(replace(BACK, undone=replace(BACK.undone, healthy=ON_2.attributes))),
+        Seen(ON_2, roll("Successful", 600)),
+        Finish,
+        "KEEP_IF_HEALTHY",
+    ),
+    "not baked": (
+        at(replace(BACK, undone=replace(BACK.undone, healthy=LIVE.attributes))),
+        Seen(ON_2, roll("Successful", 600)),
+        Start,
+        "version 1",
+    ),
     "KEEP": (at(replace(BACK, keeps_nodes=True)), Seen(ON_2, roll("Successful", 600)), Finish, "OnRollback is KEEP"),
     "no evidence": (at(BACK), Seen(ON_2, shows_history=False), Start, "version 1"),
     "EKS refuses": (at(BACK), Seen(ON_2, roll("Successful", 600), refusal=refused(BACK, ON_2)), Finish, "EKS refused"),
@@ -207,14 +281,16 @@ def check(action, kind, words):
     assert words or not in_words(action)
 
 
-@pytest.mark.parametrize(("progress", "seen", "kind", "words"), FORWARD.values(), ids=FORWARD)
+@pytest.mark.parametrize(
+    ("progress", "seen", "kind", "words"), [*FORWARD.values(), *GATES.values()], ids=[*FORWARD, *GATES]
+)
 def test_forward(progress, seen, kind, words):
-    check(plan.next_action(progress, seen, NOW), kind, words)
+    check(decided(progress, seen), kind, words)
 
 
 @pytest.mark.parametrize(("progress", "seen", "kind", "words"), ROLLBACK.values(), ids=ROLLBACK)
 def test_rollback(progress, seen, kind, words):
-    check(plan.next_action(progress, replace(seen, is_rollback=True), NOW), kind, words)
+    check(decided(progress, replace(seen, operation=ROLLBACK_OPERATION)), kind, words)
 
 
 @pytest.mark.parametrize(
@@ -222,17 +298,17 @@ def test_rollback(progress, seen, kind, words):
     [
         (at(TEMPLATE, running=ROLLING), False, True, Finish, ""),
         (at(TEMPLATE, running=ROLLING), False, False, Fail, "Time ran out"),
-        (at(BACK, running=ROLLING), True, False, Finish, "did not wait for the end"),
+        (at(BACK, running=ROLLING), True, False, Finish, ""),
         (at(BACK, running=Running("u1", BEGAN), ahead=("the roll",)), True, True, Fail, "continue-update-rollback"),
     ],
 )
 def test_out_of_time(progress, is_rollback, hands_over, kind, words):
-    check(plan.out_of_time(progress, 3500, is_rollback=is_rollback, hands_over=hands_over), kind, words)
+    check(decide.out_of_time(progress, 3500, is_rollback=is_rollback, hands_over=hands_over), kind, words)
 
 
 def test_following_a_roll_reads_only_its_update_and_its_nodes():
     seen = Seen(updates=roll("InProgress"))
-    plan.next_action(at(BOTH, running=ROLLING), seen, NOW)
+    decide.next_action(at(BOTH, running=ROLLING), seen, NOW)
     assert seen.read == ["update", "nodes"]
 
 
@@ -242,11 +318,11 @@ def test_following_a_roll_reads_only_its_update_and_its_nodes():
 )
 def test_polls_are_paced_by_the_old_nodes(count, is_gated, seconds):
     progress = at(GATED, running=replace(ROLLING, total_nodes=5), is_gated=is_gated)
-    assert plan.next_action(progress, Seen(updates=roll("InProgress"), count=count), NOW).longest_pause == seconds
+    assert decide.next_action(progress, Seen(updates=roll("InProgress"), count=count), NOW).longest_pause == seconds
 
 
 def test_polls_are_rare_while_the_pace_so_far_puts_the_end_far_off():
     progress = at(TEMPLATE, running=replace(ROLLING, total_nodes=20))
     seen = Seen(updates=roll("InProgress"), count=NodeCount(15, 5))
-    assert plan.next_action(progress, seen, BEGAN + 1500).longest_pause == 120
-    assert plan.next_action(progress, seen, BEGAN + 100).longest_pause == 60
+    assert decide.next_action(progress, seen, BEGAN + 1500).longest_pause == 120
+    assert decide.next_action(progress, seen, BEGAN + 100).longest_pause == 60

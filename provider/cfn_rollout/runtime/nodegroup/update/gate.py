@@ -1,0 +1,137 @@
+"""The planner's phases for a gated chain: the alarms, the bake, and the record of what has passed. Pure."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from cfn_rollout.runtime.nodegroup.group import Group
+from cfn_rollout.runtime.nodegroup.record import NO_GATE, Record
+from cfn_rollout.runtime.nodegroup.update import messages, pace, steps
+from cfn_rollout.runtime.nodegroup.update.actions import (
+    Action,
+    Fail,
+    Observation,
+    Proceed,
+    Situation,
+    Wait,
+    WriteRecord,
+)
+from cfn_rollout.runtime.nodegroup.update.goal import Goal
+from cfn_rollout.runtime.nodegroup.update.progress import Progress, Unsaved
+
+# How long EC2 and CloudWatch may take to show what this very deploy made.
+VISIBILITY = 5
+
+
+def write_record(at: Situation) -> Action | None:
+    """Before the first roll too, so that a crash or a new stack cannot take what the roll left for a pass."""
+    return (at.wait_for_waiter() or WriteRecord(at.progress)) if at.progress.unsaved_record else None
+
+
+def after_writing(progress: Progress, seen: Observation, refusal: str | None) -> Progress:
+    record, is_opening = progress.record, progress.unsaved_record == Unsaved.OPENING
+    progress = replace(progress, unsaved_record="")
+    if refusal and record and is_opening and not seen.is_create:
+        # An earlier deploy could not write either, so what it left on the nodes is not known to have passed.
+        progress = replace(progress, record=replace(record, gate=NO_GATE))
+    return progress.warn(refusal and messages.not_recorded(refusal))
+
+
+def watch_alarms(at: Situation) -> Action | None:
+    """From before the first change to the end of the last bake, no alarm may fire."""
+    progress, seen = at.progress, at.seen
+    if progress.is_gated:
+        return alarmed(progress, seen, at.now)
+    if not _is_needed(at):
+        return None
+    baking, allowed = progress.goal.bake_seconds * max(len(at.rolls), 1), seen.time_limit - at.now
+    if baking and baking >= allowed and not seen.hands_over:
+        return Fail(messages.bake_cannot_fit(baking, allowed))
+    return Proceed(replace(progress, is_gated=True))
+
+
+def record_pass(at: Situation) -> Action | None:
+    progress, record = at.progress, at.progress.record
+    if progress.baked is None:
+        return None
+    over = replace(progress, baked=None, is_gated=False)
+    if not _agree(progress.baked, at.live.attributes, at):
+        return Proceed(over.warn(messages.moved_on(at.live)))
+    if record is None:
+        return Proceed(over)
+    passed = replace(record, gate=progress.goal.gate, passed=_result(at.goal, at.live, record, at.seen))
+    return Proceed(replace(over, record=passed, unsaved_record=Unsaved.RESULT))
+
+
+def bake_without_roll(at: Situation) -> Action | None:
+    """The group may run what was asked for and yet not have passed: after a failure, a crash or a roll by hand."""
+    progress, record = at.progress, at.progress.record
+    if at.ahead or record is None or not _asks_for_versions(progress):
+        return None
+    if record.gate == progress.goal.gate and _agree(_result(at.goal, at.live, record, at.seen), record.passed, at):
+        return None
+    return Proceed(baking(progress, at.live.attributes, at.now))
+
+
+def baking(progress: Progress, values: Mapping[str, str], now: float) -> Progress:
+    """Going back to the record takes no time. Work that 0.2.0 began has no record, and is always baked."""
+    seconds = progress.goal.bake_seconds if progress.is_gated or progress.record is None else 0
+    if not (seconds or (progress.record and _asks_for_versions(progress))):
+        return progress
+    ends = now + seconds if seconds else 0
+    return replace(progress, baked=dict(values), resumes_at=ends, waiting_for=messages.bake(seconds))
+
+
+def alarmed(progress: Progress, seen: Observation, now: float) -> Fail | Wait | None:
+    states = seen.alarms(progress.goal.alarms) if progress.watches_alarms else []
+    if not (stopping := [each for each in states if each.stops_a_roll]):
+        return None
+    if all(each.is_missing for each in stopping) and now < min(progress.began + VISIBILITY, seen.time_limit):
+        return pace.wait_for(progress, "CloudWatch to show the alarms", now)
+    return Fail(messages.alarmed(progress, stopping))
+
+
+def _asks_for_versions(progress: Progress) -> bool:
+    return bool(progress.goal.gate) and not (progress.goal.keeps_nodes or progress.only_reports)
+
+
+def _is_needed(at: Situation) -> bool:
+    """Unless all that the request does is to stay on the record, or to go back to it."""
+    progress, record = at.progress, at.progress.record
+    if record is None:
+        return bool(at.rolls) and progress.goal.has_checks
+    if not _asks_for_versions(progress) or progress.baked is not None:
+        return False
+    moves = {name: value for roll in at.rolls for name, value in roll.moves.items()}
+    # EKS picks the release of a new minor.
+    then = at.live.running({"ReleaseVersion": "", **moves} if "Version" in moves else moves)
+    result = _result(at.goal, then, record, at.seen)
+    # The record was opened by this deploy, so `before` is the way back from all of it.
+    passes = (record.passed, record.before) if record.gate == progress.goal.gate else ()
+    return not any(_agree(result, values, at) and _agree(moves, values, at) for values in passes)
+
+
+def _result(goal: Goal, live: Group, record: Record, seen: Observation) -> dict[str, str]:
+    """The record, if the group passes as it is. Only what was asked for moves, and never above the template's minor."""
+    is_first = not any(record.passed.values())
+    has_template = bool(
+        goal.template_version and seen.launch_same_nodes(goal.template_version, live.template_version or "")
+    )
+    has_latest = bool(goal.recommended_for) and steps.version_target(goal, live) is None
+    has_new_minor = goal.minor not in (None, record.passed["Version"])
+    if live.has_custom_ami:
+        has_release = is_first or has_template
+    else:
+        is_asked = has_latest or has_new_minor or goal.release == live.release or not record.passed["Version"]
+        has_release = is_asked and goal.minor in (None, live.minor)
+    moves = {"Version": has_release, "ReleaseVersion": has_release, "LaunchTemplateVersion": is_first or has_template}
+    return {name: live.attributes[name] if moves[name] else value for name, value in record.passed.items()}
+
+
+def _agree(some: Mapping[str, str], whole: Mapping[str, str], at: Situation) -> bool:
+    """For a custom AMI only the launch template counts, and versions of it that launch the same nodes are equal."""
+    return all(
+        at.seen.launch_same_nodes(value, whole[name])
+        if name == "LaunchTemplateVersion"
+        else at.live.has_custom_ami or value == whole[name]
+        for name, value in some.items()
+    )

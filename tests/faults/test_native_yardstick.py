@@ -1,0 +1,85 @@
+"""Guarantee 10: random histories, played natively and adopted. The fixed ones show that 0.2.0 fails the comparison."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.histories import READINGS, effort
+from support.released import V0_2
+from support.templates import ROOT
+from support.yardstick import DIFFERENCES, Deploy, Design, compare, through_constructs, through_transform
+
+PINS = st.sampled_from([None, 20300101, 20300202])
+DESIGNS = st.builds(
+    Design,
+    has_cluster=st.booleans(),
+    version=st.sampled_from([None, "1.32"]),
+    pin=st.none() | PINS,
+    template_by=st.sampled_from(["Id", "Name", None]),
+    names_template_version=st.sampled_from([True, True, False]),
+    template_name=st.sampled_from(["web", "nodes"]),
+)
+ONE_CHANGE = st.one_of(
+    st.fixed_dictionaries({name: values})
+    for name, values in {
+        "key": st.sampled_from("bca"),
+        "version": st.sampled_from([None, "1.32", "1.33"]),
+        "pin": PINS,
+        "cluster_version": st.just("1.33"),
+        "template_by": st.sampled_from(["Id", "Name"]),
+        "names_template_version": st.booleans(),
+        "template_name": st.sampled_from(["other", "web"]),
+        "tier": st.sampled_from(["green", "blue"]),
+        "taint": st.sampled_from(["gpu", None]),
+        "force": st.booleans(),
+        "drain_retries": st.integers(0, 2),
+        "name": st.sampled_from(["web-2", "web-3"]),
+    }.items()
+)
+UPGRADE = {"cluster_version": "1.33", "version": "1.33"}
+EDITS = st.one_of(ONE_CHANGE, st.just({"key": "b"}), st.just(UPGRADE), st.builds(dict.__or__, ONE_CHANGE, ONE_CHANGE))
+DEPLOYS = st.builds(
+    Deploy,
+    EDITS,
+    st.sampled_from([None, None, None, "sibling", "drain"]),
+    st.sampled_from([None] * 5 + ["before", "during"]),
+)
+
+
+@pytest.mark.parametrize(
+    ("adopt", "examples"), [(through_transform, 12), (through_constructs, 2)], ids=["transform", "constructs"]
+)
+def test_an_adopted_group_is_never_worse_off(request, adopt, examples):
+    @effort(request, examples)
+    @given(DESIGNS, st.lists(DEPLOYS, min_size=2, max_size=5), st.sampled_from([None, 0, 1]), READINGS)
+    def history(first, deploys, adopted_at, readings):
+        # Nobody can answer to a response URL that has expired.
+        compare(first, deploys, adopt, adopted_at=adopted_at, readings={**readings, "retry_signs_url_anew": True})
+
+    history()
+
+
+BROKEN_IN_THE_RELEASE = {
+    "the first upgrade": (Design(has_cluster=True, template_by=None), [Deploy(UPGRADE)]),
+    "a setting after a patch": (Design(pin=20300101), [Deploy({"drain_retries": 1}, patch="before")]),
+    "a blocked drain": (Design(), [Deploy({"key": "b"}, "drain")]),
+    "from Name to Id": (Design(template_by="Name"), [Deploy({"key": "b"}), Deploy({"template_by": "Id"})]),
+    "a renamed launch template": (
+        Design(template_by="Name"),
+        [Deploy({"key": "b"}), Deploy({"template_name": "other"})],
+    ),
+}
+
+
+@pytest.mark.parametrize(("first", "deploys"), BROKEN_IN_THE_RELEASE.values(), ids=BROKEN_IN_THE_RELEASE)
+def test_the_comparison_fails_on_the_released_provider(first, deploys):
+    compare(first, deploys, through_transform)
+
+    with pytest.raises(AssertionError, match=r"^guarantee 10:"):
+        compare(first, deploys, lambda design: V0_2.expand(through_transform(design)), provider=V0_2)
+
+
+def test_each_allowed_difference_is_in_the_manual():
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
+
+    assert [words for words in DIFFERENCES if f"| {words}" not in manual] == []
