@@ -148,7 +148,8 @@ def test_a_newer_payload_is_answered_not_guessed_at(aws):
 
 def test_the_record_on_a_group():
     tags = {
-        "cfn-rollout:verified": "v=1 gate=bed00d9f deploy=1798761991639 undone=1 passed=1.33/1.33.9-20261201/ before=1.34/1.34.1-20270101/2"
+        "cfn-rollout:verified": "v=1 gate=bed00d9f deploy=1798761991639 undone=1 "
+        "passed=1.33/1.33.9-20261201/ before=1.34/1.34.1-20270101/2"
     }
 
     record = Record.on(Group.read(GroupName("prod", "web"), {"tags": tags}))

@@ -103,6 +103,7 @@ class Outcome:
     # The group when the deploy could first change it, and once all is at rest.
     before: dict
     after: dict
+    warnings: str
 
     @property
     def succeeded(self):
@@ -172,8 +173,16 @@ def _play(aws, design, deploys, adopt, adopted_at):
         reasons = " ".join(aws.failures())
         aws.settle()
         aws.wait(60)
+        if status == "UPDATE_ROLLBACK_FAILED":
+            aws.continue_rollback()
+            aws.settle()
+        warnings = " ".join(each.attributes.get("Warnings", "") for each in aws.custom.exchanges[-20:])
         old, design = design, wanted if status == "UPDATE_COMPLETE" else design
-        yield old, wanted, Outcome(status, reasons, aws.rolls - rolls, before, _look(aws, f"prod/{design.name}"))
+        yield (
+            old,
+            wanted,
+            Outcome(status, reasons, aws.rolls - rolls, before, _look(aws, f"prod/{design.name}"), warnings),
+        )
         if status == "UPDATE_ROLLBACK_FAILED":
             return
 
@@ -242,6 +251,9 @@ DIFFERENCES = {
     ),
     "A version field is added or dropped": lambda old, new, native, ours: (
         old.fields != new.fields and "has rolled past" in ours.reasons and ours.after == ours.before
+    ),
+    "EKS replaces no node in an update to a group's own values": lambda old, new, native, ours: (
+        "EKS did not replace" in ours.warnings and "is_mixed" in _differing(native, ours)
     ),
     "The minor goes down": lambda old, new, native, ours: (
         "AllowDowngrade" in ours.reasons

@@ -29,7 +29,7 @@ def latest_is_reached(deploy, role, live):
 def alarms_stop_rolls(operation):
     for role in (role for role, spec in operation.specs.items() if spec.has_alarm):
         bake = operation.specs[role].bake_minutes * 60
-        for roll in (each.update for each in operation.forward_rolls(role)):
+        for roll in (each.update for each in operation.gated_rolls(role)):
             assert roll.started < operation.alarm_fired + _MOMENT, f"Alarms: {role} began a roll while one fired"
             if operation.alarm_fired < roll.ends + bake and not roll.error:
                 assert not operation.succeeded, f"Alarms: one fired before {role} was baked, and the deploy passed"
@@ -37,7 +37,7 @@ def alarms_stop_rolls(operation):
 
 def each_roll_is_baked(operation):
     for role, spec in operation.specs.items():
-        rolls = [each.update for each in operation.forward_rolls(role)]
+        rolls = [each.update for each in operation.gated_rolls(role)]
         ends = [each.at for each in operation.link_events(role)] if operation.succeeded else []
         for roll in (each for each in rolls if not each.error):
             later = [each.started for each in rolls if each.started > roll.started] or ends[-1:]

@@ -22,7 +22,7 @@ def no_roll_is_needless(operation):
         assert len(backward) <= 1, "guarantee 4: a rollback made more than one roll"
         # A try that may be retried does not count, so one try too many shows here.
         counted = [each for each in operation.rolls_of(reference) if _is_final(operation, each)]
-        reached = [each.after for each in counted if each.fields]
+        reached = [(each.after, each in backward) for each in counted if each.fields]
         assert all(reached.count(each) == 1 for each in reached), "guarantees 4 and 5: a roll was made twice"
 
 

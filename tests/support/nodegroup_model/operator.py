@@ -21,7 +21,7 @@ class Operator:
         self.specs, self.good = specs, {}
         self.roll_seconds = dict.fromkeys(specs, QUICK) | (roll_seconds or {})
         self._deploy, self._changes, self.trouble = None, [], NO_TROUBLE
-        self._gates, self._born_on = Gates(), {}
+        self._gates, self._born_on, self._accepted = Gates(), {}, {}
         aws.cloudwatch.alarms[ALARM] = Alarm()
         self.publish(20300100)
         self._watch_eks()
@@ -104,8 +104,10 @@ class Operator:
         self._rest()
         eks.failing_rolls, aws.cloudwatch.all_fire = {}, lambda: False
         events = [each for each in aws.stack().events if each.at >= began]
+        readings = aws.world.readings
+        blind_for = min(readings.stack_reads_lag_for, readings.stack_events_lag_for) * 1.02
         operation = Operation(
-            self.specs, trouble, self.roll_seconds, status, events, self._changes, began, self._published
+            self.specs, trouble, self.roll_seconds, status, events, self._changes, began, self._published, blind_for
         )
         self._changes = []
         self._deploy.operations.append(operation)
@@ -129,6 +131,7 @@ class Operator:
         for role, spec in self.good.items():
             check(deploy, role, self.live(role), self._warnings(role, spec, operation))
             if operation.succeeded:
+                self._accepted[spec.reference(role)] |= self.live(role).items()
                 fleet.latest_is_reached(deploy, role, self.live(role))
         self.specs = self.good or self.specs
         return operation.status
@@ -161,16 +164,17 @@ class Operator:
                 for update in eks.updates[count:]:
                     values = eks.group(update.group).values
                     before, after = (observe(self.aws, update.group, each) for each in (values, values | update.values))
-                    self._changes.append(Change(update, before, after, is_mixed))
+                    goes_back = set(after.items()) - set(before.items()) <= self._accepted[update.group]
+                    self._changes.append(Change(update, before, after, is_mixed, goes_back))
                 return reply
 
             return call
 
         def create(request, start=eks.create_nodegroup):
             group = start(request)["nodegroup"]
-            self._born_on.setdefault(f"prod/{group['nodegroupName']}", []).append(
-                (group["createdAt"], group["releaseVersion"])
-            )
+            reference = f"prod/{group['nodegroupName']}"
+            self._born_on.setdefault(reference, []).append((group["createdAt"], group["releaseVersion"]))
+            self._accepted[reference] = set(observe(self.aws, reference).items())
             return {"nodegroup": group}
 
         eks.create_nodegroup = create

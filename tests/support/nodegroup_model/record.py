@@ -14,6 +14,8 @@ class Change:
     after: dict
     # Whether a failed roll had left nodes on other values than the group's.
     is_mixed: bool = False
+    # Whether it only goes back to values that the group ran when a deploy succeeded, or before the first.
+    goes_back: bool = False
 
     @property
     def fields(self):
@@ -34,6 +36,8 @@ class Operation:
     began: float
     # The recommended release of each minor.
     published: dict[str, str]
+    # For how long neither DescribeStacks nor the events show a change.
+    blind_for: float = 0
 
     @property
     def alarm_fired(self):
@@ -45,7 +49,12 @@ class Operation:
 
     @property
     def rollback_began(self):
-        starts = (each.at for each in self.events if each.logical_id == "app" and "ROLLBACK_IN_PROGRESS" in each.status)
+        """As soon as anyone could see that."""
+        starts = (
+            each.at + self.blind_for
+            for each in self.events
+            if each.logical_id == "app" and "ROLLBACK_IN_PROGRESS" in each.status
+        )
         return next(starts, float("inf"))
 
     @property
@@ -65,6 +74,9 @@ class Operation:
     def forward_rolls(self, role):
         rolls = self.rolls_of(self.specs[role].reference(role))
         return [each for each in rolls if each.update.started < self.rollback_began]
+
+    def gated_rolls(self, role):
+        return [each for each in self.forward_rolls(role) if not each.goes_back]
 
     def failed_for_good(self, change):
         """Whether an update failed with no retry left to it."""

@@ -151,13 +151,8 @@ def shows_later_state(events: Sequence[StackEvent], status: str, began: float) -
     return own[0].status != status and not is_its_start
 
 
-def shows_earlier_state(events: Sequence[StackEvent], status: str, began: float) -> bool:
-    """Whether the events have yet to reach the status that DescribeStacks shows."""
-    return bool(events) and not any(each.is_stack([status]) and each.at + CLOCK_SLACK >= began for each in events)
-
-
-def shows_request(events: Iterable[StackEvent], logical_id: str, signed: float) -> bool:
-    return any(each.logical_id == logical_id and each.at >= signed for each in events)
+def shows_request(events: Iterable[StackEvent], logical_id: str, since: float) -> bool:
+    return any(each.logical_id == logical_id and each.at >= since for each in events)
 
 
 def ended_since(events: Iterable[StackEvent], moment: float | None) -> bool:

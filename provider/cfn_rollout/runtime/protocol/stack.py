@@ -175,7 +175,7 @@ class StackWatch:
             raise
         if self._is_behind(stack_id, stack):
             raise NotShownYet(stack["StackStatus"])
-        if self._events_lag(stack_id, stack):
+        if stack_id == self._event.stack_id and self._events_lag(stack):
             raise NotShownYet(f"{stack['StackStatus']}, but its events do not")
         return stack
 
@@ -189,21 +189,18 @@ class StackWatch:
             return False
         return history.shows_later_state(self.events(stack_id).back_to(None), status, _began(stack))
 
-    def _events_lag(self, stack_id: str, stack: "StackTypeDef") -> bool:
-        """Late events would pass for those of this operation. After a while they are taken as they are."""
-        status, signed, began = stack["StackStatus"], self._event.signed_at, _began(stack)
+    def _events_lag(self, stack: "StackTypeDef") -> bool:
+        """Late events would make a reverse Update pass for a forward one, or the other way round.
+
+        They are current once they show this request. After a while they are taken as they are.
+        """
+        signed = self._event.signed_at
         if self.known or signed is None or time.time() > signed + _LONGEST_EVENT_LAG:
             return False
-        if stack.get("DisableRollback") and self._event.action == "Update" and stack_id == self._event.stack_id:
-            # Only the resource's own events tell a lone reverse Update from a forward one.
-            events = self.events().back_to(signed)
-            return bool(events) and not history.shows_request(events, self._event.logical_id, signed)
-        # A page of nothing but this operation's resources has buried the stack's own event.
-        newest = self.events(stack_id).back_to(None)
-        is_buried = bool(newest) and newest[-1].at > began and not any(not each.logical_id for each in newest)
-        return (
-            phase_of(status) is not Phase.IDLE and not is_buried and history.shows_earlier_state(newest, status, began)
-        )
+        # A lone reverse Update can follow the forward one within a second.
+        since = signed if stack.get("DisableRollback") else signed - CLOCK_SLACK
+        events = self.events().back_to(since - CLOCK_SLACK)
+        return bool(events) and not history.shows_request(events, self._event.logical_id, since)
 
 
 def _last_updated(stack: "StackTypeDef") -> float:

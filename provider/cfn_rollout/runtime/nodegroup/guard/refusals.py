@@ -56,7 +56,7 @@ def _versions_asked(triggers: Mapping[str, Any], live: Group) -> Properties:
     given = {name: shapes.lookup(link, name) for name in ("Version", "ReleaseVersion", "AllowDowngrade")}
     whole: dict[str, object] = {name: value for name, value in given.items() if isinstance(value, str)}
     template = plain_map(shapes.lookup(link, "LaunchTemplate"))
-    if shapes.lookup(template, "Version") and all(isinstance(value, str) for value in template.values()):
+    if template and all(isinstance(value, str) for value in template.values()):
         whole["LaunchTemplate"] = template
     parsed = properties.parse({"NodegroupName": str(live.name), **whole})
     assert isinstance(parsed, Properties)

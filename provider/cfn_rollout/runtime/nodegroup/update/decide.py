@@ -62,7 +62,7 @@ def steps_left(progress: Progress, goal: Goal, live: Group, seen: Observation) -
     # After a failed roll the group shows its old values, but the nodes that were replaced stay replaced.
     roll = evidence.failed_roll(failed, live, seen.history())
     nodes = seen.nodes() if roll else None
-    return [*left, steps.restoring(goal, live, roll)] if roll and (nodes is None or nodes.new) else left
+    return [*left, steps.restoring(goal, live, roll)] if roll and (nodes is None or nodes.is_mixed) else left
 
 
 def _situation(progress: Progress, live: Group, seen: Observation, now: float) -> Situation:

@@ -137,6 +137,8 @@ def left_undone(at: Situation) -> Iterator[str]:
         yield f"No earlier value is known of {', '.join(names)}, so the failed deploy's stays. Guards would keep one."
     if not any(kind in steps.ROLLS for kind in done):
         yield from _half_rolled(at.seen)
+    elif steps.Kind.RESTORE in done and (nodes := at.seen.nodes()) and nodes.is_mixed:
+        yield "EKS did not replace the nodes of the failed roll. They stay until a roll to other versions."
 
 
 def _half_rolled(seen: Observation) -> Iterator[str]:
@@ -147,7 +149,7 @@ def _half_rolled(seen: Observation) -> Iterator[str]:
         history
         and history.rolls
         and (last := history.rolls[-1]).failed
-        and ((nodes := seen.nodes()) is None or nodes.new)
+        and ((nodes := seen.nodes()) is None or nodes.is_mixed)
     ):
-        replaced = nodes if nodes and nodes.is_mixed else "some nodes may be on the new version"
+        replaced = nodes or "some nodes may be on the new version"
         yield f"The group's last roll failed (update {last.id}), and {replaced}. They stay so until a roll succeeds."
