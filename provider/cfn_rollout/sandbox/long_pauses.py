@@ -1,6 +1,6 @@
 """Lets the waiter sleep through an update, which is most of the work of a plan, a rehearsal or a test.
 
-A poll learns nothing until the update ends or the request's time is up, unless an alarm may fire.
+Unless an alarm may fire, a poll learns nothing until the update ends, a node comes or goes, or time is up.
 """
 
 import math
@@ -30,12 +30,17 @@ def allow(box: Sandbox, *, alarms_may_fire: bool = False) -> None:
             group = box.eks.group(f"{call.params['name']}/{call.params['nodegroupName']}")
             if (ends := group.updates[call.params["updateId"]].ends) > now:
                 reasons["update"] = ends
+        elif call.operation == "DescribeAutoScalingGroups":
+            groups = (box.eks.by_auto_scaling_group.get(name) for name in call.params.values())
+            changes = [box.eks.fleet(each).next_change(now) for each in groups if each]
+            if change := min(filter(None, [*changes, reasons.get("nodes")]), default=None):
+                reasons["nodes"] = change
         elif call.operation == "DescribeAlarms" and alarms_may_fire:
             reasons["alarms"] = now + pace.WITH_ALARMS
         return reply
 
     def lengthened(result: Any) -> Any:
-        moments, now = list(reasons.values()) if "update" in reasons else [], box.clock.now()
+        moments, now = list(reasons.values()) if reasons.keys() & {"update", "nodes"} else [], box.clock.now()
         reasons.clear()
         if not (moments and waiter.is_payload(result or {}) and result["WaitSeconds"]):
             return result

@@ -25,6 +25,8 @@ class Readings:
     # EKS
     native_compares_templates: bool = True
     native_resends_all_versions: bool = True
+    native_resends_desired_size: bool = True
+    native_resends_sizes_with_labels: bool = False
     omitted_version_is_the_clusters: bool = True
     release_can_go_back: bool = True
     minor_can_go_back: bool = True

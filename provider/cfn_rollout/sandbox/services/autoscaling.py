@@ -6,6 +6,8 @@ from typing import Any
 from cfn_rollout.sandbox.services.base import World, page, scrambled
 from cfn_rollout.sandbox.services.eks import Eks
 
+NO_CAPACITY = "We currently do not have sufficient capacity in the Availability Zone you requested."
+
 
 class AutoScaling:
     def __init__(self, world: World, eks: Eks) -> None:
@@ -21,6 +23,12 @@ class AutoScaling:
             "AutoScalingGroups": [self._described(name, references[name]) for name in listed],
             "NextToken": more.get("nextToken"),
         }
+
+    def describe_scaling_activities(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Only the newest, and only if it failed."""
+        reference = self._eks.by_auto_scaling_group.get(request["AutoScalingGroupName"])
+        failed = {"ActivityId": "launch", "StatusCode": "Failed", "StatusMessage": NO_CAPACITY}
+        return {"Activities": [failed] if reference and self._eks.fleet(reference).missing else []}
 
     def _described(self, name: str, reference: str) -> dict[str, Any]:
         fleet, sizes = self._eks.fleet(reference), self._eks.group(reference).values["scalingConfig"]

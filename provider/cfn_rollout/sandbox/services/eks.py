@@ -7,50 +7,19 @@ each call first applies the updates whose time has come, so the service works on
 import copy
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup.batches import batch_size
 from cfn_rollout.sandbox.services import eks_rules as rules
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
-from cfn_rollout.sandbox.services.eks_nodes import Fleet, Node, Schedule
+from cfn_rollout.sandbox.services.eks_nodes import Fleet, Node, NodeSeconds, Schedule
 from cfn_rollout.sandbox.services.eks_rules import invalid
+from cfn_rollout.sandbox.services.eks_state import Cluster, Nodegroup, Update
 
 MINUTE = 60
 _NOT_SETTINGS = ("createdAt", "modifiedAt", "status", "resources", "health")
-
-
-@dataclass
-class Cluster:
-    version: str
-    next_version: str | None = None
-    busy_until: float = 0
-
-
-@dataclass
-class Update:
-    id: str
-    group: str
-    is_roll: bool
-    request: dict[str, Any]
-    params: dict[str, str]
-    values: dict[str, Any]
-    started: float
-    ends: float
-    error: str | None
-    is_applied: bool = False
-
-
-@dataclass
-class Nodegroup:
-    values: dict[str, Any]
-    auto_scaling_group: str
-    shows_default_instance_type: bool
-    created: float = 0
-    degraded: bool = False
-    fleet: Fleet | None = None
-    updates: dict[str, Update] = field(default_factory=dict)
 
 
 def wind_down_seconds(roll_length: float) -> float:
@@ -71,6 +40,7 @@ class Eks:
         self._by_token: dict[str, Update] = {}
         self.roll_seconds: Callable[[int], float] = timing.roll_seconds
         self.config_seconds: Callable[[], float] = lambda: 8
+        self.node_seconds = NodeSeconds()
         self.wind_down_seconds: Callable[[float], float] = wind_down_seconds
         # By minor and AMI type, for a request that names none.
         self.default_release: Callable[[str, str], str] = lambda minor, ami_type: rules.newest_release(
@@ -79,6 +49,10 @@ class Eks:
         # In place of the desired size: for all groups, and for one by cluster/name or by its bare name.
         self.node_count: int | None = None
         self.node_counts: dict[str, int] = {}
+        # By cluster/name: how many nodes EC2 has room for.
+        self.launch_limits: dict[str, int] = {}
+        # Those of deleted groups too, by cluster/name.
+        self.fleets: dict[str, list[Fleet]] = {}
         self.withdrawn_releases: set[str] = set()
         # The error code of the nth roll, counted from 1, and of the nth config update.
         self.failing_rolls: dict[int, str] = {}
@@ -104,16 +78,44 @@ class Eks:
         shown_until = self._world.now() - self._world.readings.status_lags_for
         for update in list(group.updates.values())[-2:]:
             if update.ends <= shown_until:
-                _apply(update, group)
+                group.apply(update)
         return group
 
     def fleet(self, reference: str) -> Fleet:
         group = self.group(reference)
         if group.fleet is None:
             resets = self._world.readings.failed_roll_resets_asg
-            group.fleet = Fleet(group.auto_scaling_group, group.values, resets_after_failure=resets)
-        group.fleet.catch_up(self._world.now(), self._size(reference))
+            count = self._given_count(reference)
+            count = group.values["scalingConfig"]["desiredSize"] if count is None else count
+            group.fleet = Fleet(
+                group.auto_scaling_group,
+                group.values,
+                group.created,
+                count,
+                self.node_seconds,
+                resets_after_failure=resets,
+            )
+            self.fleets.setdefault(reference, []).append(group.fleet)
+        group.fleet.catch_up(self._world.now(), self.launch_limits.get(reference, math.inf))
+        if (count := self._given_count(reference)) not in (None, group.fleet.desired):
+            group.fleet.set_at_once(self._world.now(), count or 0)
         return group.fleet
+
+    def autoscale(self, reference: str, size: int, *, at_once: bool = False) -> int:
+        """As an autoscaler would, through Auto Scaling and within the group's bounds. Returns the size that it set."""
+        fleet, group = self.fleet(reference), self.group(reference)
+        for update in (each for each in group.updates.values() if each.ends <= self._world.now()):
+            group.apply(update)
+        bounds = group.values["scalingConfig"]
+        size = bounds["desiredSize"] = min(max(size, bounds["minSize"]), bounds["maxSize"])
+        group.is_resized = True
+        (fleet.set_at_once if at_once else fleet.resize)(self._world.now(), size)
+        return size
+
+    def begin_deletion(self, reference: str) -> None:
+        """All its nodes are drained at once."""
+        self.fleet(reference).resize(self._world.now(), 0)
+        self._groups[reference].is_resized = self._groups[reference].is_deleting = True
 
     def nodes(self, reference: str) -> list[Node]:
         """Those in service now. During a roll that includes its extra ones."""
@@ -142,6 +144,8 @@ class Eks:
         if reference in self._groups:
             raise ServiceError("ResourceInUseException", f"NodeGroup already exists with name {reference}", 409)
         sizes = {"minSize": 1, "maxSize": 2, "desiredSize": 2}
+        if request.get("scalingConfig", sizes).keys() != sizes.keys():
+            raise invalid("A new node group needs all of minSize, maxSize and desiredSize, or none.")
         values = {"updateConfig": {"maxUnavailable": 1}, "capacityType": "ON_DEMAND", **copy.deepcopy(request)}
         values["scalingConfig"] = {**sizes, **values.get("scalingConfig", {})}
         template, data = self._launch_template(request.get("launchTemplate"))
@@ -184,20 +188,14 @@ class Eks:
 
     def delete_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
         described = self.describe_nodegroup(request)
+        self.begin_deletion(_reference(request))
+        self.fleet(_reference(request))
         del self.by_auto_scaling_group[self._groups.pop(_reference(request)).auto_scaling_group]
         return described
 
     def describe_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
-        group = self.group(_reference(request))
         shown_at = self._world.now() - self._world.readings.status_lags_for
-        updating = any(update.started <= shown_at < update.ends for update in list(group.updates.values())[-2:])
-        issues = [{"code": "AsgInstanceLaunchFailures", "message": "Could not launch Spot Instances."}] * group.degraded
-        values = {key: value for key, value in copy.deepcopy(group.values).items() if value != []}
-        values["resources"] = {"autoScalingGroups": [{"name": group.auto_scaling_group}]}
-        if group.shows_default_instance_type:
-            values["instanceTypes"] = ["t3.medium"]
-        status = "UPDATING" if updating else "DEGRADED" if group.degraded else "ACTIVE"
-        return {"nodegroup": {**values, "createdAt": group.created, "status": status, "health": {"issues": issues}}}
+        return {"nodegroup": self.group(_reference(request)).described(shown_at)}
 
     def tag_resource(self, request: dict[str, Any]) -> dict[str, Any]:
         found = [
@@ -213,12 +211,12 @@ class Eks:
             return replayed
         group = self._idle_group(request)
         values = rules.configured(group.values, request)
-        # The nodes take their present number before it changes.
-        self.fleet(_reference(request))
+        fleet, seconds = self.fleet(_reference(request)), self.config_seconds()
         error = self.failing_configs.get(len(self.updates) - len(self.rolls) + 1)
-        return self._start(
-            group, request, rules.config_params(request), values, self.config_seconds(), error, is_roll=False
-        )
+        if "desiredSize" in request.get("scalingConfig", {}) and not error:
+            group.is_resized = True
+            fleet.resize(self._world.now() + seconds, request["scalingConfig"]["desiredSize"])
+        return self._start(group, request, rules.config_params(request), values, seconds, error, is_roll=False)
 
     def update_nodegroup_version(self, request: dict[str, Any]) -> dict[str, Any]:
         if replayed := self._replay(request):
@@ -275,14 +273,13 @@ class Eks:
             raise invalid(f"Launch template could not be found: {' '.join(given.values())}")
         return {"id": template.id, "name": template.name, "version": str(version.number)}, version.data
 
-    def _size(self, reference: str) -> int:
-        desired: int = self._groups[reference].values["scalingConfig"]["desiredSize"]
-        for_all = desired if self.node_count is None else self.node_count
-        return self.node_counts.get(reference, self.node_counts.get(reference.partition("/")[2], for_all))
+    def _given_count(self, reference: str) -> int | None:
+        count = self.node_counts.get(reference, self.node_counts.get(reference.partition("/")[2], self.node_count))
+        return None if self._groups[reference].is_resized else count
 
     def _schedule(self, reference: str, error: str | None) -> Schedule:
-        nodes, pace = self._size(reference), self._groups[reference].values.get("updateConfig", {})
-        at_once = timing.batch_size(nodes, pace.get("maxUnavailable"), pace.get("maxUnavailablePercentage"))
+        nodes, pace = self.fleet(reference).desired, self._groups[reference].values.get("updateConfig", {})
+        at_once = batch_size(nodes, pace.get("maxUnavailable"), pace.get("maxUnavailablePercentage"))
         length = self.roll_seconds(math.ceil(nodes / at_once))
         lasts = min(length, self.fail_roll_after.get(len(self.rolls) + 1, 25 * MINUTE)) if error else length
         return Schedule(self._world.now(), max(length - self.wind_down_seconds(length), 0), lasts, at_once, error)
@@ -297,7 +294,7 @@ class Eks:
             message = "Nodegroup health has issues other than [ InstanceLimitExceeded, InsufficientFreeAddresses ]"
             raise ServiceError("InvalidRequestException", message)
         if last:
-            _apply(last, group)
+            group.apply(last)
         return group
 
     def _replay(self, request: dict[str, Any]) -> dict[str, Any] | None:
@@ -331,26 +328,8 @@ class Eks:
         return self._described(update)
 
     def _described(self, update: Update) -> dict[str, Any]:
-        is_over = self._world.now() >= update.ends
-        described = {
-            "id": update.id,
-            "status": "InProgress" if not is_over else "Failed" if update.error else "Successful",
-            "type": "VersionUpdate" if update.is_roll else "ConfigUpdate",
-            "params": [{"type": name, "value": value} for name, value in update.params.items()],
-            "createdAt": update.started,
-            "errors": [rules.error_detail(update.error, update.group.split("/")[1])]
-            if update.error and is_over
-            else [],
-        }
-        return {"update": described}
+        return {"update": update.described(self._world.now())}
 
 
 def _reference(request: dict[str, Any]) -> str:
     return f"{request['clusterName']}/{request['nodegroupName']}"
-
-
-def _apply(update: Update, group: Nodegroup) -> None:
-    """After a failure the group is ACTIVE again, with its old values."""
-    if not update.is_applied and not update.error:
-        group.values.update(copy.deepcopy(update.values))
-    update.is_applied = True

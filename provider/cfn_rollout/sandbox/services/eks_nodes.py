@@ -2,10 +2,12 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cfn_rollout.runtime.chain import timing
 from cfn_rollout.sandbox.services.base import scrambled
 
 # Before its first drain, a roll spends as long as two batches take on launching the extra nodes.
@@ -25,6 +27,14 @@ class Node:
     release: str
     minor: str
     state: str = "InService"
+    # When it comes into service.
+    ready: float = 0
+
+
+@dataclass(frozen=True)
+class NodeSeconds:
+    to_start: float = timing.NODE_START
+    to_stop: float = timing.NODE_STOP
 
 
 @dataclass(frozen=True)
@@ -60,25 +70,56 @@ class _Roll:
 
 
 class Fleet:
-    def __init__(self, key: str, values: Mapping[str, Any], *, resets_after_failure: bool) -> None:
-        self._key, self._resets_after_failure = key, resets_after_failure
+    def __init__(
+        self,
+        key: str,
+        values: Mapping[str, Any],
+        born: float,
+        count: int,
+        seconds: NodeSeconds,
+        *,
+        resets_after_failure: bool,
+    ) -> None:
+        self._key, self._seconds, self._resets_after_failure = key, seconds, resets_after_failure
         self._serial, self._own_versions = itertools.count(), itertools.count(_FIRST_OWN_VERSION)
         # What the Auto Scaling group launches.
         self.launches = self._pattern(values)
         # Oldest first. During a roll, as they were at its start.
         self._nodes: list[Node] = []
+        # Each with the time when it has gone.
+        self._leaving: list[tuple[Node, float]] = []
         self._roll: _Roll | None = None
+        # Sizes that are yet to take effect, each with its time.
+        self._resizes: list[tuple[float, int]] = []
+        # By how many the nodes in service change, and when. A roll's spare nodes do not count.
+        self._steps: Counter[float] = Counter()
+        self.desired = count
+        self._fit(born, count, at_once=True)
 
-    def catch_up(self, now: float, count: int) -> None:
+    def resize(self, at: float, count: int) -> None:
+        self._resizes = sorted([*self._resizes, (at, count)], key=lambda each: each[0])
+
+    def set_at_once(self, now: float, count: int) -> None:
+        """As if it had been that size for a while."""
+        self.desired = count
+        if self._roll is None:
+            self._fit(now, count, at_once=True)
+
+    def catch_up(self, now: float, most: float) -> None:
+        """No more than `most` nodes can be launched."""
+        free_since = 0.0
         if roll := self._roll:
-            if now < roll.schedule.started + roll.schedule.lasts:
+            if now < (free_since := roll.schedule.started + roll.schedule.lasts):
                 return
             replaced = roll.schedule.replaced(len(self._nodes), math.inf)
             self._nodes, self._roll = self._nodes[replaced:] + roll.new_nodes[:replaced], None
             if roll.schedule.error and self._resets_after_failure:
                 self.launches = roll.launched_before
-        surplus = len(self._nodes) - count
-        self._nodes = self._nodes[surplus:] if surplus >= 0 else self._nodes + self._launch(-surplus)
+        while self._resizes and self._resizes[0][0] <= now:
+            at, self.desired = self._resizes.pop(0)
+            self._fit(max(at, free_since), self._reachable(most))
+        self._fit(now, self._reachable(most))
+        self._leaving = [(node, gone) for node, gone in self._leaving if gone > now]
 
     def start_roll(self, values: Mapping[str, Any], schedule: Schedule) -> None:
         before, self.launches = self.launches, self._pattern(values)
@@ -86,15 +127,46 @@ class Fleet:
         self._roll = _Roll(schedule, self._launch(count + min(schedule.at_once, count)), before)
 
     def instances(self, now: float) -> list[Node]:
+        nodes = [replace(node, state="Pending") if node.ready > now else node for node in self._nodes]
+        leaving = [replace(node, state="Terminating") for node, gone in self._leaving if gone > now]
         if self._roll is None:
-            return list(self._nodes)
-        schedule, count = self._roll.schedule, len(self._nodes)
+            return nodes + leaving
+        schedule, count = self._roll.schedule, len(nodes)
         replaced, extra = schedule.replaced(count, now), self._roll.new_nodes[count:]
         if replaced == count:
             extra = [replace(node, state="Terminating") for node in extra]
         elif now - schedule.started < schedule.replacing_for / (count + _LEAD_BATCHES):
             extra = [replace(node, state="Pending") for node in extra]
-        return self._nodes[replaced:] + self._roll.new_nodes[:replaced] + extra
+        return nodes[replaced:] + self._roll.new_nodes[:replaced] + extra + leaving
+
+    @property
+    def missing(self) -> int:
+        return 0 if self._roll else self.desired - len(self._nodes)
+
+    def next_change(self, now: float) -> float | None:
+        """When a node next comes into service, or has gone."""
+        moments = (*(node.ready for node in self._nodes), *(gone for _, gone in self._leaving))
+        return min((each for each in moments if each > now), default=None)
+
+    def in_service(self) -> list[tuple[float, int]]:
+        """The number of nodes in service, at each change."""
+        moments = [at for at in sorted(self._steps) if self._steps[at] or at == min(self._steps)]
+        return list(zip(moments, itertools.accumulate(self._steps[at] for at in moments), strict=True))
+
+    def _reachable(self, most: float) -> int:
+        return int(min(self.desired, max(most, len(self._nodes))))
+
+    def _fit(self, at: float, count: int, *, at_once: bool = False) -> None:
+        """A node is out of service from the moment when it is taken. Those that are not ready yet go first."""
+        if (lacking := count - len(self._nodes)) >= 0:
+            ready = at if at_once else at + self._seconds.to_start
+            self._nodes += [replace(node, ready=ready) for node in self._launch(lacking)]
+            self._steps.update({ready: lacking} if lacking or not self._steps else {})
+            return
+        in_order = sorted(self._nodes, key=lambda node: node.ready <= at)
+        taken, self._nodes = in_order[:-lacking], sorted(in_order[-lacking:], key=lambda node: node.ready)
+        self._steps.subtract(max(node.ready, at) for node in taken)
+        self._leaving += [] if at_once else [(node, at + self._seconds.to_stop) for node in taken]
 
     def _pattern(self, values: Mapping[str, Any]) -> Node:
         template_version = values.get("launchTemplate", {}).get("version")

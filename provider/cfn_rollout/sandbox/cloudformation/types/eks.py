@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cfn_rollout.runtime.chain import timing
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.types.base import Native, changed, validate
-from cfn_rollout.sandbox.services import eks as service
-from cfn_rollout.sandbox.services import eks_rules
+from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.services import eks_rules, eks_state
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn
 from cfn_rollout.sandbox.services.eks import MINUTE, Eks
 from cfn_rollout.templates.values import text
@@ -37,7 +38,7 @@ class Cluster(_OnEks):
         if name in self._eks.clusters:
             raise ResourceFailed(f"Cluster already exists with name: {name}", changed_nothing=True)
         yield self._clock.sleep(10 * MINUTE)
-        self._eks.clusters[name] = service.Cluster(_setting(new, "Version") or DEFAULT_VERSION)
+        self._eks.clusters[name] = eks_state.Cluster(_setting(new, "Version") or DEFAULT_VERSION)
         return Result(name, MadeUpAttributes(name, arn("eks", f"cluster/{name}")))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
@@ -100,7 +101,7 @@ class Nodegroup(_OnEks):
         if differences & _ROLLING and differences - _ROLLING:
             raise ResourceFailed(_COMBINED, changed_nothing=True)
         before, after = _request(old), _request(new)
-        if request := _config_request(before, after):
+        if request := _config_request(before, after, self._world.readings):
             yield from self._await(self._eks.update_nodegroup_config({**_names(old), **request}))
         readings = self._world.readings
         sent = _ROLLING if readings.native_resends_all_versions else differences & _ROLLING
@@ -111,7 +112,8 @@ class Nodegroup(_OnEks):
         return self._result(old.physical_id)
 
     def delete(self, stack: Stack, old: Deployed) -> Process[None]:
-        yield self._clock.sleep(3 * MINUTE)
+        self._eks.begin_deletion(old.physical_id)
+        yield self._clock.sleep(timing.NODE_STOP)
         self._eks.delete_nodegroup(_names(old))
 
     def _has_drifted(self, group: Deployed, declared: Mapping[str, Any]) -> bool:
@@ -145,9 +147,19 @@ def _names(group: Deployed) -> dict[str, str]:
     return dict(zip(("clusterName", "nodegroupName"), group.physical_id.split("/"), strict=True))
 
 
-def _config_request(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+def _config_request(before: Mapping[str, Any], after: Mapping[str, Any], readings: Readings) -> dict[str, Any]:
     sections = ("scalingConfig", "updateConfig", "nodeRepairConfig", "warmPoolConfig")
     request = {name: after[name] for name in sections if name in after and after[name] != before.get(name)}
+    sizes = {
+        key: each
+        for key, each in after.get("scalingConfig", {}).items()
+        if each != before.get("scalingConfig", {}).get(key)
+    }
+    if not sizes:
+        # Dropping one does nothing.
+        request.pop("scalingConfig", None)
+    elif not readings.native_resends_desired_size:
+        request["scalingConfig"] = sizes
     labels, taints = after.get("labels", {}), after.get("taints", [])
     if labels != before.get("labels", {}):
         dropped = [key for key in before.get("labels", {}) if key not in labels]
@@ -159,4 +171,6 @@ def _config_request(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict
         request["taints"] = {
             key: value for key, value in (("addOrUpdateTaints", taints), ("removeTaints", dropped)) if value
         }
+    if request and "scalingConfig" in after and readings.native_resends_sizes_with_labels:
+        request["scalingConfig"] = after["scalingConfig"]
     return request

@@ -1,0 +1,74 @@
+"""What EKS keeps of a cluster, a node group and an update."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+from cfn_rollout.sandbox.services import eks_rules as rules
+from cfn_rollout.sandbox.services.eks_nodes import Fleet
+
+
+@dataclass
+class Cluster:
+    version: str
+    next_version: str | None = None
+    busy_until: float = 0
+
+
+@dataclass
+class Update:
+    id: str
+    group: str
+    is_roll: bool
+    request: dict[str, Any]
+    params: dict[str, str]
+    values: dict[str, Any]
+    started: float
+    ends: float
+    error: str | None
+    is_applied: bool = False
+
+    def described(self, now: float) -> dict[str, Any]:
+        is_over = now >= self.ends
+        return {
+            "id": self.id,
+            "status": "InProgress" if not is_over else "Failed" if self.error else "Successful",
+            "type": "VersionUpdate" if self.is_roll else "ConfigUpdate",
+            "params": [{"type": name, "value": value} for name, value in self.params.items()],
+            "createdAt": self.started,
+            "errors": [rules.error_detail(self.error, self.group.split("/")[1])] if self.error and is_over else [],
+        }
+
+
+@dataclass
+class Nodegroup:
+    values: dict[str, Any]
+    auto_scaling_group: str
+    shows_default_instance_type: bool
+    created: float = 0
+    degraded: bool = False
+    fleet: Fleet | None = None
+    # Once it is, its desired size counts, whatever number of nodes it was given.
+    is_resized: bool = False
+    is_deleting: bool = False
+    updates: dict[str, Update] = field(default_factory=dict)
+
+    def apply(self, update: Update) -> None:
+        """After a failure the group is ACTIVE again, with its old values."""
+        if not update.is_applied and not update.error:
+            # An autoscaler may have set a size meanwhile, which only an update that names it overrules.
+            sizes = {**self.values["scalingConfig"], **update.request.get("scalingConfig", {})}
+            self.values.update(copy.deepcopy(update.values), scalingConfig=sizes)
+        update.is_applied = True
+
+    def described(self, shown_at: float) -> dict[str, Any]:
+        updating = any(update.started <= shown_at < update.ends for update in list(self.updates.values())[-2:])
+        issues = [{"code": "AsgInstanceLaunchFailures", "message": "Could not launch Spot Instances."}] * self.degraded
+        values = {key: value for key, value in copy.deepcopy(self.values).items() if value != []}
+        values["resources"] = {"autoScalingGroups": [{"name": self.auto_scaling_group}]}
+        if self.shows_default_instance_type:
+            values["instanceTypes"] = ["t3.medium"]
+        status = (
+            "DELETING" if self.is_deleting else "UPDATING" if updating else "DEGRADED" if self.degraded else "ACTIVE"
+        )
+        return {**values, "createdAt": self.created, "status": status, "health": {"issues": issues}}
