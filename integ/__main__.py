@@ -20,10 +20,10 @@ from integ.probes import run as probes
 from integ.probes.target import delete_bucket
 from integ.stacks import COMMAND, TOOLS, AppStack, MacroStack, Stack, TemplateStack, TypeScriptStack, cdk
 
-COST = """This makes an EKS cluster, a VPC and eight node groups of one t3.small each, with more nodes during rolls.
+COST = """This makes an EKS cluster, a VPC and ten node groups of one t3.small each, with more nodes during rolls.
 Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
 It deletes all of it afterwards, also after a failure. The account must be bootstrapped for CDK."""
-QUICK_COST = """This makes an EKS cluster, a VPC, three node groups without nodes, a Lambda function and a bucket.
+QUICK_COST = """This makes an EKS cluster, a VPC, four node groups without nodes, a Lambda function and a bucket.
 Estimate: 90 minutes and under 1 US dollar. It deletes all of it afterwards, also after a failure."""
 PROBES = "probes"
 
@@ -124,6 +124,8 @@ class Run:
         )
         canary = self._stack(MacroStack, "nodegroup-canary", "nodegroup-canary")
         found["nodegroup-canary, through the macro"] = partial(stories.canary, canary, self._clients, values)
+        takeover = self._stack(MacroStack, "nodegroup-replaces", "nodegroup-replaces")
+        found["nodegroup-replaces, through the macro"] = partial(stories.takeover, takeover, self._clients, values)
         typescript = self._stack(TypeScriptStack, "job-typescript", "job-defaults", self._scratch)
         found["job-defaults, as TypeScript app"] = partial(stories.job, typescript, self._clients, values, keeps=True)
         return found

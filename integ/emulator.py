@@ -14,7 +14,9 @@ from botocore.exceptions import ClientError
 from cfn_rollout.sandbox.services.autoscaling import AutoScaling
 from cfn_rollout.sandbox.services.base import ACCOUNT, ServiceError, World
 from cfn_rollout.sandbox.services.batch import Batch
-from cfn_rollout.sandbox.services.eks import Cluster, Eks
+from cfn_rollout.sandbox.services.eks import Eks
+from cfn_rollout.sandbox.services.eks_nodes import NodeSeconds
+from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.sandbox.transport import loopback, wire
 from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
 from integ.stacks import TOOLS
@@ -55,6 +57,7 @@ class Services:
         world = World(time.time)
         self._eks = Eks(world, MinistacksTemplates(boto3.client("ec2", endpoint_url=endpoint)))
         self._eks.roll_seconds, self._eks.config_seconds = (lambda _: ROLL_SECONDS), (lambda: 1)
+        self._eks.node_seconds = NodeSeconds(to_start=2, to_stop=2)
         self._services = {"batch": Batch(world), "eks": self._eks, "autoscaling": AutoScaling(world, self._eks)}
 
     def respond(self, method, path, headers, body):

@@ -181,6 +181,26 @@ def canary(stack, clients, values):
         cloudwatch.delete_alarms(AlarmNames=[alarm])
 
 
+def takeover(stack, clients, values):
+    """One group takes over from another: first in a deploy that fails, and then in one that succeeds."""
+
+    def sizes_and_taints():
+        listed = (
+            clients["eks"].describe_nodegroup(clusterName=values["Cluster"], nodegroupName=f"for-{each}")["nodegroup"]
+            for each in ("old", "new")
+        )
+        return [(each["scalingConfig"]["desiredSize"], len(each.get("taints", []))) for each in listed]
+
+    _deploy(stack, "1", values)
+    same(sizes_and_taints(), [(1, 0), (1, 0)])
+    _deploy(stack, "3", values)
+    # The new group's size is never lowered.
+    same(sizes_and_taints(), [(1, 0), (2, 0)])
+    _deploy(stack, "2", values)
+    same(sizes_and_taints(), [(0, 1), (3, 0)])
+    stack.delete()
+
+
 def _roll_by_hand(eks, names, template):
     update = eks.update_nodegroup_version(**names, launchTemplate=template)["update"]
     about = {"name": names["clusterName"], "nodegroupName": names["nodegroupName"], "updateId": update["id"]}

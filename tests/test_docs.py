@@ -21,6 +21,7 @@ from cfn_rollout.runtime.transform.settings import LINK_PROPERTIES
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.templates.reading import decode, read_template
 from cfn_rollout_cdk import JobDefinitionRevision
+from support.capacity import in_service, scale
 from support.cdk import ecs_job, l2_group, network, synth
 from support.linting import findings
 from support.manual import README, Terminal, blocks_of, install_as_told, run_cli
@@ -163,13 +164,12 @@ def not_printed(page, output):
 
 @on_page("guides/adopt.md")
 def test_adopting(aws, page, terminal):
-    adopt, change, leave = blocks_of(page, "console")
+    adopt, change = blocks_of(page, "console")
     terminal.deploy("nodegroup-native.yaml")
     assert not_printed(page, terminal.run(adopt)) == []
     assert aws.rolls == 0
     terminal.run(change)
-    terminal.run(leave)
-    assert [roll.params["LaunchTemplateVersion"] for roll in aws.eks.rolls] == ["2", "2"]
+    assert [roll.params["LaunchTemplateVersion"] for roll in aws.eks.rolls] == ["2"]
 
 
 @on_page("guides/adopt.md")
@@ -210,6 +210,17 @@ def test_upgrading_and_going_back(aws, page, terminal):
     assert aws.eks.group("shop/web").values["version"] == "1.33"
     terminal.run(go_back)
     assert aws.eks.group("shop/web").values["version"] == "1.32"
+
+
+@on_page("guides/replace.md")
+def test_replacing_a_group(aws, page, terminal):
+    (move,) = blocks_of(page, "console")
+    aws.eks.upgrade_cluster("prod", "1.32", 0)
+    terminal.deploy("replace.yaml")
+    since = scale(aws, 14, "shop-al2")
+    terminal.run(move)
+    assert aws.eks.group_names == ["prod/shop-al2023"]
+    assert (min(counts := in_service(aws, since)), max(counts), counts[-1]) == (14, 18, 14)
 
 
 @on_page("guides/blocked-drain.md")

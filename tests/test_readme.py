@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from cfn_rollout.cli import main
 from cfn_rollout.sandbox.services.cloudformation import CloudFormation
-from cfn_rollout.sandbox.services.eks import Cluster
+from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.templates.reading import read_template
 from support.templates import ROOT
 

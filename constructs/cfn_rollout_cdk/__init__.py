@@ -2,6 +2,8 @@
 
 from importlib.util import find_spec
 
+from cfn_rollout_cdk.replacement import OnReplacement
+
 if find_spec("aws_cdk") is None:
     raise ImportError("cfn_rollout_cdk needs the 'cdk' extra. Install it with: pip install 'cfn-rollout[cdk]'")
 
@@ -20,6 +22,7 @@ __all__ = [
     "IRolloutProvider",
     "JobDefinitionRevision",
     "NodegroupUpdate",
+    "OnReplacement",
     "OnRollback",
     "RollStrategy",
     "RolloutProvider",

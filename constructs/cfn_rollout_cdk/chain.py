@@ -14,7 +14,7 @@ from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
 from cfn_rollout.templates.expressions import literal
-from cfn_rollout_cdk._chain import exports
+from cfn_rollout_cdk._chain import exports, settings
 from cfn_rollout_cdk._chain.baseline import Baseline
 from cfn_rollout_cdk._chain.guards import Guards
 from cfn_rollout_cdk._chain.template_checks import RollChecks
@@ -47,6 +47,7 @@ class Chain(Construct):
         timeout: Duration | None,
         provider: IRolloutProvider,
         statements: documents.Statements,
+        cluster: str,
         baseline: Baseline | None = None,
     ) -> None:
         """`baseline` is that of a group which the stack declares."""
@@ -55,7 +56,7 @@ class Chain(Construct):
         if is_known(minutes) and (cause := timing.bake_overrun(properties["BakeMinutes"], shape.timeouts.values())):
             raise ValueError(f"{self.node.path}: {cause} Raise timeout, or shorten bake.")
         group = baseline.group if baseline else None
-        guards = Guards(self, shape.guards, properties, group)
+        guards = Guards(self, shape.guards, properties, baseline)
         first_link = {**properties, "Triggers": guards.link_triggers()}
         condition = group.cfn_options.condition if group else None
         links: list[CfnResource] = []
@@ -66,6 +67,8 @@ class Chain(Construct):
                 link.cfn_options.condition = condition
             links.append(link)
         provider._serve(links, self, statements)
+        if settings.may_drain(properties):
+            provider._let_drain(links[0], cluster)
         if baseline:
             # The links' policy names the group, and so comes too late for the guards.
             baseline.precede(guards.resources)
@@ -105,7 +108,6 @@ class Chain(Construct):
         group: str,
         breadth: documents.Breadth,
         *,
-        config: bool,
         is_gated: bool,
         has_template: bool,
         node_role: object,
@@ -114,7 +116,7 @@ class Chain(Construct):
         clusters = documents.arn(self, "eks", f"cluster/{cluster}")
         groups = documents.arn(self, "eks", f"nodegroup/{cluster if breadth.groups else group}/*")
         return [
-            *permissions.for_updating_nodegroups(clusters, groups, config=config),
+            *permissions.for_updating_nodegroups(clusters, groups),
             *permissions.for_watching_nodegroups(clusters, groups),
             *(permissions.for_recording(groups) if is_gated else []),
             *permissions.for_counting_nodes(),

@@ -15,6 +15,7 @@ from cfn_rollout_cdk._iam import documents
 from cfn_rollout_cdk._synth import Resolve, is_known, refuse_invalid
 from cfn_rollout_cdk.chain import Chain, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
+from cfn_rollout_cdk.replacement import OnReplacement
 from cfn_rollout_cdk.rollback import OnRollback
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ class ExistingNodegroupUpdate(Chain):
         bake: Duration | None = None,
         drain_retries: int | float | None = None,
         on_rollback: OnRollback | str | None = None,
+        on_replacement: OnReplacement | str | None = None,
+        replaces: str | None = None,
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
@@ -94,7 +97,6 @@ class ExistingNodegroupUpdate(Chain):
                 cluster,
                 f"{cluster}/{name}" if name else cluster,
                 breadth,
-                config=True,
                 is_gated=settings.may_be_gated(roll),
                 # Whether the group has a launch template cannot be known here, and any roll resends it.
                 has_template=bool(template or version or release_version),
@@ -102,7 +104,7 @@ class ExistingNodegroupUpdate(Chain):
             ) + self._setting_statements(resolve, release_version, has_alarms="Alarms" in roll)
 
         first_link = {**values, **roll}
-        self._add_links(first_link, timeout, provider or RolloutProvider.of(self), statements)
+        self._add_links(first_link, timeout, provider or RolloutProvider.of(self), statements, cluster)
 
 
 def _given(**values: object) -> dict[str, object] | None:

@@ -9,6 +9,7 @@ from constructs import Construct
 
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.baseline import sizes
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import NODEGROUP
 from cfn_rollout_cdk._chain import settings
@@ -26,6 +27,7 @@ from cfn_rollout_cdk._synth import (
 )
 from cfn_rollout_cdk.chain import Chain, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
+from cfn_rollout_cdk.replacement import OnReplacement
 from cfn_rollout_cdk.rollback import OnRollback
 
 if TYPE_CHECKING:
@@ -52,6 +54,10 @@ class NodegroupUpdate(Chain):
     :param bake: Wait this long after each roll, within timeout. Rounded up to whole minutes.
     :param drain_retries: Up to 10 more tries of a roll whose drain was blocked.
     :param on_rollback: RESTORE, the default; KEEP to leave the nodes as they are; or KEEP_IF_HEALTHY.
+    :param on_replacement: DRAIN empties a replaced group a batch at a time. It grants the cluster's groups.
+    :param replaces: The name of a group in the same cluster to take over from. It implies DRAIN.
+    :param keep_size: Keep the autoscaler's size when the bounds change. On by default with the stack's own provider,
+        and with on_replacement or replaces. A shared provider must be 0.3.0 or later for it.
     :param provider: Default: the stack's.
     """
 
@@ -72,6 +78,9 @@ class NodegroupUpdate(Chain):
         bake: Duration | None = None,
         drain_retries: int | float | None = None,
         on_rollback: OnRollback | str | None = None,
+        on_replacement: OnReplacement | str | None = None,
+        replaces: str | None = None,
+        keep_size: bool | None = None,
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
@@ -83,7 +92,9 @@ class NodegroupUpdate(Chain):
         provider = provider or RolloutProvider.of(self)
         overrides = {"version": version} if version else {}
         overrides |= {"releaseVersion": release_version} if isinstance(release_version, str) else {}
-        baseline = Baseline(group, overrides, provider)
+        if keep_size is None:
+            keep_size = provider.role is not None or settings.may_drain(roll)
+        baseline = Baseline(group, overrides, provider, holds_sizes=keep_size)
         cluster = baseline.cluster_name
 
         def wanted(resolve: Resolve) -> Mapping[str, Any]:
@@ -98,7 +109,6 @@ class NodegroupUpdate(Chain):
                 cluster,
                 f"{cluster}/{name}" if isinstance(name, str) else group.ref,
                 breadth,
-                config=False,
                 is_gated=settings.may_be_gated(roll),
                 has_template="launchTemplate" in declared,
                 node_role=declared["nodeRole"],
@@ -110,9 +120,10 @@ class NodegroupUpdate(Chain):
             "Version": late(lambda resolve: wanted(resolve).get("version")),
             "ReleaseVersion": late(lambda resolve: wanted(resolve).get("releaseVersion")),
             "LaunchTemplate": late(lambda resolve: capitalised(wanted(resolve).get("launchTemplate", {})) or None),
+            **{name: late(baseline.producer_of(name)) for name in sizes.SECTIONS if keep_size},
             **roll,
         }
-        self._add_links(first_link, timeout, provider, statements, baseline)
+        self._add_links(first_link, timeout, provider, statements, cluster, baseline)
         validate(self, lambda: _release_errors(wanted(group.stack.resolve)))
 
 

@@ -21,7 +21,7 @@ from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout_cdk import _network
 from cfn_rollout_cdk._iam import documents, limits
 from cfn_rollout_cdk._iam.role_policies import RolePolicies
-from cfn_rollout_cdk._synth import after_aspects
+from cfn_rollout_cdk._synth import Resolve, after_aspects
 
 _DEFAULT_ID = "CfnRollout"
 _MARKER_ID = "CfnRolloutProviderOfThisStack"
@@ -39,6 +39,8 @@ class IRolloutProvider(Construct):
         self._ready: list[Construct] = []
         self._policies: RolePolicies | None = None
         self._served: list[Sequence[CfnResource]] = []
+        # By stack.
+        self._drained_clusters: dict[str, list[str]] = {}
         if _default_of(self) is None:
             _Marker(Stack.of(self), _MARKER_ID).provider = self
 
@@ -50,6 +52,18 @@ class IRolloutProvider(Construct):
         for resource in resources:
             resource.add_property_override("ServiceToken", self.service_token)
             resource.node.add_dependency(*self._ready)
+
+    def _let_drain(self, link: CfnResource, cluster: str) -> None:
+        """In a policy of its own: the rollback of the deploy that asks for a drain first reverts the link's."""
+        clusters = self._drained_clusters.setdefault(link.stack.node.path, [])
+        clusters.append(cluster)
+
+        def statements(resolve: Resolve) -> list[permissions.Statement]:
+            groups = resolve([documents.arn(link, "eks", f"nodegroup/{each}/*") for each in clusters])
+            return permissions.for_draining([each for index, each in enumerate(groups) if each not in groups[:index]])
+
+        if self._policies:
+            self._policies.grant_for_cleanup(link, "CfnRolloutDrainPolicy", statements)
 
 
 class _Marker(Construct):

@@ -48,7 +48,7 @@ _OUTPUTS = {
 class EksProbes:
     def __init__(self, target):
         self._target, self._eks, self._cluster = target, target.client("eks"), target.name("eks")
-        self._failed_set_up = None
+        self._failed_set_up, self._sized = None, {}
 
     def _set_up(self):
         """One cluster for all. If it cannot be had, it is not tried again."""
@@ -84,7 +84,7 @@ class EksProbes:
             target.require("eks", upgraded, outputs=_OUTPUTS)
         return status
 
-    def _native(self, name, template_version="1", **more):
+    def _native(self, name, template_version="1", most=1, **more):
         """All three version fields are pinned."""
         group = resource(
             "AWS::EKS::Nodegroup",
@@ -93,7 +93,7 @@ class EksProbes:
             NodeRole=self._made["NodeRole"],
             Subnets=[self._made["Subnet"]],
             AmiType="AL2023_x86_64_STANDARD",
-            ScalingConfig={"MinSize": 0, "DesiredSize": 0, "MaxSize": 1},
+            ScalingConfig={"MinSize": 0, "DesiredSize": 0, "MaxSize": most},
             Version=self._target.old_minor,
             ReleaseVersion=self._releases[name == "plain"],
             LaunchTemplate={"Id": self._made["Template"], "Version": template_version},
@@ -144,9 +144,11 @@ class EksProbes:
             raise NotProbed(f"the group could not be moved to {versions or template_version}.")
         return update
 
+    def _updates(self, name):
+        return set(self._eks.list_updates(name=self._cluster, nodegroupName=name)["updateIds"])
+
     def _rolls(self, name):
-        ids = self._eks.list_updates(name=self._cluster, nodegroupName=name)["updateIds"]
-        return {each for each in ids if self._described(name, each)["type"] != "ConfigUpdate"}
+        return {each for each in self._updates(name) if self._described(name, each)["type"] != "ConfigUpdate"}
 
     def _label(self, token, value):
         request = {"clusterName": self._cluster, "nodegroupName": "plain", "clientRequestToken": token}
@@ -181,6 +183,22 @@ class EksProbes:
         if not sent:
             raise NotProbed("the native resource made no update.")
         return any(each.get("ReleaseVersion") == self._releases[0] for each in sent)
+
+    def _sizes_sent(self, **change):
+        """What the native group's update names, when the template changes so."""
+        self._set_up()
+        self._target.require("sized", self._native("sized", **self._sized))
+        earlier = self._updates("sized")
+        self._sized |= change
+        self._target.require("sized", self._native("sized", **self._sized))
+        self._idle("sized")
+        return {name for each in self._updates("sized") - earlier for name in _params(self._described("sized", each))}
+
+    def size_edit_resends_desired_size(self):
+        return "DesiredSize" in self._sizes_sent(most=2)
+
+    def label_edit_sends_no_sizes(self):
+        return "MaxSize" not in self._sizes_sent(Labels={"probe": "sized"})
 
     def cluster_rollback_fails(self):
         return self._set_up() == "UPDATE_ROLLBACK_FAILED"

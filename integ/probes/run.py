@@ -52,7 +52,7 @@ def rows():
     ]
     return [
         Row(re.sub(r"\[(.*?)\]\(.*?\)", r"\1", claim), _name_in(probe), probe, _name_in(reading))
-        for claim, _, reading, probe in cells
+        for claim, _, reading, probe in (row for row in cells if len(row) == 4)
         if claim != "We assume"
     ]
 

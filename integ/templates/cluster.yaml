@@ -117,6 +117,26 @@ Resources:
       InstanceTypes: [t3.small]
       ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
       LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
+  GroupForOld:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      NodegroupName: for-old
+      ClusterName: !Ref Cluster
+      NodeRole: !GetAtt NodeRole.Arn
+      Subnets: [!Ref SubnetA]
+      InstanceTypes: [t3.small]
+      ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
+      LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
+  GroupForNew:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      NodegroupName: for-new
+      ClusterName: !Ref Cluster
+      NodeRole: !GetAtt NodeRole.Arn
+      Subnets: [!Ref SubnetA]
+      InstanceTypes: [t3.small]
+      ScalingConfig: {MinSize: 1, MaxSize: 3, DesiredSize: 1}
+      LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
 Outputs:
   Cluster: {Value: !Ref Cluster}
   NodeRole: {Value: !GetAtt NodeRole.Arn}

@@ -3,7 +3,7 @@ import platform
 
 import click
 
-from benchmarks import plans, rehearsals, simulated, timed
+from benchmarks import capacity, plans, rehearsals, simulated, timed
 
 BENCHMARKS = {
     each.__name__: each
@@ -12,6 +12,7 @@ BENCHMARKS = {
         simulated.long_roll,
         simulated.counts,
         simulated.long_histories,
+        capacity.drain,
         rehearsals.rehearsals,
         plans.plans,
         timed.cold_start,

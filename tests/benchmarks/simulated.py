@@ -8,7 +8,7 @@ from statistics import mean
 from benchmarks import Measure, baselines
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.sandbox.account import Sandbox
-from cfn_rollout.sandbox.services.eks import Cluster
+from cfn_rollout.sandbox.services.eks_state import Cluster
 from support.account import Account
 from support.templates import job, update
 

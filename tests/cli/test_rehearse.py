@@ -11,12 +11,14 @@ JOB = (demo.STORIES / "job-rollout.yaml").read_text()
 EXISTING = "Nodegroups: [{ClusterName: prod, NodegroupName: web, Version: '1.32'}]"
 
 
-def test_the_demo_fits_a_screen_and_shows_both_failures(run):
+def test_the_demo_fits_a_screen_and_shows_the_failures(run):
     result = run("demo")
     assert result.exit_code == 0
-    assert result.output.count("FAILS with") == 2
-    assert result.output.count("works with") == 3
-    assert len(result.output.splitlines()) <= 32
+    assert result.output.count("FAILS with") == 3
+    assert result.output.count("works with") == 4
+    assert len(result.output.splitlines()) <= 36
+    assert "14 nodes, and then 3." in result.output
+    assert "14 nodes, and then 14." in result.output
     assert "the alarm shop-errors fires during the bake. Only prod/canary was touched." in result.output
     assert "prod/canary bakes for 30 min, then prod/web and prod/workers get" in result.output
     assert "3 h 10 min" in result.output

@@ -113,7 +113,7 @@ def test_a_group_in_a_loop_gets_the_findings_of_one_outside(run, collection, opt
         expected |= {each[:2] for each in found({**plain, "Resources": json.loads(body.replace("${P}", item))})}
     in_loop = found(LOOP.format(collection), *options)
     assert {each[:2] for each in in_loop} == expected
-    assert {(rule, line) for rule, _, line in in_loop} == {("E9108", 10), ("W9150", 13), ("E9145", 19)}
+    assert {(rule, line) for rule, _, line in in_loop} == {("E9108", 10), ("W9150", 13), ("E9101", 19)}
 
 
 def test_a_deploy_of_a_loop_is_checked_too(run):

@@ -6,29 +6,31 @@ import pytest
 
 from cfn_rollout.deploy import bundle
 from cfn_rollout.deploy.permissions import IMPLICIT_ACTIONS
+from cfn_rollout.sandbox.services.autoscaling import NO_CAPACITY
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout_cdk import JobDefinitionRevision, NodegroupUpdate
 from support.account import Account
 from support.cdk import ecs_job, l2_group, synth
 from support.templates import NODE_ROLE, job, job_resource, own_group, stack, update
 
+SIZES = {"MinSize": 1, "DesiredSize": 1, "MaxSize": 3}
 
-def as_template(image, key, version, tags):
+
+def as_template(image, key, version, tags, name="web"):
     container = {"Vcpus": 1, "Memory": 512, "Image": image, "JobRoleArn": NODE_ROLE}
-    resources = own_group(key, version=version)["Resources"]
+    resources = own_group(key, version=version, NodegroupName=name, ScalingConfig=SIZES)["Resources"]
     resources["Roll"]["Properties"] |= {"Labels": {"key": key}, "ReleaseVersion": "LATEST", "Alarms": ["errors"]}
     return stack(**resources, Job=job_resource(ContainerProperties=container, Tags=tags))
 
 
-def as_app(image, key, version, tags):
+def as_app(image, key, version, tags, name="web"):
     def build(scope):
         definition = ecs_job(scope, image)
-        for name, value in tags.items():
-            definition.node.default_child.tags.set_tag(name, value)
+        for tag in tags.items():
+            definition.node.default_child.tags.set_tag(*tag)
         JobDefinitionRevision(scope, "Revisions", job_definition=definition)
-        NodegroupUpdate(
-            scope, "Roll", nodegroup=l2_group(scope, key), version=version, release_version="LATEST", alarms=["errors"]
-        )
+        nodes = l2_group(scope, key, nodegroup_name=name, min_size=1, desired_size=1, max_size=3)
+        NodegroupUpdate(scope, "Roll", nodegroup=nodes, version=version, release_version="LATEST", alarms=["errors"])
 
     return synth(build)
 
@@ -41,6 +43,9 @@ def test_no_granted_action_is_unused(aws, form):
     aws.eks.clusters["prod"].version = "1.33"
     aws.ok(form("a", "b", "1.33", {}))
     aws.rolled_back(form("b", "c", "1.33", {}), fail_at_end=True)
+    aws.eks.autoscale(aws.eks.group_names[0], 2, at_once=True)
+    aws.eks.launch_limits["prod/next"] = 1
+    assert NO_CAPACITY in aws.rolled_back(form("a", "b", "1.33", {}, name="next"))
     granted = aws.guard.granted(aws.stack("provider" if form is as_template else "app"))
     aws.delete()
     assert granted - aws.guard.used == set()

@@ -190,5 +190,5 @@ def test_the_warning_of_a_reset_comes_just_when_a_rollback_would_go_stale(aws, o
     assert [(each[:5], advice in each) for each in findings(after, before)] == ([("W9118", True)] if advice else [])
 
 
-def test_a_reset_with_a_replacement_is_clean():
-    assert rules(own_group("b", NodegroupName="next"), own_group("a")) == []
+def test_a_reset_with_a_replacement_is_only_told_to_drain():
+    assert rules(own_group("b", NodegroupName="next"), own_group("a")) == ["W9158"]

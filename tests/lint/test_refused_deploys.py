@@ -59,6 +59,8 @@ def test_a_refused_change_deploys_under_a_new_name(aws, name, form):
     assert finding.startswith(rule)
     assert "new NodegroupName" in finding
     advised = edited(after, "Nodes", NodegroupName="next")
+    if form is transformed:
+        advised["Resources"]["Nodes"]["Metadata"]["CfnRollout"]["OnReplacement"] = "DRAIN"
     assert findings(advised, before) == []
     aws.ok(before)
     aws.rolled_back(after)

@@ -58,7 +58,7 @@ class Seen:
         self.read.append("group")
         return self.live
 
-    def update(self, update_id):
+    def update(self, update_id, group=None):
         self.read.append("update")
         return next((each for each in self.updates if each.id == update_id), None)
 

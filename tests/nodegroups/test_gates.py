@@ -78,6 +78,7 @@ def test_a_refused_patch_blocks_neither_an_app_fix_nor_a_scale_up(aws):
     sizes = {"ScalingConfig": {"MinSize": 1, "MaxSize": 9, "DesiredSize": 9}}
     aws.ok(fleet(canary=sizes, web=sizes))
 
+    aws.wait(180)
     assert len(aws.eks.nodes("prod/web")) == 9
     assert aws.rolls == 0
 

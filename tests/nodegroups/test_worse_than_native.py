@@ -223,7 +223,8 @@ def test_a_rollback_takes_back_what_its_deploy_was_the_first_to_name(aws, group,
         assert (live["nodeRepairConfig"], warnings) == ({"enabled": False}, "")
     else:
         assert live["labels"] == {"other": "theirs"}
-        assert "ScalingConfig.MaxSize, UpdateConfig.MaxUnavailablePercentage, NodeRepairConfig.Enabled" in warnings
+        named = ("NodeRepairConfig.Enabled", "ScalingConfig.MaxSize", "UpdateConfig.MaxUnavailablePercentage")
+        assert [name for name in named if name not in warnings] == []
 
 
 def test_the_first_taint_is_taken_back(aws):

@@ -130,18 +130,18 @@ def test_changes_by_hand_and_the_autoscalers_size(aws):
         return adopted(
             key,
             Labels={"tier": "blue", "other": other},
-            ScalingConfig={"MinSize": 1, "MaxSize": size, "DesiredSize": 2},
+            ScalingConfig={"MinSize": 1, "MaxSize": 9, "DesiredSize": size},
         )
 
-    aws.ok(template("a", 8, "1"))
+    aws.ok(template("a", 2, "1"))
     template_id = aws.live["launchTemplate"]["id"]
     aws.roll_by_hand(
         launchTemplate={"id": template_id, "version": aws.launch_templates.add_version(template_id, {"KeyName": "fix"})}
     )
     aws.wait(100)
     aws.configure_by_hand(labels={"addOrUpdateLabels": {"tier": "red"}}, scalingConfig={"desiredSize": 7})
-    assert planned(aws, template("a", 8, "1"))["nodegroups"][GROUP]["warnings"] == []
-    warnings = " ".join(planned(aws, template("b", 9, "2"))["nodegroups"][GROUP]["warnings"])
+    assert planned(aws, template("a", 2, "1"))["nodegroups"][GROUP]["warnings"] == []
+    warnings = " ".join(planned(aws, template("b", 3, "2"))["nodegroups"][GROUP]["warnings"])
     assert "resets the group's size from 7" in warnings
     assert "undoes a change of Labels.tier" in warnings
     assert "undoes a change of LaunchTemplateVersion" in warnings

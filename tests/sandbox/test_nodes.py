@@ -92,6 +92,7 @@ def test_what_is_launched_after_a_failure(aws, others, added):
     fail_a_roll(aws)
     assert on_another_version(described(aws)) == others
     aws.configure_by_hand(scalingConfig={"maxSize": 21, "desiredSize": 21})
+    aws.wait(180)
     assert versions(aws) == Counter({"1": 13, "2": 7}) + Counter([added])
 
 

@@ -13,6 +13,7 @@ from cfn_rollout.runtime import records
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.job_definition import ownership, properties
 from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.drain_tag import DrainTag
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.record import Record
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
@@ -156,3 +157,16 @@ def test_the_record_on_a_group():
 
     assert record.passed == {"Version": "1.33", "ReleaseVersion": "1.33.9-20261201", "LaunchTemplateVersion": ""}
     assert record.tag() == tags
+
+
+def test_the_tag_of_a_drained_group():
+    tags = {"cfn-rollout:drained": "v=1 deploy=1798761803680 min=1 max=20 desired=14 unavailable=4 others=0"}
+    found = DrainTag.on(Group.read(GroupName("prod", "web"), {"tags": tags}), 1798761803680)
+    assert (found.min, found.desired, found.max, found.tag()) == (1, 14, 20, tags)
+
+
+def test_a_baseline_id_with_sizes():
+    text = "baseline/v1/dc37d983268ca627/ba8dfcf7/-/-/-/31218a0fc3b577ad/ba8dfcf7/-/-/-/|1|20|3|4||1|20|3|4|"
+    held = held_values.read(text)
+    assert held[0].sizes == {"MinSize": "1", "MaxSize": "20", "DesiredSize": "3", "MaxUnavailable": "4"}
+    assert held_values.write(*held) == text

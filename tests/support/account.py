@@ -9,7 +9,7 @@ from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services.base import ServiceError
-from cfn_rollout.sandbox.services.eks import Cluster
+from cfn_rollout.sandbox.services.eks_state import Cluster
 from support.iam import Guard
 from support.templates import GROUP, NODE_ROLE, RELEASE, TEMPLATE_ID
 

@@ -8,7 +8,7 @@ from cfn_rollout.sandbox.readings import Readings
 from support.account import Account
 
 # The baseline rests on how the native group behaves, so only the probes flip these.
-_TAKEN_AS_GIVEN = ("native_compares_templates", "native_resends_all_versions")
+_TAKEN_AS_GIVEN = ("native_compares_templates", "native_resends_all_versions", "native_resends_sizes_with_labels")
 READINGS = st.fixed_dictionaries(
     {
         name: st.sampled_from([value, not value] if isinstance(value, bool) else [0, 5])

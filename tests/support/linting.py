@@ -22,3 +22,7 @@ def edited(template, logical_id, **properties):
     merged = {**result["Resources"][logical_id].get("Properties", {}), **properties}
     result["Resources"][logical_id]["Properties"] = {key: value for key, value in merged.items() if value is not None}
     return result
+
+
+def rules(template, previous=None):
+    return [each.split()[0] for each in findings(template, previous)]

@@ -1,6 +1,6 @@
 """The baseline of a declared group, and the rewiring that makes the group read from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 import aws_cdk as cdk
@@ -8,16 +8,18 @@ import jsii
 from constructs import Construct, IConstruct
 
 from cfn_rollout.deploy import permissions
-from cfn_rollout.runtime.intrinsics import function
+from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.intrinsics import function, plain_map
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.baseline import held_values, sizes
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE
+from cfn_rollout.runtime.transform import native
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout_cdk._chain.plugin import Plugin
 from cfn_rollout_cdk._chain.template_checks import finished_template
 from cfn_rollout_cdk._iam import documents
-from cfn_rollout_cdk._synth import Resolve, Resolved, late, properties_of, validate
+from cfn_rollout_cdk._synth import Resolve, Resolved, capitalised, late, properties_of, validate
 from cfn_rollout_cdk.provider import IRolloutProvider
 
 _ID = "RolloutBaseline"
@@ -29,11 +31,14 @@ _PRIORITY = 900
 class Baseline(Construct):
     """A child of the group, so that a renamed group gets a fresh one."""
 
-    def __init__(self, group: Any, overrides: Mapping[str, str], provider: IRolloutProvider) -> None:
+    def __init__(
+        self, group: Any, overrides: Mapping[str, str], provider: IRolloutProvider, *, holds_sizes: bool
+    ) -> None:
         if group.node.try_find_child(_ID):
             raise ValueError(f"{group.node.path} has a NodegroupUpdate already. Keep one.")
         super().__init__(group, _ID)
         self.group, self._overrides, self._provider = group, overrides, provider
+        self._may_hold_sizes = holds_sizes
         self._declared: Mapping[str, Any] | None = None
         self._resource = cdk.CfnResource(
             self,
@@ -44,6 +49,7 @@ class Baseline(Construct):
                 "Version": late(lambda resolve: self._held(resolve, "version")),
                 "ReleaseVersion": late(self._held_release),
                 "LaunchTemplateVersion": late(lambda resolve: self._template(resolve).get("version")),
+                **{name: late(self.producer_of(name)) for name in sizes.SECTIONS if holds_sizes},
                 "ResetOn": late(self._reset_on),
             },
         )
@@ -66,6 +72,17 @@ class Baseline(Construct):
         """The group's properties as the app means them, in camelCase."""
         return Resolved({**(self._declared or properties_of(self.group)), **self._overrides, **changes}, resolve)
 
+    def held_sections(self, resolve: Resolve) -> dict[str, Any]:
+        """The sizes and the pace that go to the link in place of the group, as a template has them."""
+        declared = self._as_declared(resolve)
+        written = (
+            {name: declared.get(shapes.member_name(name)) for name in sizes.SECTIONS} if self._may_hold_sizes else {}
+        )
+        return native.held_sections({name: capitalised(plain_map(each)) for name, each in written.items() if each})
+
+    def producer_of(self, section: str) -> Callable[[Resolve], object]:
+        return lambda resolve: self.held_sections(resolve).get(section)
+
     def unresolved_release(self) -> object:
         return {**(self._declared or properties_of(self.group)), **self._overrides}.get("releaseVersion")
 
@@ -86,6 +103,11 @@ class Baseline(Construct):
         if "version" in self._template(group.stack.resolve):
             pinned = self._read("LaunchTemplateVersion")
             group.launch_template = late(lambda resolve: {**self._template(resolve), "version": pinned})
+        for section, written in self.held_sections(group.stack.resolve).items():
+            # CDK takes no text where it expects a number.
+            for name, value in written.items():
+                held = held_values.expression(self._resource.logical_id, name)
+                group.add_property_override(f"{section}.{name}", native.for_each_branch(value, held))
 
     def _serve(self, resources: Sequence[cdk.CfnResource]) -> None:
         self._provider._serve(resources, self, lambda *_: self._watching)

@@ -7,8 +7,10 @@ from aws_cdk import Annotations, CfnResource, IResolvable, Stack
 from constructs import Construct, IConstruct
 
 from cfn_rollout.runtime.chain import guards as layout
+from cfn_rollout.runtime.nodegroup.snapshot import HOLDS_SIZES
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_GUARD
+from cfn_rollout_cdk._chain.baseline import Baseline
 from cfn_rollout_cdk._synth import (
     Resolve,
     after_aspects,
@@ -37,8 +39,9 @@ class Guards:
     """
 
     def __init__(
-        self, chain: Construct, ids: Sequence[str], link: Mapping[str, Any], group: CfnResource | None
+        self, chain: Construct, ids: Sequence[str], link: Mapping[str, Any], baseline: Baseline | None
     ) -> None:
+        group, self._baseline = baseline.group if baseline else None, baseline
         self._chain, self._hours, self._link, self._group = chain, len(ids), link, group
         self._scope = Construct(group, "RolloutGuards") if group else chain
         self._limit = _ResourceLimit.of(Stack.of(chain))
@@ -57,10 +60,16 @@ class Guards:
         self._precede_group()
 
     def link_triggers(self) -> IResolvable:
-        own = self._link.get("Triggers")
-        return late(
-            lambda _: layout.link_triggers(self.resources[-1].get_att("Snapshot"), own) if self.resources else own
-        )
+        def triggers(resolve: Resolve) -> object:
+            snapshot = self.resources[-1].get_att("Snapshot") if self.resources else None
+            return layout.link_triggers(
+                snapshot, self._link.get("Triggers"), holds_sizes=not snapshot and self._holds_sizes(resolve)
+            )
+
+        return late(triggers)
+
+    def _holds_sizes(self, resolve: Resolve) -> bool:
+        return bool(self._baseline and self._baseline.held_sections(resolve))
 
     def shrink(self, count: int) -> None:
         self.resources, dropped = self.resources[:count], self.resources[count:]
@@ -95,6 +104,7 @@ class Guards:
         before_group = layout.names_in(watched["Group"])
         cluster = watched["Group"].get("ClusterName")
         marker = layout.preflight_marker(self._limit.types(), names_resource=self._limit.is_resource(cluster))
+        marker |= {HOLDS_SIZES: "true"} if self._holds_sizes(resolve) else {}
         return layout.usable_part(
             {**watched, **marker}, lambda name: name not in before_group and layout.depends_on(name, group_id, needs)
         )

@@ -31,6 +31,10 @@ def may_be_gated(link: Mapping[str, object]) -> bool:
     return "Alarms" in gate or not all(map(is_known, gate.values())) or properties.is_gated(gate)
 
 
+def may_drain(link: Mapping[str, object]) -> bool:
+    return bool(link.get("Replaces")) or link.get("OnReplacement") not in (None, "DELETE")
+
+
 def _known_part(value: object) -> object:
     """The parser passes over an empty entry, so the others keep their index in its message."""
     return list(map(_known_part, value)) if isinstance(value, list) else value if is_known(value) else ""

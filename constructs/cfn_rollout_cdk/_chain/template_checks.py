@@ -10,7 +10,7 @@ import jsii
 from constructs import Construct
 
 from cfn_rollout.lint import user_data
-from cfn_rollout.lint.nodegroups import gates, nodes
+from cfn_rollout.lint.nodegroups import drains, gates, nodes
 from cfn_rollout.templates.model import Finding, Model
 from cfn_rollout_cdk._chain.plugin import Plugin
 
@@ -36,6 +36,7 @@ def _findings(model: Model) -> dict[str, list[Finding]]:
         ],
         "warning": [
             *gates.late_alarms(model),
+            *drains.short_drains(model),
             *nodes.running_capacity_blocks(model),
             # A deployed group may have such a label, and must stay deployable.
             *nodes.refused_labels(model),

@@ -14,6 +14,14 @@ export enum OnRollback {
   KEEP_IF_HEALTHY = 'KEEP_IF_HEALTHY',
 }
 
+/** What becomes of a node group that another replaces. */
+export enum OnReplacement {
+  /** CloudFormation deletes it, which drains all its nodes at once. */
+  DELETE = 'DELETE',
+  /** It is emptied first, a batch at a time. */
+  DRAIN = 'DRAIN',
+}
+
 /** How a new launch template and a new Kubernetes version in one deploy reach the nodes. */
 export enum RollStrategy {
   /** The launch template first, then the version: a broken template fails while all can be undone. */
@@ -64,6 +72,10 @@ export interface RollOptions {
   readonly drainRetries?: number;
   /** @default OnRollback.RESTORE */
   readonly onRollback?: OnRollback;
+  /** @default OnReplacement.DELETE */
+  readonly onReplacement?: OnReplacement;
+  /** The name of a group in the same cluster to take over from. It implies `OnReplacement.DRAIN`. */
+  readonly replaces?: string;
   /** @default - the stack's */
   readonly provider?: IRolloutProvider;
 }

@@ -78,6 +78,12 @@ def demo() -> None:
     help="Give each group N nodes, or only GROUP: cluster/name or the bare name.",
 )
 @click.option(
+    "--scale",
+    multiple=True,
+    metavar="N:[GROUP=]SIZE",
+    help="An autoscaler has set that size before the Nth template, on each group or only on GROUP.",
+)
+@click.option(
     "--fail-roll",
     multiple=True,
     metavar="N[:MINUTES]",
@@ -114,6 +120,7 @@ def rehearse(
     tags: Sequence[str],
     existing: Path | None,
     nodes: Sequence[str],
+    scale: Sequence[str],
     fail_roll: Sequence[str],
     alarm_after_roll: int | None,
     ssm: Sequence[str],
@@ -132,11 +139,12 @@ def rehearse(
     require_extra("sandbox")
     cancels, failing_rolls = _timed("--cancel", cancel, needs_minutes=True), _timed("--fail-roll", fail_roll)
     node_counts = _node_counts(nodes)
-    node_count = node_counts.pop("", None)
+    node_count, scaled = node_counts.pop("", None), _scaled(scale)
     for option, numbers in (
         ("--rollback", rollback),
         ("--disable-rollback", disable_rollback),
         ("--cancel", list(cancels)),
+        ("--scale", list(scaled)),
         ("--parameters", [first for first, _ in _numbered_files(parameter_files)]),
         ("--parameter", [first for first, _, _ in _numbered("--parameter", parameters)]),
         ("--tag", [first for first, _, _ in _numbered("--tag", tags)]),
@@ -172,6 +180,8 @@ def rehearse(
                         disables_rollback=number in disable_rollback,
                         cancel_after=cancels.get(number),
                         ssm=_from_nth("--ssm", ssm, number),
+                        # Once, though a cdk.out folder may hold several stacks.
+                        scaled=scaled.pop(number, {}),
                     )
                 )
         if unused:
@@ -216,14 +226,23 @@ def _timed(option: str, given: Sequence[str], *, needs_minutes: bool = False) ->
     return seconds
 
 
-def _node_counts(given: Sequence[str]) -> dict[str, int]:
+def _scaled(given: Sequence[str]) -> dict[int, dict[str, int]]:
+    sizes: dict[int, dict[str, int]] = {}
+    for text in given:
+        if not (found := re.fullmatch(r"([1-9][0-9]{0,8}):(.+)", text)):
+            raise click.BadParameter(f"{text!r} is not N:SIZE or N:GROUP=SIZE, such as 2:14.", param_hint="--scale")
+        sizes.setdefault(int(found[1]), {}).update(_node_counts([found[2]], "--scale"))
+    return sizes
+
+
+def _node_counts(given: Sequence[str], option: str = "--nodes") -> dict[str, int]:
     """The count for all groups is under the empty name."""
     counts = {}
     for text in given:
         found = re.fullmatch(r"(?:([^=]+)=)?([0-9]{1,9})", text)
         if not found or int(found[2]) > _MOST_NODES:
             raise click.BadParameter(
-                f"{text!r} is not N or GROUP=N, with N from 0 to {_MOST_NODES}.", param_hint="--nodes"
+                f"{text!r} is not N or GROUP=N, with N from 0 to {_MOST_NODES}.", param_hint=option
             )
         counts[found[1] or ""] = int(found[2])
     return counts

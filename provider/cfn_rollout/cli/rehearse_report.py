@@ -1,6 +1,8 @@
 """A rehearsal's report, for people: a summary, and then the details."""
 
+import itertools
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -16,6 +18,7 @@ from cfn_rollout.runtime.resource_types import STACK
 Report = Mapping[str, Any]
 
 _BAR = 40
+_LEVELS = " .:-=+*#"
 _MOST_NAMES = 8
 _MOST_CAUSES = 3
 # A guard, link or baseline that answers sooner has waited for nothing.
@@ -38,6 +41,7 @@ def show(report: Report, *, verbose: bool = False) -> None:
         f"Rolls{' and bakes' * bool(report['bakes'])}, in simulated time": list(
             _timeline(report["rolls"], report["bakes"])
         ),
+        "Nodes in service": list(_nodes_in_service(report["sizes"])),
         "End state": list(_end_state(report, verbose=verbose)),
         "Placeholders (not modelled; they deploy at once and do nothing)": [
             ([each], "") for each in report["placeholders"]
@@ -92,6 +96,8 @@ def _effects(deploy: Report) -> str:
         for action, (noun, verb) in nouns.items()
         if subjects[action]
     ]
+    if replaced := [f"{each['old']} by {each['new']}" for each in deploy["replacements"]]:
+        parts.insert(0, f"{counted(len(replaced), 'node group')} replaced ({_listed(replaced, 3)})")
     return f"{', '.join(parts) or 'No roll and no new revision'}."
 
 
@@ -148,6 +154,29 @@ def _timeline(rolls: list[dict[str, Any]], bakes: list[dict[str, Any]]) -> Itera
         bar = ("." * start + mark * max(end - start, 1)).ljust(_BAR, ".")
         times = f"{_clock(span['started'])} to {_clock(span['ended'])}"
         yield [span["nodegroup"], bar, times, outcome], "red" if failed else ""
+
+
+def _nodes_in_service(sizes: Mapping[str, list[list[float]]]) -> Iterator[Row]:
+    """Only if a group's number changed after its birth. Each column shows the fewest in its stretch of time."""
+    changing = {name: steps for name, steps in sizes.items() if len(steps) > 1}
+    if not changing:
+        return
+    moments = sorted({at for steps in sizes.values() for at, _ in steps})
+    total = [[at, sum(_count_at(steps, at) for steps in sizes.values())] for at in moments]
+    rows = {**sizes, "all groups": total} if len(sizes) > 1 else sizes
+    width, most = (moments[-1] - moments[0]) / (_BAR - 2), max(count for _, count in total) or 1
+    for name, steps in rows.items():
+        starts = [moments[0] + width * column for column in range(_BAR)]
+        fewest = [
+            min([_count_at(steps, start), *(n for at, n in steps if start < at < start + width)]) for start in starts
+        ]
+        bar = "".join(_LEVELS[math.ceil(count / most * (len(_LEVELS) - 1))] for count in fewest)
+        counts = [str(count) for count, _ in itertools.groupby(count for _, count in steps)]
+        yield [name, f"|{bar}|", ", ".join(counts if len(counts) <= 6 else [*counts[:3], "...", *counts[-2:]])], ""
+
+
+def _count_at(steps: list[list[float]], moment: float) -> float:
+    return next((count for at, count in reversed(steps) if at <= moment), 0)
 
 
 def _target(roll: Report) -> str:

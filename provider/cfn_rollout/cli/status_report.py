@@ -66,7 +66,7 @@ def draw_bars(looks: Iterable[Status]) -> Status:
 def _bars(status: Status) -> Group:
     grid = Table.grid(padding=(0, 2))
     for name, group in status.nodegroups.items():
-        bar = ProgressBar(total=group.nodes or 1, completed=group.nodes_replaced or 0, width=24)
+        bar = ProgressBar(total=group.nodes or 1, completed=group.nodes_moved or group.nodes_replaced or 0, width=24)
         grid.add_row(Text(printable(name)), bar, Text(printable(_progress(group))))
     warnings = [f"{name}: {text}" for name, group in status.nodegroups.items() for text in group.warnings]
     notes = [Text(printable(text), "yellow") for text in (*status.causes, *warnings)]
@@ -82,7 +82,9 @@ def _heading(status: Status) -> str:
 
 def _progress(group: GroupStatus) -> str:
     parts = [group.step]
-    if group.nodes_replaced or (group.nodes_replaced == 0 and group.seconds_left is not None):
+    if group.draining:
+        parts.append(f"{group.nodes_moved} of {group.nodes} nodes moved from {group.draining}")
+    elif group.nodes_replaced or (group.nodes_replaced == 0 and group.seconds_left is not None):
         parts.append(f"{group.nodes_replaced} of {group.nodes} nodes replaced")
     elif group.nodes is not None:
         parts.append(f"{group.nodes} node{'s' * (group.nodes != 1)}")
@@ -97,4 +99,7 @@ def _progress(group: GroupStatus) -> str:
 
 
 def _marks(status: Status) -> dict[str, tuple[object, ...]]:
-    return {name: (group.step, group.nodes_replaced, *group.warnings) for name, group in status.nodegroups.items()}
+    return {
+        name: (group.step, group.nodes_replaced, group.nodes_moved, *group.warnings)
+        for name, group in status.nodegroups.items()
+    }

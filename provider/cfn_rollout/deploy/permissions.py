@@ -72,9 +72,9 @@ def for_watching_nodegroups(clusters: object, nodegroups: object) -> list[Statem
     return [_allow(["eks:DescribeNodegroup", *updates], nodegroups), _allow(updates, clusters)]
 
 
-def for_updating_nodegroups(clusters: object, nodegroups: object, *, config: bool = True) -> list[Statement]:
+def for_updating_nodegroups(clusters: object, nodegroups: object) -> list[Statement]:
     return [
-        _allow(["eks:UpdateNodegroupVersion", *(["eks:UpdateNodegroupConfig"] if config else [])], nodegroups),
+        _allow(["eks:UpdateNodegroupVersion", "eks:UpdateNodegroupConfig"], nodegroups),
         _allow(["eks:DescribeCluster"], clusters),
     ]
 
@@ -89,8 +89,17 @@ def for_recording(nodegroups: object) -> list[Statement]:
     return [_allow(["eks:TagResource"], nodegroups)]
 
 
+def for_draining(nodegroups: object) -> list[Statement]:
+    """Of the groups that may be replaced."""
+    return [
+        _allow(
+            ["eks:TagResource", "eks:DescribeNodegroup", "eks:DescribeUpdate", "eks:UpdateNodegroupConfig"], nodegroups
+        )
+    ]
+
+
 def for_counting_nodes() -> list[Statement]:
-    return [_allow(["autoscaling:DescribeAutoScalingGroups"], "*")]
+    return [_allow(["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities"], "*")]
 
 
 def for_watching_alarms() -> list[Statement]:

@@ -10,7 +10,7 @@ from cfn_rollout.lint import formats, identities, rules
 from cfn_rollout.lint.batch import compute_environments, kept_revisions, migration
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.expanded import Expanded, unrolled
-from cfn_rollout.lint.nodegroups import baselines, changes, transform
+from cfn_rollout.lint.nodegroups import baselines, capacity, changes, transform
 from cfn_rollout.lint.rule import Rule
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.templates.masked import unmasked
@@ -37,6 +37,9 @@ DEPLOY_RULES: Sequence[Rule[Difference]] = (
     baselines.changed_fields_behind_gate,
     baselines.changed_held_fields,
     changes.followers_born_ahead,
+    capacity.undrained_replacements,
+    capacity.born_on_another_minor,
+    capacity.sizes_on_leaving,
     compute_environments.refused_environment_edits,
     changes.reset_sizes,
     baselines.fields_gained_with_baseline,

@@ -11,7 +11,7 @@ from cfn_rollout.lint import own_types, user_data
 from cfn_rollout.lint.batch import compute_environments, job_definitions, submitters
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.lint.locations import own_place, with_resource
-from cfn_rollout.lint.nodegroups import baselines, chains, gates, guards, limits, nodes, transform
+from cfn_rollout.lint.nodegroups import baselines, chains, drains, gates, guards, limits, nodes, transform
 from cfn_rollout.lint.rule import Rule
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
@@ -83,6 +83,7 @@ GuardSnapshots = of_expansion(guards.snapshots)
 Latest = of_expansion(gates.misplaced_latest)
 Bakes = of_expansion(gates.long_bakes)
 CircularAlarms = of_expansion(gates.circular_alarms)
+Drains = of_expansion(drains.short_drains)
 LateAlarms = of_expansion(gates.late_alarms)
 Versions = of_expansion(nodes.impossible_versions)
 Labels = of_expansion(nodes.refused_labels)

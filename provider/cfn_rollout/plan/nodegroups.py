@@ -45,7 +45,7 @@ def verdicts(
                     nodes=len(box.eks.nodes(str(name))),
                     links=len(members.links),
                     guards=len(members.guards),
-                    warnings=_born_ahead(box, name),
+                    warnings=[*_born_ahead(box, name), *_link_warnings(box, name)],
                 )
             continue
         nodes = read.account.node_counts[name]

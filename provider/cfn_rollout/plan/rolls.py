@@ -15,7 +15,7 @@ from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.types.base import as_request
-from cfn_rollout.sandbox.services.eks import Update
+from cfn_rollout.sandbox.services.eks_state import Update
 
 _MOST_FIELDS = 8
 

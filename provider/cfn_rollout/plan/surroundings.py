@@ -11,7 +11,7 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.job_definition import properties as job_properties
 from cfn_rollout.runtime.nodegroup import alarms, releases, versions
-from cfn_rollout.runtime.nodegroup.group import cluster_name
+from cfn_rollout.runtime.nodegroup.group import GroupName, cluster_name
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.resource_types import (
@@ -26,7 +26,7 @@ from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
 from cfn_rollout.sandbox.services.batch import Revision
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
-from cfn_rollout.sandbox.services.eks import Cluster
+from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.templates.values import TemplateError, stringified
 
 _DEFAULT_AMI = "AL2023_x86_64_STANDARD"
@@ -61,6 +61,8 @@ def read(account: LiveAccount, template: Template, resolved: Mapping[str, Mappin
             group = properties.group_in(given)
             if (live := account.group(group) if group else None) and follows_releases:
                 _read_recommended(account, live.ami_type, live.minor, given)
+            if group and (old := GroupName.from_reference(f"{group.cluster}/{shapes.lookup(given, 'Replaces') or ''}")):
+                account.group(old)
             listed = shapes.lookup(given, "Alarms")
             watched += [alarms.split_reference(str(each))[1] for each in listed] if isinstance(listed, list) else []
     account.read_alarms(name for name in watched if 0 < len(name) <= alarms.LONGEST_NAME)

@@ -1,4 +1,4 @@
-"""Two deploys that go wrong with the native types, and right with ours. Then a fleet's patch."""
+"""Three deploys that go wrong with the native types, and right with ours. Then a fleet's patch."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,11 +11,12 @@ from cfn_rollout.runtime.resource_types import JOB_DEFINITION, NODEGROUP
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.types.custom import Exchange
 from cfn_rollout.sandbox.services.base import ServiceError
-from cfn_rollout.sandbox.services.eks import Cluster
+from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.templates.reading import read_template
 
 STORIES = Path(__file__).parent / "stories"
 NEW_NODES = {"ClusterVersion": "1.33", "ImageId": "ami-0bbbbbbbbbbbbbbbb", "Tier": "green"}
+_ADOPTED = "Transform: CfnRollout and Metadata: {CfnRollout: {}}"
 _SLOW_ROLL = 3 * 3600
 # Into the canary's bake.
 _ALARM_AFTER = 600
@@ -37,10 +38,11 @@ def stories() -> Iterator[str | StoryResult]:
     yield _tell(_job, "job-rollout", "Custom::JobDefinitionRevision")
     yield "B. One deploy takes the cluster up a minor, and gives 20 slow-draining Spot nodes a new AMI and label."
     yield _tell(_nodes, "nodes-native", NODEGROUP, failure="cannot be combined with other updates")
-    yield _tell(
-        _nodes, "nodes-rollout", "AWS::EKS::Nodegroup, Custom::NodegroupBaseline and four Custom::NodegroupUpdate links"
-    )
-    yield "C. AWS publishes a new AMI. A canary gets it first, and two more groups only if no alarm fires."
+    yield _tell(_nodes, "nodes-rollout", _ADOPTED)
+    yield "C. An autoscaler has taken a group from 3 nodes to 14. A deploy raises its MaxSize."
+    yield _tell(_sizes, "sizes-native", NODEGROUP, failure="14 nodes, and then 3")
+    yield _tell(_sizes, "sizes-rollout", _ADOPTED)
+    yield "D. AWS publishes a new AMI. A canary gets it first, and two more groups only if no alarm fires."
     yield _tell(_canary, "canary", "ReleaseVersion: LATEST, Alarms and BakeMinutes")
 
 
@@ -84,6 +86,16 @@ def _nodes(box: Sandbox, path: Path) -> tuple[list[str], bool]:
     ami, tier = group["releaseVersion"], group["labels"]["tier"]
     lines.append(f"{stack.status}: {rolls} roll{'s' * (rolls != 1)}, nodes on {ami} with tier={tier}.")
     return lines, (stack.status, rolls, ami, tier) == ("UPDATE_COMPLETE", 1, NEW_NODES["ImageId"], NEW_NODES["Tier"])
+
+
+def _sizes(box: Sandbox, path: Path) -> tuple[list[str], bool]:
+    template = read_template(path)
+    box.eks.clusters["prod"] = Cluster("1.33")
+    box.deploy(template)
+    before = box.eks.autoscale("prod/web", 14, at_once=True)
+    status = box.deploy(template, parameters={"MaxSize": "30"}).status
+    after = len(box.eks.nodes("prod/web"))
+    return [f"{status}: {before} nodes, and then {after}."], (status, after) == ("UPDATE_COMPLETE", before)
 
 
 def _canary(box: Sandbox, path: Path) -> tuple[list[str], bool]:

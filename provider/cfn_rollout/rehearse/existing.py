@@ -21,7 +21,7 @@ from cfn_rollout.sandbox.cloudformation.types.eks import DEFAULT_VERSION
 from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
 from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError
-from cfn_rollout.sandbox.services.eks import Cluster
+from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.values import stringified
 
@@ -120,6 +120,12 @@ class Surroundings:
         version = {"version": minor} if minor else {}
         self._groups[reference] = {"clusterName": cluster, "nodegroupName": name, **template, **version}
 
+    def make_described(self) -> None:
+        """Those that no resource has needed yet, and whose launch template is described."""
+        for reference, described in list(self._groups.items()):
+            if described.get("launchTemplate", {"id": ""}).keys() & {"id", "name"}:
+                self._make_described(reference, {})
+
     def mistaken_entries(self) -> Iterator[str]:
         """Unused entries that were surely meant for use: all of the file, or one whose kind had to be assumed."""
         unused = self._unused()
@@ -180,6 +186,7 @@ class Surroundings:
                     self._assume_versions(update)
 
     def _prepare_update(self, update: properties.Properties) -> None:
+        self._make_described(str(update.replaced_group), {})
         self._make_described(str(update.group), _template_asked(update))
         if str(update.group) not in self._box.eks.group_names:
             self._box.assume(f"No stack or description has the node group {update.group}. Describe it with --existing.")
@@ -223,6 +230,9 @@ class Surroundings:
         if template and described.get("instanceTypes") == ["t3.medium"]:
             # What EKS shows for a group that names no type.
             del request["instanceTypes"]
+        if given := described.get("scalingConfig"):
+            size = given.get("desiredSize", given.get("minSize", min(2, given.get("maxSize", 2))))
+            request["scalingConfig"] = {"minSize": min(size, 1), "maxSize": max(size, 2), "desiredSize": size, **given}
         self._box.eks.create_nodegroup(request)
         live = self._box.eks.group(f"{request['clusterName']}/{request['nodegroupName']}").values
         live["version"] = described.get("version", live["version"])

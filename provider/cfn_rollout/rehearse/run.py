@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cfn_rollout.rehearse import bakes, unused_options
+from cfn_rollout.rehearse import bakes, sizes, unused_options
 from cfn_rollout.rehearse.existing import Surroundings
 from cfn_rollout.rehearse.script import Deploy, Script
 from cfn_rollout.runtime.job_definition import ownership
@@ -21,7 +21,8 @@ from cfn_rollout.sandbox.cloudformation.stack import Deployed, StackEvent
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types.custom import Exchange
 from cfn_rollout.sandbox.services.batch import Revision
-from cfn_rollout.sandbox.services.eks import Eks, Update
+from cfn_rollout.sandbox.services.eks import Eks
+from cfn_rollout.sandbox.services.eks_state import Update
 from cfn_rollout.templates.reading import Unreadable
 from cfn_rollout.templates.values import TemplateError
 
@@ -53,6 +54,9 @@ def rehearse(script: Script) -> dict[str, Any]:
         deploys = []
         for deploy in script.deploys:
             box.parameters.values.update(deploy.ssm)
+            if deploy.scaled:
+                surroundings.make_described()
+                sizes.scale(box, deploy.scaled)
             surroundings.publisher.begin_deploy()
             deploys.append(_run(box, deploy.source.stack, deploy, continues_rollback=script.continues_rollback))
         if script.deletes_at_end:
@@ -71,6 +75,7 @@ def rehearse(script: Script) -> dict[str, Any]:
             "deploys": deploys,
             "rolls": [_roll(update) for update in box.eks.rolls],
             "bakes": list(bakes.report(box)),
+            "sizes": sizes.in_service(box),
             "job_definitions": [_revision(each) for listed in box.batch.revisions.values() for each in listed],
             "nodegroups": {name: _group(box.eks, name) for name in box.eks.group_names},
             "outputs": {stack.name: stack.outputs for stack in box.stacks if stack.outputs and not stack.deleted},
@@ -128,6 +133,7 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
         "seconds": round(box.clock.now() - began),
         "causes": [refusal] if refusal else [] if status in SUCCESSES else _causes(events),
         "events": events,
+        "replacements": list(sizes.replacements(_events(box, name, began))),
         "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
         "warnings": [*_transform_warnings(deploy), *_warnings(box.custom.exchanges[first_exchange:])],
     }

@@ -17,6 +17,8 @@ class Deploy:
     cancel_after: float | None = None
     # SSM parameters that get these values just before it.
     ssm: Mapping[str, str] = field(default_factory=dict)
+    # Sizes that an autoscaler has set before it: by cluster/name, by the bare name, or for all under the empty one.
+    scaled: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,11 @@ def extend(service: str, operation_input: str, members: Mapping[str, str], own: 
     return cast(StructureShape, ShapeResolver(shapes).get_shape_by_name("Properties"))
 
 
+def member_name(name: str) -> str:
+    """A property's name as the API has it."""
+    return name[0].lower() + name[1:]
+
+
 def template_name(member: str) -> str:
     return (member[0].upper() + member[1:]).replace("S3files", "S3Files")
 

@@ -9,7 +9,7 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain.members import Members
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function, plain_map, properties_of, reference, targets
 from cfn_rollout.runtime.problems import Path
-from cfn_rollout.runtime.resource_types import LAUNCH_TEMPLATE
+from cfn_rollout.runtime.resource_types import LAUNCH_TEMPLATE, NODEGROUP_BASELINE, NODEGROUP_UPDATE
 from cfn_rollout.templates.evaluator import Evaluator
 from cfn_rollout.templates.expressions import literal
 
@@ -124,6 +124,13 @@ class Model:
 
     def baseline_of(self, group: Resource) -> Resource | None:
         return next((self.resources[name] for name in self.members.baselines_of(group.id)), None)
+
+    def holds_sizes(self, group: Resource) -> bool:
+        return bool(self.used_in(group.get("ScalingConfig"), NODEGROUP_BASELINE))
+
+    def first_link_of(self, group: Resource) -> Resource | None:
+        links = (each for each in self.of_type(NODEGROUP_UPDATE) if self.members.is_first_link(each.id))
+        return next((each for each in links if self.members.group_of(each.id) == group.id), None)
 
     def links_from(self, link: Resource) -> list[Resource]:
         return [self.resources[name] for name in self.members.links_from(link.id)]

@@ -100,6 +100,10 @@ class _Dumper(yaml.SafeDumper):
         """CloudFormation refuses them."""
         return True
 
+    def choose_scalar_style(self) -> str:
+        """One kind of quotes, so that the output expands to itself."""
+        return str(super().choose_scalar_style()).replace("'", '"')
+
 
 def _represent_text(dumper: _Dumper, value: str) -> yaml.ScalarNode:
     tag, is_quoted = (

@@ -43,6 +43,8 @@ export function linkProperties(chain: IConstruct, options: RollOptions): Fields 
       BakeMinutes: options.bake && bakeMinutes(chain, options.bake, hoursOf(chain, options.timeout)),
       DrainRetries: options.drainRetries,
       OnRollback: options.onRollback,
+      OnReplacement: options.onReplacement,
+      Replaces: options.replaces,
     }),
   };
 }

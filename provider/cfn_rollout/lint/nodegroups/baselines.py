@@ -7,6 +7,7 @@ from cfn_rollout.lint.nodegroups import gates
 from cfn_rollout.lint.nodegroups.changes import changes_launch_template
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map, targets
+from cfn_rollout.runtime.nodegroup.baseline import sizes
 from cfn_rollout.runtime.problems import Path, did_you_mean
 from cfn_rollout.runtime.resource_types import (
     NODEGROUP,
@@ -81,7 +82,8 @@ def removed_baselines(deploy: Difference) -> Iterator[Finding]:
             after.id
             for before, after in deploy.kept()
             if after.type not in ("AWS::CDK::Metadata", NODEGROUP_GUARD)
-            and deploy.changed(before, after) - (set(native_group.ROLLING) if after.type == new.type else set())
+            and deploy.changed(before, after)
+            - ({*native_group.ROLLING, *sizes.SECTIONS} if after.type == new.type else set())
         ]
         if others and not any(
             deploy.after.used_in(value, NODEGROUP_BASELINE) for *_, value in native_group.version_fields(new.properties)

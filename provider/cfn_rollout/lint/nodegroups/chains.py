@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from cfn_rollout.lint.nodegroups import gates
 from cfn_rollout.lint.nodegroups.guards import is_same_group
+from cfn_rollout.lint.nodegroups.nodes import size_and_batches
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.chain.guards import MOST_RESOURCES
-from cfn_rollout.runtime.intrinsics import plain_map, reference, targets
+from cfn_rollout.runtime.intrinsics import reference, targets
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.resource_types import (
@@ -35,7 +36,7 @@ def _rolling_chains(model: Model) -> Iterator[list[Resource]]:
 def short_chains(model: Model) -> Iterator[Finding]:
     for chain in _rolling_chains(model):
         first, last = chain[0], chain[-1]
-        nodes, batches = _size(first, model.group_of(first) or first)
+        nodes, batches = size_and_batches(first, model.group_of(first) or first)
         bake = (whole_number(first.get("BakeMinutes")) or 0) * 60
         allowed, needed = (
             timing.working_seconds(model.members.timeouts_from(first.id)),
@@ -52,22 +53,6 @@ def short_chains(model: Model) -> Iterator[Finding]:
                 f"replace the nodes again. {fix}, or raise UpdateConfig.MaxUnavailable."
             )
             yield ("Resources", last.id if is_generated else first.id), message
-
-
-def _size(first: Resource, group: Resource) -> tuple[int, int]:
-    """The nodes, and the batches in which they are replaced. No batches if the template does not tell."""
-    sizes, pace = (first if first.get(name) else group for name in ("ScalingConfig", "UpdateConfig"))
-    nodes = max(whole_number(sizes.nested(f"ScalingConfig/{name}")) or 0 for name in ("DesiredSize", "MinSize"))
-    if group is not first and sizes.get("ScalingConfig") is None:
-        nodes = native_group.DEFAULT_SIZE
-    count, share = (pace.nested(f"UpdateConfig/MaxUnavailable{suffix}") for suffix in ("", "Percentage"))
-    if pace.get("UpdateConfig") is None:
-        # A group from elsewhere may have any pace.
-        return nodes, nodes if group is not first else 0
-    if not plain_map(pace.get("UpdateConfig")):
-        return nodes, 0
-    given = whole_number(count or 1) if share is None else None, whole_number(share)
-    return nodes, timing.batches(nodes, *given) if any(given) else 0
 
 
 @rule("W9151", "A chain has guards")
@@ -145,7 +130,11 @@ def shared_fields(model: Model) -> Iterator[Finding]:
         if group is None or not model.members.is_first_link(update.id):
             continue
         for name in map(shapes.template_name, config.SECTIONS):
-            if is_set(update.get(name)) and is_set(group.get(name)):
+            if (
+                is_set(update.get(name))
+                and is_set(group.get(name))
+                and not model.used_in(group.get(name), NODEGROUP_BASELINE)
+            ):
                 yield (
                     update.at(name),
                     f"{name} is set here and on {group.id}, and each would undo the other. Keep it on {group.id}.",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cfn_rollout.lint.rule import rule
+from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.intrinsics import plain_map, reference
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.update import labels
@@ -106,3 +107,19 @@ def unquoted_versions(model: Model) -> Iterator[Finding]:
         problems = Problems()
         versions.read_minor(str(value) if isinstance(value, float) else None, path, problems)
         yield from ((path, problem.message) for problem in problems)
+
+
+def size_and_batches(first: Resource, group: Resource) -> tuple[int, int]:
+    """The nodes, and the batches in which they are replaced. No batches if the template does not tell."""
+    sizes, pace = (first if first.get(name) else group for name in ("ScalingConfig", "UpdateConfig"))
+    nodes = max(whole_number(sizes.nested(f"ScalingConfig/{name}")) or 0 for name in ("DesiredSize", "MinSize"))
+    if group is not first and sizes.get("ScalingConfig") is None:
+        nodes = native_group.DEFAULT_SIZE
+    count, share = (pace.nested(f"UpdateConfig/MaxUnavailable{suffix}") for suffix in ("", "Percentage"))
+    if pace.get("UpdateConfig") is None:
+        # A group from elsewhere may have any pace.
+        return nodes, nodes if group is not first else 0
+    if not plain_map(pace.get("UpdateConfig")):
+        return nodes, 0
+    given = whole_number(count or 1) if share is None else None, whole_number(share)
+    return nodes, timing.batches(nodes, *given) if any(given) else 0

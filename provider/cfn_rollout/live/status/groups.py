@@ -22,6 +22,9 @@ class GroupStatus:
     step: str
     nodes_replaced: int | None = None
     nodes: int | None = None
+    # Of a drain: the group that is being emptied, and how many of its `nodes` have moved.
+    draining: str | None = None
+    nodes_moved: int | None = None
     seconds_spent: int | None = None
     # Of the running roll, estimated.
     seconds_left: int | None = None
@@ -52,6 +55,9 @@ def status(seen: Sighting, now: float) -> GroupStatus:
     rolls = [update for update in seen.updates if not update.is_config]
     if seen.live:
         found.nodes_replaced, found.nodes = _nodes(seen.live, seen.count, rolls, line)
+    if line.old_nodegroup:
+        found.draining, found.nodes_moved = line.old_nodegroup, line.nodes_moved or 0
+        found.nodes_replaced, found.nodes = None, line.total_nodes
     if acting := [each for each in seen.activity.events if each["ResourceType"] in (NODEGROUP_UPDATE, NODEGROUP)]:
         found.seconds_spent = max(round((now if working or running else at(acting[-1])) - at(acting[0])), 0)
     if seen.live and running and not running.is_config:

@@ -1,3 +1,4 @@
+Transform: CfnRollout
 Parameters:
   ClusterVersion: {Type: String, Default: "1.32"}
   ImageId: {Type: AWS::EC2::Image::Id, Default: ami-0aaaaaaaaaaaaaaaa}
@@ -22,6 +23,7 @@ Resources:
             /etc/eks/bootstrap.sh prod
   Nodes:
     Type: AWS::EKS::Nodegroup
+    Metadata: {CfnRollout: {}}
     Properties:
       ClusterName: !Ref Cluster
       NodegroupName: spot
@@ -32,43 +34,4 @@ Resources:
       Labels: {tier: !Ref Tier}
       LaunchTemplate:
         Id: !Ref LaunchTemplate
-        Version: !GetAtt Baseline.LaunchTemplateVersion
-  Baseline:
-    Type: Custom::NodegroupBaseline
-    Properties:
-      ServiceToken: !ImportValue cfn-rollout-ServiceToken
-      NodegroupLogicalId: Nodes
-      LaunchTemplateVersion: !GetAtt LaunchTemplate.LatestVersionNumber
-      ResetOn:
-        ClusterName: !Ref Cluster
-        NodegroupName: spot
-        NodeRole: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/nodes
-        Subnets: !Ref Subnets
-        CapacityType: SPOT
-        LaunchTemplateId: !Ref LaunchTemplate
-  Roll:
-    Type: Custom::NodegroupUpdate
-    Properties:
-      ServiceToken: !ImportValue cfn-rollout-ServiceToken
-      NodegroupName: !Ref Nodes
-      LaunchTemplate:
-        Id: !Ref LaunchTemplate
         Version: !GetAtt LaunchTemplate.LatestVersionNumber
-      OnDeadline: CONTINUE
-  RollHour2:
-    Type: Custom::NodegroupUpdate
-    Properties:
-      ServiceToken: !ImportValue cfn-rollout-ServiceToken
-      Continues: !GetAtt Roll.Continuation
-      OnDeadline: CONTINUE
-  RollHour3:
-    Type: Custom::NodegroupUpdate
-    Properties:
-      ServiceToken: !ImportValue cfn-rollout-ServiceToken
-      Continues: !GetAtt RollHour2.Continuation
-      OnDeadline: CONTINUE
-  RollHour4:
-    Type: Custom::NodegroupUpdate
-    Properties:
-      ServiceToken: !ImportValue cfn-rollout-ServiceToken
-      Continues: !GetAtt RollHour3.Continuation

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function, targets, walk
 from cfn_rollout.runtime.nodegroup.guard import refusals
+from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.resource_types import CLUSTERS, STACK
 
 MOST_RESOURCES = 500
@@ -27,7 +28,11 @@ def too_few(count: int, wanted: int) -> str:
     )
 
 
-def link_triggers(snapshot: object, own: object) -> dict[str, object]:
+def link_triggers(snapshot: object, own: object, *, holds_sizes: bool = False) -> object:
+    """Without a guard, a fixed snapshot says that the sizes are held."""
+    snapshot = snapshot or (Snapshot(0, "", holds_sizes=True).encode() if holds_sizes else None)
+    if snapshot is None:
+        return own
     return {"Before": snapshot} if own is None else {"Before": snapshot, "Value": own}
 
 

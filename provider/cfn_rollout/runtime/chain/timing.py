@@ -3,18 +3,17 @@
 import math
 from collections.abc import Iterable
 
+from cfn_rollout.runtime.nodegroup.batches import batch_size
 from cfn_rollout.runtime.protocol.deadline import Deadline, in_words
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 
 DEFAULT_HOURS = 4
 # From the end of the last old node to the end of the roll.
 WIND_DOWN = 300
+# From a new size until a node is in service, and until one that is taken has gone.
+NODE_START, NODE_STOP = 180, 300
 # Users report about 5 minutes a node, and 20 to 30 for one or two.
 _PER_BATCH, _PER_ROLL = 300, 900
-
-
-def batch_size(nodes: int, max_unavailable: int | None = None, percentage: int | None = None) -> int:
-    return max(max_unavailable or nodes * (percentage or 0) // 100, 1)
 
 
 def batches(nodes: int, max_unavailable: int | None = None, percentage: int | None = None) -> int:
@@ -23,6 +22,11 @@ def batches(nodes: int, max_unavailable: int | None = None, percentage: int | No
 
 def roll_seconds(batch_count: int) -> float:
     return _PER_ROLL + _PER_BATCH * batch_count
+
+
+def drain_seconds(batch_count: int) -> float:
+    """Each batch also takes two config updates."""
+    return (NODE_START + NODE_STOP + 20) * batch_count
 
 
 def working_seconds(timeouts: Iterable[int]) -> float:

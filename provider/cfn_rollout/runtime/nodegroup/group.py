@@ -114,6 +114,15 @@ class Group:
         return tuple(each["name"] for each in self.described.get("resources", {}).get("autoScalingGroups", []))
 
     @property
+    def sizes(self) -> Mapping[str, int]:
+        """minSize, maxSize and desiredSize."""
+        return dict(self.described.get("scalingConfig", {}))
+
+    @property
+    def pace(self) -> Mapping[str, Any]:
+        return dict(self.described.get("updateConfig", {}))
+
+    @property
     def is_busy(self) -> bool:
         """DEGRADED is not busy: it can last for ever."""
         return self.status in ("CREATING", "UPDATING")

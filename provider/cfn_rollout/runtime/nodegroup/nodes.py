@@ -1,4 +1,4 @@
-"""How many of a group's nodes a roll has replaced, and the one call that we make to Auto Scaling."""
+"""How many of a group's nodes are replaced, or in service. And the calls that we make to Auto Scaling."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,6 +16,13 @@ class NodeCount:
 
     def __str__(self) -> str:
         return f"{self.new} of {self.old + self.new} nodes are on the new version"
+
+
+@dataclass(frozen=True)
+class Capacity:
+    in_service: int
+    # With those that are starting, and those that are leaving.
+    present: int
 
 
 def count(scaling_groups: Iterable[Mapping[str, Any]]) -> NodeCount | None:
@@ -37,13 +44,31 @@ def count(scaling_groups: Iterable[Mapping[str, Any]]) -> NodeCount | None:
 
 
 class AutoScaling:
-    OPERATIONS = ("DescribeAutoScalingGroups",)
+    OPERATIONS = ("DescribeAutoScalingGroups", "DescribeScalingActivities")
 
     def __init__(self, client: Any) -> None:
         self._client = client
 
     def nodes(self, names: tuple[str, ...]) -> NodeCount | None:
+        return count(self._groups(names))
+
+    def capacity(self, names: tuple[str, ...]) -> Capacity:
+        states = [node["LifecycleState"] for each in self._groups(names) for node in each.get("Instances", [])]
+        # Those of a warm pool are stopped, or wait outside the cluster.
+        return Capacity(
+            states.count("InService"), sum(not each.startswith(("Terminated", "Warmed")) for each in states)
+        )
+
+    def launch_failure(self, names: tuple[str, ...]) -> str:
+        """Why the newest launch that failed did so. Empty if none has lately."""
+        replies = (self._client.describe_scaling_activities(AutoScalingGroupName=name, MaxRecords=20) for name in names)
+        failed = (
+            each for reply in replies for each in reply["Activities"] if each["StatusCode"] in ("Failed", "Cancelled")
+        )
+        return next((str(each.get("StatusMessage", "")) for each in failed), "")
+
+    def _groups(self, names: tuple[str, ...]) -> list[Mapping[str, Any]]:
         # Without names, the call would list every group of the account.
-        if not names:
-            return None
-        return count(self._client.describe_auto_scaling_groups(AutoScalingGroupNames=names)["AutoScalingGroups"])
+        return (
+            self._client.describe_auto_scaling_groups(AutoScalingGroupNames=names)["AutoScalingGroups"] if names else []
+        )

@@ -10,6 +10,7 @@ from typing import Any
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup import alarms
+from cfn_rollout.runtime.nodegroup.group import split_reference
 from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.records import digest
@@ -32,7 +33,7 @@ class Setting:
 
     @property
     def member(self) -> str:
-        return self.name[0].lower() + self.name[1:]
+        return shapes.member_name(self.name)
 
 
 def _declared(name: str, shape: Mapping[str, object], default: object, **more: Any) -> Any:
@@ -56,6 +57,12 @@ def _own_triggers(given: object, _: Problems) -> object:
     return split_triggers(given)[1]
 
 
+def _group_reference(given: str, problems: Problems) -> str:
+    if given.strip() and split_reference(given)[1] is None:
+        problems.add(("Replaces",), "expected a node group's name, its Ref (cluster/name) or its ARN.")
+    return given.strip()
+
+
 @dataclass(frozen=True)
 class RollSettings:
     force: bool = _declared("ForceUpdateEnabled", _BOOLEAN, False)
@@ -68,6 +75,9 @@ class RollSettings:
     bake_minutes: int = _count("BakeMinutes", MOST_HOURS * 60, argument="bake")
     drain_retries: int = _count("DrainRetries", 10)
     on_rollback: str = _choice("OnRollback", "RESTORE", "KEEP", "KEEP_IF_HEALTHY")
+    on_replacement: str = _choice("OnReplacement", "DELETE", "DRAIN")
+    # A group's name, Ref or ARN.
+    replaces: str = _declared("Replaces", {"type": "string"}, "", read=_group_reference)
 
     @classmethod
     def read(cls, given: Mapping[str, Any], problems: Problems) -> "RollSettings":
@@ -79,6 +89,10 @@ class RollSettings:
     @property
     def has_checks(self) -> bool:
         return bool(self.alarms or self.bake_minutes)
+
+    @property
+    def drains(self) -> bool:
+        return self.on_replacement == "DRAIN" or bool(self.replaces)
 
     @property
     def gate(self) -> str:

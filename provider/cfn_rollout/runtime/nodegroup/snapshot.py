@@ -9,6 +9,8 @@ from typing import Any
 from cfn_rollout.runtime import records
 from cfn_rollout.runtime.nodegroup.group import GroupName
 
+# A key of a first guard's Triggers, which sets `holds_sizes`.
+HOLDS_SIZES = "HoldsSizes"
 _FAMILY = "snapshot/"
 _FORMAT = _FAMILY + "v1/"
 # Of an answer's 4096 bytes, the rest is for the ids.
@@ -29,6 +31,8 @@ class Snapshot:
     before_roll: dict[str, str] = field(default_factory=dict)
     # Labels, taints, sizes and the other sections, as DescribeNodegroup has them. One that had no room is absent.
     config: dict[str, Any] = field(default_factory=dict)
+    # The link's sizes are those of a native group whose own are held. They then move only when they change.
+    holds_sizes: bool = False
 
     def encode(self) -> str:
         """The longest sections give way until it fits into an answer."""

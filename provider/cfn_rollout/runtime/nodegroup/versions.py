@@ -72,7 +72,8 @@ def ami_type_ended(ami_type: str, minor: str) -> str | None:
         return None
     return (
         f"{ami_type} is Amazon Linux 2, which ends at Kubernetes {_LAST_AL2_MINOR}, so it cannot run {minor}. "
-        "Make a new node group with an AL2023 or Bottlerocket AmiType."
+        "Replace the group with one that has an AL2023 or Bottlerocket AmiType. "
+        "With OnReplacement: DRAIN, the old nodes go a batch at a time and not all at once."
     )
 
 

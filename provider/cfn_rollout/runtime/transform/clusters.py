@@ -17,23 +17,32 @@ from cfn_rollout.runtime.transform.chains import Chain
 from cfn_rollout.runtime.transform.order import Order
 
 
-def chains_by_cluster(template: Mapping[str, Any], found: Sequence[Chain]) -> dict[str, list[Chain]]:
-    """A chain with a ServiceToken of its own is left out: that provider may be an older one."""
-    declared = template["Resources"]
+def find(template: Mapping[str, Any], found: Sequence[Chain]) -> dict[str, tuple[str, list[Chain]]]:
+    """By logical id: each one's cluster and chains. A ServiceToken cannot change, so each token gets its own."""
+    declared, taken = template["Resources"], {*template["Resources"], *plain_map(template.get("Parameters"))}
     clusters = [name for name, body in declared.items() if plain_map(body).get("Type") in CLUSTERS]
-    if not clusters:
-        return {}
-    sequence, taken = Order(declared), {*declared, *plain_map(template.get("Parameters"))}
-    own = [chain for chain in found if chain.is_native and not chain.settings.service_token]
-    after = {name: sequence.onward_from(name) for name in clusters if preflight_of_transform(name) not in taken}
-    return {name: chains for name, later in after.items() if (chains := [each for each in own if each.owner in later])}
+    sequence = Order(declared if clusters else {})
+    checks: dict[str, tuple[str, list[Chain]]] = {}
+    for cluster in clusters:
+        later = sequence.onward_from(cluster)
+        for chain in (each for each in found if each.is_native and each.owner in later):
+            token = chain.settings.service_token
+            name = preflight_of_transform(cluster) + (_digest(token) if token else "")
+            if name not in taken and not guards.names_in(token) & later:
+                checks.setdefault(name, (cluster, []))[1].append(chain)
+    return checks
 
 
 def with_preflight(
-    cluster: str, chains: Sequence[Chain], declared: Mapping[str, Any], resources: Mapping[str, Any], token: object
+    name: str,
+    cluster: str,
+    chains: Sequence[Chain],
+    declared: Mapping[str, Any],
+    resources: Mapping[str, Any],
+    token: object,
 ) -> dict[str, Any]:
     """The new resource, and the cluster that waits for it."""
-    later, name = Order(resources).onward_from(cluster), preflight_of_transform(cluster)
+    later, token = Order(resources).onward_from(cluster), chains[0].settings.service_token or token
     own = properties_of(declared[cluster])
     cluster_name = own.get("Name") or plain_map(own.get("Config")).get("name")
     groups = {}
@@ -45,7 +54,7 @@ def with_preflight(
             "Fields": native.version_fields(properties_of(body), lambda value: _ahead_of(later, value)),
             # A change of either may replace the group, and then nothing is refused.
             "CreateOnly": guards.usable_part([create_only, cluster_name or []], later.__contains__) or [],
-            "Written": digest(json.loads(json.dumps(create_only, default=str), parse_int=str, parse_float=str), 8),
+            "Written": _digest(create_only),
             "Gate": {key: _ahead_of(later, overrides[key]) for key in GATE_SETTINGS if key in overrides},
         }
         groups[chain.owner] = {"Fn::If": [body["Condition"], group, NO_VALUE]} if "Condition" in body else group
@@ -61,3 +70,8 @@ def _ahead_of(later: set[str], value: object) -> object:
     if isinstance(value, list):
         return [_ahead_of(later, each) for each in value]
     return value if guards.usable_part(value, later.__contains__) == value else UNKNOWN
+
+
+def _digest(value: object) -> str:
+    """The same for the macro, which gets numbers as text, and for `expand`."""
+    return digest(json.loads(json.dumps(value, default=str), parse_int=str, parse_float=str), 8)

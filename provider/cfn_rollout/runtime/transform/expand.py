@@ -7,8 +7,8 @@ from typing import Any
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain import guards
-from cfn_rollout.runtime.chain.layout import preflight_of_transform
 from cfn_rollout.runtime.intrinsics import plain_map, properties_of
+from cfn_rollout.runtime.nodegroup.snapshot import HOLDS_SIZES
 from cfn_rollout.runtime.problems import Invalid, Problem, Problems
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
@@ -57,8 +57,8 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
     declared = template["Resources"]
     default_token = service_token or {"Fn::ImportValue": DEFAULT_EXPORT}
     room = guards.MOST_RESOURCES - len(declared) - sum(len(chain.new_ids) - len(chain.layout.guards) for chain in found)
-    by_cluster = dict(list(clusters.chains_by_cluster(template, found).items())[: max(room, 0)])
-    guard_ids = _guards_that_fit(found, room - len(by_cluster))
+    preflights = dict(list(clusters.find(template, found).items())[: max(room, 0)])
+    guard_ids = _guards_that_fit(found, room - len(preflights))
     warnings = {chain.owner: _fewer_guards(chain, guard_ids[chain.owner]) for chain in found}
 
     # 2. Put each chain's resources around its owner.
@@ -86,13 +86,13 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
     for chain in found:
         for first in guard_ids[chain.owner][:1]:
             _fill_triggers(first, _watched(chain, declared), resources, sequence)
-    for cluster, own in by_cluster.items():
-        resources |= clusters.with_preflight(cluster, own, declared, resources, default_token)
+    for name, (cluster, own) in preflights.items():
+        resources |= clusters.with_preflight(name, cluster, own, declared, resources, default_token)
 
     result = _without_transform({**template, "Resources": resources})
     _refuse_too_large(result)
     origins = {new: chain.owner for chain in found for new in chain.new_ids if new in resources}
-    origins |= {preflight_of_transform(cluster): own[0].owner for cluster, own in by_cluster.items()}
+    origins |= {name: own[0].owner for name, (_, own) in preflights.items()}
     return Expansion(result, origins, tuple(filter(None, warnings.values())))
 
 
@@ -145,8 +145,8 @@ def _resources(
             before = [chain.baseline] if chain.baseline else [] if chain.group else order.listed(body)
             made[name] = order.depending_on(made[name], before)
         snapshot = {"Fn::GetAtt": [name, "Snapshot"]}
-    if snapshot:
-        link["Triggers"] = guards.link_triggers(snapshot, link.get("Triggers"))
+    if triggers := guards.link_triggers(snapshot, link.get("Triggers"), holds_sizes=_holds_sizes(chain, body)):
+        link["Triggers"] = triggers
 
     if chain.is_native and chain.baseline:
         made[chain.owner] = {**_without_key(body), "Properties": native.reading_from(chain.baseline, own)}
@@ -181,7 +181,12 @@ def _watched(chain: Chain, declared: Mapping[str, Any]) -> dict[str, Any]:
     group = properties_of(declared[chain.group])
     types = (plain_map(body).get("Type") for body in declared.values())
     is_named = bool(guards.names_in(group.get("ClusterName")) & declared.keys())
-    return {"Group": group, "Link": link, **guards.preflight_marker(types, names_resource=is_named)}
+    holding = {HOLDS_SIZES: "true"} if _holds_sizes(chain, declared[chain.owner]) else {}
+    return {"Group": group, "Link": link, **guards.preflight_marker(types, names_resource=is_named), **holding}
+
+
+def _holds_sizes(chain: Chain, body: Mapping[str, Any]) -> bool:
+    return chain.is_native and bool(native.held_sections(properties_of(body)))
 
 
 def _make_dependants_wait(

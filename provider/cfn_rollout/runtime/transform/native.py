@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from cfn_rollout.runtime.intrinsics import NO_VALUE, function
+from cfn_rollout.runtime.intrinsics import NO_VALUE, function, plain_map
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.baseline import held_values, sizes
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY
 
 _VERSIONS = ("Version", "ReleaseVersion")
@@ -25,7 +25,7 @@ def is_readable_template(launch_template: object) -> bool:
 
 def for_link(group: Properties, overrides: Properties) -> dict[str, Any]:
     names = (*_VERSIONS, "LaunchTemplate", "ForceUpdateEnabled")
-    return {**{name: group[name] for name in names if name in group}, **overrides}
+    return {**{name: group[name] for name in names if name in group}, **held_sections(group), **overrides}
 
 
 def for_baseline(group: Properties, overrides: Properties) -> dict[str, Any]:
@@ -37,7 +37,32 @@ def for_baseline(group: Properties, overrides: Properties) -> dict[str, Any]:
         "LaunchTemplateId": _of_template(group, "Id"),
         "LaunchTemplateName": _of_template(group, "Name"),
     }
-    return {**_present(held), "ResetOn": _present(reset_on)}
+    return {**_present(held), **held_sections(group), "ResetOn": _present(reset_on)}
+
+
+def held_sections(group: Properties) -> dict[str, Any]:
+    """The sizes, and the pace if it is a number of nodes. One that a function gives as a whole stays the group's."""
+
+    def can_hold(section: str) -> bool:
+        maps = _branches(group.get(section))
+        return bool(maps) and all(plain_map(each) and each.keys() <= set(sizes.SECTIONS[section]) for each in maps)
+
+    if not can_hold("ScalingConfig"):
+        return {}
+    has_count = can_hold("UpdateConfig") and all("MaxUnavailable" in each for each in _branches(group["UpdateConfig"]))
+    return {name: group[name] for name in ("ScalingConfig", *["UpdateConfig"] * has_count)}
+
+
+def for_each_branch(value: object, replacement: object) -> Any:
+    """The replacement, wherever the value is set."""
+    return _per_branch(value, _always(replacement)) or value
+
+
+def _branches(value: object) -> list[Any]:
+    match function(value):
+        case "Fn::If", [_, when_true, when_false]:
+            return _branches(when_true) + _branches(when_false)
+    return [] if value is None or value == NO_VALUE else [value]
 
 
 def version_fields(group: Properties, change: Callable[[Any], object]) -> dict[str, Any]:
@@ -58,6 +83,10 @@ def reading_from(baseline: str, group: Properties) -> dict[str, Any]:
 
     changed = {name: held(name, value) for name, value in _own_versions(group).items()}
     changed["LaunchTemplate"] = _per_branch(group.get("LaunchTemplate"), pinned)
+    for section, written in held_sections(group).items():
+        changed[section] = _per_branch(
+            written, lambda each: {name: held(name, value) or value for name, value in each.items()}
+        )
     kept = {name: value for name, value in group.items() if not (name == "ReleaseVersion" and _is_latest(value))}
     return {name: changed.get(name) or value for name, value in kept.items()}
 

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
 from botocore.model import StructureShape
@@ -11,6 +11,7 @@ from botocore.model import StructureShape
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.baseline import sizes
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, read_logical_id
 from cfn_rollout.runtime.problems import Problem, Problems
 from cfn_rollout.runtime.records import compact, digest
@@ -38,9 +39,12 @@ class Properties:
     values: Mapping[str, str]
     logical_id: str | None
     reset_on: str
+    sizes: Mapping[str, str] = field(default_factory=dict)
 
     def pin(self, values: Mapping[str, str]) -> "HeldValues":
-        return HeldValues(digest(self.reset_on, 16), digest(self.logical_id, 8) if self.logical_id else "", values)
+        return HeldValues(
+            digest(self.reset_on, 16), digest(self.logical_id, 8) if self.logical_id else "", values, self.sizes
+        )
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,16 @@ class HeldValues:
     reset_hash: str
     logical_hash: str
     values: Mapping[str, str]
+    sizes: Mapping[str, str] = field(default_factory=dict)
 
     def is_for(self, given: Properties) -> bool:
         """Adding or dropping NodegroupLogicalId is no reset: the group stays the same."""
         now = given.pin({})
         renamed = self.logical_hash and now.logical_hash and self.logical_hash != now.logical_hash
         return self.reset_hash == now.reset_hash and not renamed
+
+    def fits(self, given: Properties) -> bool:
+        return self.is_for(given) and self.has_fields_of(given.values) and self.sizes.keys() == given.sizes.keys()
 
     def has_fields_of(self, values: Mapping[str, str]) -> bool:
         return all(bool(value) == bool(self.values[name]) for name, value in values.items())
@@ -63,7 +71,8 @@ class HeldValues:
 def shape() -> StructureShape:
     names = ("version", "releaseVersion", "launchTemplateVersion", "nodegroupLogicalId")
     own = {"Text": {"type": "string"}, "Anything": shapes.ANYTHING}
-    return shapes.extend("eks", "", {**dict.fromkeys(names, "Text"), "resetOn": "Anything"}, own)
+    held = {"scalingConfig": "NodegroupScalingConfig", "updateConfig": "NodegroupUpdateConfig"}
+    return shapes.extend("eks", "", {**dict.fromkeys(names, "Text"), **held, "resetOn": "Anything"}, own)
 
 
 def parse(raw: Mapping[str, object]) -> Properties:
@@ -74,22 +83,27 @@ def parse(raw: Mapping[str, object]) -> Properties:
         versions.read_release(given.get("releaseVersion")),
         versions.read_template_version(given.get("launchTemplateVersion"), ("LaunchTemplateVersion",), problems),
     )
-    if len(quote(values[1] or "")) > _LONGEST_RELEASE:
-        problems.add(("ReleaseVersion",), "too long for a release. One looks like 1.32.9-20250920.")
+    if values[1] and (not values[1].isprintable() or len(quote(values[1])) > _LONGEST_RELEASE):
+        problems.add(("ReleaseVersion",), "too long for a release, or not printable. One looks like 1.32.9-20250920.")
     logical_id = read_logical_id(given, problems)
     problems.raise_if_any()
     named = {name: value or "" for name, value in zip(LIVE_ATTRIBUTES, values, strict=True)}
-    return Properties(named, logical_id, compact(given.get("resetOn")))
+    return Properties(named, logical_id, compact(given.get("resetOn")), sizes.read(given))
 
 
-def write(*history: HeldValues) -> str:
+def write(*pins: HeldValues) -> str:
     """The values held, then those from before the last reset: a reverse Update may arrive with the new id."""
-    fields = [field for each in history[:2] for field in (each.reset_hash, each.logical_hash, *each.values.values())]
-    return _PREFIX + "/".join(quote(field, safe="") or "-" for field in fields)
+    texts = [text for each in pins[:2] for text in (each.reset_hash, each.logical_hash, *each.values.values())]
+    held_sizes = [each.sizes.get(name, "") for each in pins[:2] for name in sizes.NAMES]
+    # As one more field, which 0.2.0 passes over.
+    suffix = "/|" + "|".join(held_sizes) if any(held_sizes) else ""
+    return _PREFIX + "/".join(quote(text, safe="") or "-" for text in texts) + suffix
 
 
 def expression(baseline: str, name: str) -> dict[str, object]:
     """How a template reads a held value. When a reset is rolled back, Ref goes back, and GetAtt may not."""
+    if name in sizes.NAMES:
+        return {"Fn::Select": [1 + sizes.NAMES.index(name), {"Fn::Split": ["|", {"Ref": baseline}]}]}
     index = _PREFIX.count("/") + 2 + LIVE_ATTRIBUTES.index(name)
     value: dict[str, object] = {"Fn::Select": [index, {"Fn::Split": ["/", {"Ref": baseline}]}]}
     return {"Fn::Join": ["$", {"Fn::Split": [quote("$"), value]}]} if name == "LaunchTemplateVersion" else value
@@ -98,12 +112,17 @@ def expression(baseline: str, name: str) -> dict[str, object]:
 def read(physical_id: str | None) -> list[HeldValues]:
     if not physical_id or not physical_id.startswith(_PREFIX):
         return []
-    fields = ["" if field == "-" else unquote(field) for field in physical_id.removeprefix(_PREFIX).split("/")]
-    chunks = [fields[start : start + _FIELDS] for start in range(0, len(fields) - _FIELDS + 1, _FIELDS)]
-    return [
-        HeldValues(reset, logical, dict(zip(LIVE_ATTRIBUTES, values, strict=True)))
-        for reset, logical, *values in chunks
-    ]
+    fields, _, suffix = physical_id.removeprefix(_PREFIX).partition("/|")
+    texts, held_sizes, pins = (
+        ["" if each == "-" else unquote(each) for each in fields.split("/")],
+        iter(suffix.split("|")),
+        [],
+    )
+    for start in range(0, len(texts) - _FIELDS + 1, _FIELDS):
+        reset, logical, *values = texts[start : start + _FIELDS]
+        own = {name: size for name, size in zip(sizes.NAMES, held_sizes, strict=False) if size}
+        pins.append(HeldValues(reset, logical, dict(zip(LIVE_ATTRIBUTES, values, strict=True)), own))
+    return pins
 
 
 def first_values(given: Properties, live: Group | None, deployed: Mapping[str, object] | None) -> Mapping[str, str]:

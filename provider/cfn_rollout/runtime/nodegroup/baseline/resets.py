@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY, TEMPLATE_ID, HeldValues, Properties
 from cfn_rollout.runtime.nodegroup.group import Group
@@ -58,6 +59,12 @@ def keeps_group(given: Properties, before: Properties | None, live: Group | None
     return _without_template(old) == _without_template(new) or (
         live is not None and is_restatement(old, new, has(live))
     )
+
+
+def replaces_group(given: Properties, deployed: Mapping[str, object]) -> bool:
+    """Whether ResetOn, if it is a map of the group's own properties, differs from those that it is deployed with."""
+    reset_on = plain_map(json.loads(given.reset_on))
+    return any(reset_on[name] != deployed.get(name) for name in CREATE_ONLY if name in reset_on)
 
 
 def has(live: Group) -> list[object]:

@@ -1,11 +1,12 @@
 """Custom::NodegroupBaseline: keeps answering with its first values, so that the native group never sees a roll."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup import idle
-from cfn_rollout.runtime.nodegroup.baseline import held_values, resets
+from cfn_rollout.runtime.nodegroup.baseline import held_values, resets, sizes
 from cfn_rollout.runtime.nodegroup.baseline.held_values import HeldValues, Properties
 from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
@@ -55,32 +56,33 @@ class NodegroupBaseline:
 
     def _forward(self, request: Request[Properties]) -> Done:
         given, before, pins = request.properties, request.previous, held_values.read(request.event.physical_id)
-        if not pins:
-            return _answer(_pinned(given, _first_values(request, self._live(request))))
-        held = pins[0]
-        if held.is_for(given) and held.has_fields_of(given.values):
-            return _answer(_kept(given, held), *pins[1:])
+        if pins and pins[0].fits(given):
+            return _answer(replace(_kept(given, pins[0]), sizes=pins[0].sizes), *pins[1:])
         live = self._live(request)
-        if not held.is_for(given) and held.reset_hash == given.pin({}).reset_hash:
-            # Only the logical id changed.
-            return _answer(_pinned(given, _first_values(request, live)), held)
-        if held.is_for(given) or resets.keeps_group(given, before, live):
-            if held.has_fields_of(given.values) and not resets.changes_template(given, before, live):
-                return _answer(_kept(given, held), held)
-            deployed = read_deployed(request, live) if live else None
-            problems = resets.template_problems(given, before or given, held, deployed)
-            if problems := problems or resets.field_problems(given.values, held, deployed):
+        deployed = functools.cache(
+            lambda: history.last_properties(request.stack.events(), str(live.name)) if live else None
+        )
+        if not pins or (not pins[0].is_for(given) and pins[0].reset_hash == given.pin({}).reset_hash):
+            # The baseline is new, or only the logical id changed.
+            pin = _pinned(given, held_values.first_values(given, live, deployed()))
+        elif not (pins[0].is_for(given) or resets.keeps_group(given, before, live)):
+            return _answer(_pinned(given, given.values), pins[0])
+        elif pins[0].has_fields_of(given.values) and not resets.changes_template(given, before, live):
+            pin = _kept(given, pins[0])
+        else:
+            seen = read_deployed(request, live) if live else None
+            problems = resets.template_problems(given, before or given, pins[0], seen)
+            if problems := problems or resets.field_problems(given.values, pins[0], seen):
                 raise Invalid(problems)
-        return _answer(_pinned(given, given.values), held)
+            pin = _pinned(given, given.values)
+        if live and given.sizes and not (deployed() and resets.replaces_group(given, deployed() or {})):
+            as_deployed = given.sizes if deployed() is None else sizes.read(deployed() or {})
+            pin = replace(pin, sizes=sizes.kept(given.sizes, pins[0].sizes if pins else {}, as_deployed, live))
+        return _answer(pin, *pins[:1])
 
     def _live(self, request: Request[Properties]) -> Group | None:
         name = _group_name(request)
         return self._eks.group(name) if name else None
-
-
-def _first_values(request: Request[Properties], live: Group | None) -> Mapping[str, str]:
-    deployed = history.last_properties(request.stack.events(), str(live.name)) if live else None
-    return held_values.first_values(request.properties, live, deployed)
 
 
 def read_deployed(context: Context, live: Group) -> resets.Deployed:
@@ -101,7 +103,7 @@ def _group_name(request: Request[Properties]) -> GroupName | None:
 
 def _restored(request: Request[Properties]) -> Done:
     given, pins = request.properties, held_values.read(request.event.physical_id)
-    if [each.is_for(given) and each.has_fields_of(given.values) for each in pins] == [False, True]:
+    if [each.fits(given) for each in pins] == [False, True]:
         return _answer(pins[1])
     return _answer(*pins) if pins else Done(attributes=given.values)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from botocore.exceptions import ClientError
 
-from cfn_rollout.runtime import aws
+from cfn_rollout.runtime import aws, shapes
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import idle
 from cfn_rollout.runtime.nodegroup.eks import Eks
@@ -16,7 +16,7 @@ from cfn_rollout.runtime.nodegroup.guard.properties import Properties
 from cfn_rollout.runtime.nodegroup.idle import IdleWait, Outcome
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates
 from cfn_rollout.runtime.nodegroup.scan import ScanUnfinished, UpdateScanner
-from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
+from cfn_rollout.runtime.nodegroup.snapshot import HOLDS_SIZES, Snapshot
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups, Services
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
@@ -97,7 +97,10 @@ def _group_name(request: Request[Properties]) -> GroupName | None:
 
 
 def _answer(context: Context, live: Group | None = None, running: Update | None = None) -> Done:
-    snapshot = Snapshot(context.deadline.began, context.event.key[:8])
+    triggers = shapes.lookup(context.event.properties, "Triggers")
+    handed = Snapshot.decode(triggers) if isinstance(triggers, str) else None
+    holds_sizes = handed.holds_sizes if handed else HOLDS_SIZES in plain_map(triggers)
+    snapshot = Snapshot(context.deadline.began, context.event.key[:8], holds_sizes=holds_sizes)
     if live:
         found = {name: live.described.get(name, [] if name == "taints" else {}) for name in config.SECTIONS}
         snapshot = replace(snapshot, group=live.name, values=live.attributes, config=found)

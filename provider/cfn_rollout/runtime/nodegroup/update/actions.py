@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from cfn_rollout.runtime.nodegroup.alarms import AlarmState
-from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
-from cfn_rollout.runtime.nodegroup.nodes import NodeCount
+from cfn_rollout.runtime.nodegroup.drain_tag import DrainTag
+from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
+from cfn_rollout.runtime.nodegroup.nodes import Capacity, NodeCount
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.steps import Step
@@ -22,6 +23,7 @@ class Refusal:
     step: Step
     cause: str
     is_busy: bool = False
+    is_denied: bool = False
 
 
 class Observation(Protocol):
@@ -40,7 +42,10 @@ class Observation(Protocol):
 
     def group(self) -> Group | None: ...
 
-    def update(self, update_id: str) -> Update | None: ...
+    def other_group(self, name: GroupName) -> Group | None: ...
+    def capacity(self, group: Group) -> Capacity | None: ...
+    def launch_failure(self, group: Group) -> str: ...
+    def update(self, update_id: str, group: GroupName | None = None) -> Update | None: ...
 
     def history(self) -> UpdateHistory | None: ...
 
@@ -62,6 +67,13 @@ class Start:
 @dataclass(frozen=True)
 class WriteRecord:
     progress: Progress
+
+
+@dataclass(frozen=True)
+class TagOldGroup:
+    progress: Progress
+    group: Group
+    had: DrainTag
 
 
 @dataclass(frozen=True)
@@ -91,7 +103,7 @@ class Fail:
     reason: str
 
 
-Action = Start | WriteRecord | Proceed | Wait | Finish | Fail
+Action = Start | WriteRecord | TagOldGroup | Proceed | Wait | Finish | Fail
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from cfn_rollout.runtime.shapes import template_name
 COLLECTIONS = ("labels", "taints")
 _SETTINGS = ("updateConfig", "nodeRepairConfig", "warmPoolConfig")
 SECTIONS = (*COLLECTIONS, "scalingConfig", *_SETTINGS)
+# Those that a baseline can hold.
+HELD = ("scalingConfig", "updateConfig")
 EITHER_OR = {
     "updateConfig": [("maxUnavailable", "maxUnavailablePercentage")],
     "nodeRepairConfig": [
@@ -60,6 +62,24 @@ def forward(given: Mapping[str, Any], before: Mapping[str, Any] | None) -> Desir
     if DESIRED in want and want[DESIRED] == old.get(DESIRED):
         del want[DESIRED]
     return DesiredConfig({**want, **dict.fromkeys(dropped)}, dropped, may_shrink=before is not None)
+
+
+def of_held_sizes(given: Flat, earlier: Sequence[Flat], repairs: Flat) -> DesiredConfig:
+    """Only what differs from an earlier template moves, so that an autoscaler's size and bounds set by hand stay."""
+    changed = {key: value for key, value in given.items() if any(each.get(key) != value for each in earlier)}
+    return DesiredConfig({**repairs, **changed}, may_shrink=DESIRED in changed)
+
+
+def with_size_back(
+    desired: DesiredConfig, failed: Sequence[Mapping[str, Any]], found: Mapping[str, Any], live: Flat
+) -> DesiredConfig:
+    """The deploy may have lowered the size, or bounds that did. A guard knows what it was."""
+    size = flatten(found).get(DESIRED)
+    if size is None or not any("scalingConfig" in each for each in failed):
+        return desired
+    return replace(
+        desired, want={**desired.want, DESIRED: size}, only_from={**desired.only_from, DESIRED: live.get(DESIRED)}
+    )
 
 
 def completed(restored: Mapping[str, Any], failed: Sequence[Mapping[str, Any]], found: Mapping[str, Any]) -> Flat:

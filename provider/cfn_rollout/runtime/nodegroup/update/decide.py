@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.update import evidence, gate, messages, pace, preflight, steps
+from cfn_rollout.runtime.nodegroup.update import capacity, evidence, gate, messages, pace, preflight, steps
 from cfn_rollout.runtime.nodegroup.update.actions import Action, Fail, Finish, Observation, Proceed, Situation, Start
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress, Running
@@ -34,8 +34,10 @@ def next_action(progress: Progress, seen: Observation, now: float) -> Action:
 
 
 def started(progress: Progress, step: Step, update: Update, now: float) -> Progress:
-    sections = () if step.is_roll else tuple(step.request)
-    running = Running(update.id, min(update.created, now), step.kind, str(step), sections)
+    sections = tuple(step.request) if step.kind is Kind.CONFIG else ()
+    running = Running(update.id, min(update.created, now), step.kind, str(step), sections, group=step.group)
+    if step.group:
+        return replace(progress, running=running, resizes=progress.resizes + 1, waiting_for="")
     return replace(progress, running=running, ahead=progress.ahead[1:], waiting_for="")
 
 
@@ -44,7 +46,7 @@ def out_of_time(progress: Progress, spent: float, *, is_rollback: bool, hands_ov
     if not is_rollback:
         return Finish(progress) if hands_over else Fail(messages.OUT_OF_TIME.format(where=where))
     # Links that the failed deploy never reached are not called, so nobody can be counted on to go on.
-    if progress.ahead and not (progress.running and progress.running.kind in ROLLS):
+    if progress.goal.takeover or (progress.ahead and not (progress.running and progress.running.kind in ROLLS)):
         return Fail(messages.ROLLBACK_OUT_OF_TIME.format(where=where))
     return Finish(progress)
 
@@ -85,11 +87,11 @@ def _follow_update(progress: Progress, seen: Observation, now: float) -> Action 
     """An update that we follow must end first. Reading only that and the nodes keeps most polls cheap."""
     if (running := progress.running) is None:
         return None
-    update = seen.update(running.update_id)
+    update = seen.update(running.update_id, running.group)
     if update.is_running if update else now < running.since + LAG:
         progress = pace.with_nodes(progress, seen, now) if update and not update.is_config else progress
         return gate.alarmed(progress, seen, now) or pace.wait_for_update(progress, now)
-    if not running.kind:
+    if not running.kind or (running.group and update and update.succeeded):
         return Proceed(replace(progress, running=None, waiting_since=None))
     if update is None or update.failed:
         return _after_failure(progress, running, update, seen, now)
@@ -135,7 +137,7 @@ def _sit_out_pause(progress: Progress, seen: Observation, now: float) -> Action 
 def _await_other_updates(at: Situation) -> Action | None:
     """Another update may be running, or may have done the next step's work. The group's status can lag."""
     progress, is_rollback = at.progress, at.seen.operation.is_rollback
-    if not (at.ahead or is_rollback) and (at.goal.keeps_nodes or progress.only_reports):
+    if not (at.ahead or is_rollback) and (at.goal.keeps_nodes or progress.only_reports) and not at.goal.takeover:
         return None
     history = at.seen.history() if is_rollback or at.live.is_busy or (at.ahead and at.seen.holds_lock) else None
     if history and (following := _adopted(at, history) or _waiting_out(at, history)):
@@ -227,10 +229,12 @@ def _start(at: Situation) -> Start:
 
 _PHASES: tuple[Callable[[Situation], Action | None], ...] = (
     gate.write_record,
+    capacity.give_back,
     gate.watch_alarms,
     _await_other_updates,
     _await_new_values,
     gate.record_pass,
+    capacity.take_over,
     gate.bake_without_roll,
     _finish,
     _take_refusal,

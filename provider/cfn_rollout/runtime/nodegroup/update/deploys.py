@@ -33,6 +33,9 @@ class Deploys:
     @property
     def id(self) -> int:
         """When the deploy began, in milliseconds."""
+        if self.attempts and self.attempts[-1].events[-1].status == "DELETE_IN_PROGRESS":
+            # A nested stack is deleted in the rollback of the deploy that made it.
+            return next((round(each[-1].at * 1000) for each in self._earlier()), 0)
         return round(self.attempts[-1].began * 1000) if self.attempts else int(self.operation.id)
 
     def has_made(self, group: Group) -> bool:
@@ -64,6 +67,10 @@ class Deploys:
         """The properties of the group's first link, whatever its logical id, when the deploy began."""
         events = (each for deploy in self._earlier() for each in deploy if each.physical_id == self._group.physical_id)
         return next(filter(None, (self._parsed(event.properties) for event in events)), None)
+
+    def native_properties(self, group: GroupName) -> Mapping[str, object] | None:
+        """Those with which a native group of this stack last completed."""
+        return history.last_properties(self._events, str(group))
 
     def snapshot(self, requests: Sequence[Properties]) -> Snapshot | None:
         """The group as a guard found it in this deploy, before the chain was first called."""

@@ -31,6 +31,9 @@ def advance(eks: Eks, context: Context, lookups: Lookups, progress: Progress) ->
         # A failed request has no attributes, and what was doubted may well be the cause.
         raise Failed(f"{action.reason} {lookups.save(progress).warnings_text}".strip())
     progress = lookups.save(action.progress)
+    if isinstance(action, actions.TagOldGroup):
+        context.stack.confirm(afresh=True)
+        eks.tag(action.group, action.had.tag())
     if isinstance(action, actions.Wait):
         return Wait(progress, progress.summary, action.since, action.longest_pause, progress.line.fields)
     return Proceed(
@@ -41,19 +44,22 @@ def advance(eks: Eks, context: Context, lookups: Lookups, progress: Progress) ->
 def _start(eks: Eks, context: Context, lookups: Lookups, start: actions.Start) -> actions.Proceed | actions.Wait:
     progress, step = start.progress, start.step
     context.stack.confirm(afresh=True)
-    # The same for a repeat of this call, and another for each retry of a roll.
-    token = digest([context.event.key, step.request, *progress.blocked_tries], 64)
+    # The same for a repeat of this call, and another for each retry of a roll and each step of a takeover.
+    token = digest(
+        [context.event.key, step.request, *progress.blocked_tries, *[progress.resizes] * bool(step.group)], 64
+    )
     try:
-        update = eks.start(progress.group, step.request, token, is_config=not step.is_roll)
+        update = eks.start(step.group or progress.group, step.request, token, is_config=not step.is_roll)
     except ClientError as error:
         if aws.is_denied_launch(error) and (group := lookups.group()):
             # EKS names neither the action nor the role.
             role = group.described.get("nodeRole")
             advice = f"The provider's PassRoleArns must cover the node role {role}; it also needs ec2:RunInstances"
             error.response["Error"]["Message"] = f"{error.response['Error']['Message'].rstrip('. ')}. {advice}"
-        if aws.error_code(error) not in _REFUSALS or aws.is_denied(error):
+        code, is_denied = aws.error_code(error), aws.is_denied(error)
+        if not (step.group if is_denied else code in _REFUSALS):
             raise
-        lookups.note_refusal(actions.Refusal(step, aws.describe_error(error), aws.error_code(error) == _BUSY))
+        lookups.note_refusal(actions.Refusal(step, aws.describe_error(error), code == _BUSY, is_denied))
         return actions.Proceed(progress)
     return actions.Wait(decide.started(progress, step, update, time.time()), time.time())
 

@@ -56,7 +56,8 @@ def record_pass(at: Situation) -> Action | None:
     over = replace(progress, baked=None, is_gated=False)
     if not _agree(progress.baked, at.live.attributes, at):
         return Proceed(over.warn(messages.moved_on(at.live)))
-    if record is None:
+    if record is None or progress.goal.takeover:
+        # It has yet to carry the old group's work, and is baked once it does.
         return Proceed(over)
     passed = replace(record, gate=progress.goal.gate, passed=_result(at.goal, at.live, record, at.seen))
     return Proceed(replace(over, record=passed, unsaved_record=Unsaved.RESULT))
@@ -91,7 +92,9 @@ def alarmed(progress: Progress, seen: Observation, now: float) -> Fail | Wait | 
 
 
 def _asks_for_versions(progress: Progress) -> bool:
-    return bool(progress.goal.gate) and not (progress.goal.keeps_nodes or progress.only_reports)
+    return bool(progress.goal.gate) and (
+        progress.goal.is_taking_over or not (progress.goal.keeps_nodes or progress.only_reports)
+    )
 
 
 def _is_needed(at: Situation) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
@@ -40,6 +40,25 @@ class FailedDeploy:
 
 
 @dataclass(frozen=True)
+class Takeover:
+    """The nodes of a group that this one replaces."""
+
+    old: GroupName
+    # What there is to do: "carry" its size over, "drain" it too, or "give back" what a drain took.
+    task: str
+    deploy: int
+    # The old group's size when the request arrived.
+    size: int = 0
+    # The nodes that the new group has for work of its own.
+    others: int = 0
+    # The deploy names a new DesiredSize, so the new group does not grow.
+    may_grow: bool = True
+
+
+CARRY, DRAIN, GIVE_BACK = "carry", "drain", "give back"
+
+
+@dataclass(frozen=True)
 class Goal:
     config: DesiredConfig = field(default_factory=DesiredConfig)
     # A number, never an alias.
@@ -62,6 +81,10 @@ class Goal:
     # ReleaseVersion is LATEST. Once that is looked up, `release` is the one recommended for this minor.
     wants_latest: bool = False
     recommended_for: str | None = None
+    # None once it is done.
+    takeover: Takeover | None = None
+    # A drain is gated like a roll, even when it is done.
+    is_taking_over: bool = False
     # The digest of the chain's gate, if it has one.
     gate: str = ""
     alarms: tuple[str, ...] = ()
@@ -83,6 +106,8 @@ class Ask:
     lower_release: bool
     # The properties of the last completed deploy, if they are known.
     settled: Properties | None
+    # In place of the link's own config, if its sizes are held ones.
+    sizes: DesiredConfig | None = None
 
     @classmethod
     def of(
@@ -139,7 +164,8 @@ def may_change_release(given: Properties, before: Properties) -> bool:
 def lasting(given: Properties, live: Group, template_version: str | None = None) -> Goal:
     """What the properties go on asking once their deploy is over. `template_version` is what an alias meant."""
     named = _asked(given, live).get("LaunchTemplateVersion")
-    return forward(given, given, live, template_version if named == ANY else named)
+    wanted = forward(given, given, live, template_version if named == ANY else named)
+    return replace(wanted, config=wanted.config.without(config.HELD)) if given.holds_sizes else wanted
 
 
 def backward(
@@ -152,8 +178,19 @@ def backward(
     asked_another = set(undone.asked["LaunchTemplateVersion"]) - {template_version}
     asked_config = [each.config for each in failed]
     earlier_config = config.completed(restored.config, asked_config, found)
+    flat = config.flatten(live.described)
+    if any(each.holds_sizes for each in failed):
+        # Someone may have changed the bounds by hand, and the deploy has set only those that it changed.
+        earlier_config = {
+            **earlier_config,
+            **{
+                key: value
+                for key, value in config.flatten(found).items()
+                if key in earlier_config and config.section_of(key) in config.HELD
+            },
+        }
     return Goal(
-        config=config.backward(earlier_config, asked_config, config.flatten(live.described)),
+        config=config.with_size_back(config.backward(earlier_config, asked_config, flat), asked_config, found, flat),
         template_version=template_version if asked_another else None,
         minor=None if live.has_custom_ami else target.get("Version"),
         release=None if live.has_custom_ami else target.get("ReleaseVersion"),
@@ -191,7 +228,8 @@ def ignored(given: Properties, before: Properties | None, live: Group) -> list[s
     warnings = []
     if live.has_custom_ami and (given.minor or given.release):
         warnings.append("Version and ReleaseVersion are ignored: the group's custom AMI decides them.")
-    if unsent := config.unsent_desired_size(given.config, before.config if before else None, live.described):
+    unsent = config.unsent_desired_size(given.config, before.config if before else None, live.described)
+    if unsent and not given.holds_sizes:
         warnings.append(unsent)
     for section in config.COLLECTIONS:
         if before and before.config.get(section) and section not in given.config:

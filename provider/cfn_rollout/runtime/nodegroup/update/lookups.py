@@ -10,11 +10,12 @@ from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup import releases, versions
 from cfn_rollout.runtime.nodegroup.alarms import AlarmState, CloudWatch
 from cfn_rollout.runtime.nodegroup.eks import Eks
-from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
+from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
 from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates, TemplateVersion
-from cfn_rollout.runtime.nodegroup.nodes import AutoScaling, NodeCount
+from cfn_rollout.runtime.nodegroup.nodes import AutoScaling, Capacity, NodeCount
 from cfn_rollout.runtime.nodegroup.scan import UpdateScanner
 from cfn_rollout.runtime.nodegroup.update.actions import Refusal
+from cfn_rollout.runtime.nodegroup.update.goal import DRAIN
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 from cfn_rollout.runtime.protocol.resource import Context
@@ -51,7 +52,7 @@ class Lookups:
         self.hands_over = hands_over
         self.holds_lock, self.time_limit = context.holds_lock, context.deadline.work
         self.refusal: Refusal | None = None
-        self._since = progress.updates_since
+        self.for_work(progress)
 
     def save(self, progress: Progress) -> Progress:
         """With what the lookups have learnt that the next step should know."""
@@ -63,8 +64,9 @@ class Lookups:
         return self._scanner.save(counting).warn(*self._warnings)
 
     def for_work(self, progress: Progress) -> "Lookups":
-        """Once the request is opened, it is known how far back the group's updates matter."""
+        """Once the request is opened, it is known what matters."""
         self._since = progress.updates_since
+        self._must_count = progress.goal.takeover is not None and progress.goal.takeover.task == DRAIN
         return self
 
     def note_refusal(self, refusal: Refusal) -> None:
@@ -75,8 +77,34 @@ class Lookups:
     def group(self) -> Group | None:
         return self._once("group", lambda: self._services.eks.group(self._name))
 
-    def update(self, update_id: str) -> Update | None:
-        update = self._services.eks.update(self._name, update_id)
+    def other_group(self, name: GroupName) -> Group | None:
+        """None also for one that is going."""
+        found = (
+            self.group() if name == self._name else self._once(f"group {name}", lambda: self._services.eks.group(name))
+        )
+        return None if found is None or found.is_gone else found
+
+    def capacity(self, group: Group) -> Capacity | None:
+        """A drain cannot do without it. A size that is only carried over can."""
+
+        def read() -> Capacity:
+            return self._services.auto_scaling.capacity(group.scaling_groups)
+
+        try:
+            return self._once(f"capacity {group.name}", read)
+        except (ClientError, BotoCoreError) as error:
+            if self._must_count or (isinstance(error, ClientError) and aws.is_transient(error)):
+                raise
+            self.warn(f"The nodes of {group.name} were not waited for: {aws.describe_error(error)}")
+            return None
+
+    def launch_failure(self, group: Group) -> str:
+        return (
+            self.if_permitted("cause", lambda: self._services.auto_scaling.launch_failure(group.scaling_groups)) or ""
+        )
+
+    def update(self, update_id: str, group: GroupName | None = None) -> Update | None:
+        update = self._services.eks.update(group or self._name, update_id)
         if not (update and update.is_running):
             # What was read while it ran is out of date.
             self._known.clear()

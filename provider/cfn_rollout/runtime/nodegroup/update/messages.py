@@ -7,7 +7,7 @@ from cfn_rollout.runtime.nodegroup.alarms import AlarmState
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.update import config, steps
 from cfn_rollout.runtime.nodegroup.update.actions import Observation, Refusal, Situation
-from cfn_rollout.runtime.nodegroup.update.goal import Goal
+from cfn_rollout.runtime.nodegroup.update.goal import Goal, Takeover
 from cfn_rollout.runtime.nodegroup.update.progress import Progress, Running
 from cfn_rollout.runtime.nodegroup.update.steps import Step
 from cfn_rollout.runtime.nodegroup.updates import Update
@@ -41,7 +41,7 @@ def failure(progress: Progress, running: Running, update: Update | None, seen: O
     replaced = f" {nodes}, and stay so." if nodes and nodes.is_mixed else ""
     tries = f"It was tried {len(progress.blocked_tries) + 1} times" if progress.blocked_tries else "It was not retried"
     again = "run continue-update-rollback" if seen.operation.is_rollback else "deploy again"
-    ended = f"This ended {running.title} of {progress.group} (update {update.id})"
+    ended = f"This ended {running.title} of {running.group or progress.group} (update {update.id})"
     return f"{cause}. {ended}.{replaced} {tries}: fix the cause, then {again}."
 
 
@@ -153,3 +153,16 @@ def _half_rolled(seen: Observation) -> Iterator[str]:
     ):
         replaced = nodes or "some nodes may be on the new version"
         yield f"The group's last roll failed (update {last.id}), and {replaced}. They stay so until a roll succeeds."
+
+
+def nodes_never_came(group: Group, in_service: int, needed: int, cause: str) -> str:
+    cause = cause or group.health or "Auto Scaling gives no reason."
+    return f"{cause} Only {in_service} of the {needed} nodes that {group.name} needs came into service."
+
+
+def not_carried(takeover: Takeover, cause: str) -> str:
+    return f"The size of {takeover.old}, {takeover.size}, was not carried over to the group that replaces it. {cause}"
+
+
+def too_small(live: Group, wanted: int) -> str:
+    return f"{live.name} took over from {wanted} nodes, but its MaxSize allows only {live.sizes['maxSize']}."

@@ -8,7 +8,7 @@ from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.record import NO_GATE, Record
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
-from cfn_rollout.runtime.nodegroup.update import evidence, goal, preflight
+from cfn_rollout.runtime.nodegroup.update import evidence, goal, preflight, takeovers
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.nodegroup.update.goal import Ask, Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Continuation, Progress, Running, Unsaved
@@ -22,6 +22,7 @@ _UNPLANNED = ("whatever undoes the failed deploy",)
 
 class Lookups(preflight.Lookups, Protocol):
     def group(self) -> Group | None: ...
+    def other_group(self, name: GroupName) -> Group | None: ...
     def update(self, update_id: str) -> Update | None: ...
 
 
@@ -30,12 +31,17 @@ class FirstLink:
     """A request to the link that holds the properties."""
 
     given: Properties
-    # The old properties, unless they were refused or are about another group.
-    before: Properties | None
+    # The old properties, unless they were refused.
+    previous: Properties | None
     began: float
     live: Group
     deploys: Deploys
     lookups: Lookups
+
+    @property
+    def before(self) -> Properties | None:
+        """The old properties, if they are about the same group."""
+        return self.previous if self.previous and self.previous.group == self.given.group else None
 
 
 def deploy(link: FirstLink) -> Progress:
@@ -45,11 +51,15 @@ def deploy(link: FirstLink) -> Progress:
     if deploys.is_new_try:
         settled, tried = deploys.last_completed(), [*deploys.requests(deploys.attempts[1:]), *filter(None, [before])]
     ask = Ask.of(given, settled, tried, is_new_group=deploys.has_made(live))
+    ask = replace(ask, sizes=takeovers.held_sizes(given, [settled, *tried], live, deploys))
     wanted, problems = preflight.examine(given, before, live, link.lookups, ask)
-    only_reports = not ask.versions and given == before and given.snapshot != before.snapshot and not tried
+    asks_nothing = not (ask.versions or tried or (ask.sizes and ask.sizes.want))
+    only_reports = asks_nothing and given == before and given.snapshot != before.snapshot
     if problems and not only_reports:
         raise Invalid(problems)
     progress = Progress(given.group, link.began, asked=goal.lasting(given, live, wanted.template_version))
+    takeover = takeovers.forward(given, settled, link.previous, tried, live, deploys, link.lookups.other_group)
+    wanted = replace(wanted, takeover=takeover, is_taking_over=takeover is not None and takeover.task == goal.DRAIN)
     if tried:
         retried = goal.failed_deploy(settled, tried, live)
         spans = deploys.spans(deploys.attempts[1:])
@@ -57,10 +67,16 @@ def deploy(link: FirstLink) -> Progress:
     if given.settings.gate:
         found = _values(deploys.snapshot([given, *tried]), link) or live.attributes
         record = _record(link, settled, found)
-        if ask.versions:
-            record = record.opened_by(deploys.id)
+        if ask.versions or wanted.is_taking_over:
+            record = replace(record.opened_by(deploys.id), gate=NO_GATE if wanted.is_taking_over else record.gate)
             wanted = _way_back(wanted, given, settled, tried, record)
-        unsaved = Unsaved.OPENING if ask.versions else Unsaved.RESULT if record != Record.on(live) else ""
+        unsaved = (
+            Unsaved.OPENING
+            if ask.versions or wanted.is_taking_over
+            else Unsaved.RESULT
+            if record != Record.on(live)
+            else ""
+        )
         progress = replace(progress, record=record, unsaved_record=unsaved)
     return replace(progress, goal=wanted, only_reports=only_reports, live=live.attributes).warn(*map(str, problems))
 
@@ -80,8 +96,11 @@ def rollback(link: FirstLink) -> Progress:
         if record.is_undone and record.gate and restored.settings.gate:
             record = replace(record, gate=restored.settings.gate)
         progress = replace(progress, record=record, unsaved_record=Unsaved.RESULT if record != tagged else "")
+    may_have_drained = [each for each in (link.previous, *failed) if each and each.settings.drains]
+    drained = [name for each in may_have_drained for name in (each.replaced_group, live.name) if name != each.group]
+    takeover = takeovers.giving_back(drained, deploys, link.lookups.other_group)
     if not failed:
-        return progress
+        return replace(progress, goal=Goal(takeover=takeover))
     wanted = goal.backward(restored, failed, live, found, snapshot.config if snapshot and found else {})
     assert wanted.undone is not None
     undone = (
@@ -89,7 +108,7 @@ def rollback(link: FirstLink) -> Progress:
     )
     if (settings := failed[0].settings).on_rollback == "KEEP_IF_HEALTHY" and (tagged or not settings.has_checks):
         undone = replace(undone, healthy=tagged.last_passed_in(deploys.id) if tagged and settings.has_checks else {})
-    progress = replace(progress, goal=replace(wanted, undone=undone), ahead=_UNPLANNED)
+    progress = replace(progress, goal=replace(wanted, undone=undone, takeover=takeover), ahead=_UNPLANNED)
     return progress.warn(None if attempts else evidence.UNREADABLE)
 
 
@@ -121,6 +140,14 @@ def later_link(handed: Continuation, action: str, began: float, deploys: Deploys
     return replace(
         passing_on, goal=theirs.asked or replace(theirs.goal, undone=None), only_reports=True, warnings=warnings
     )
+
+
+def deletion(
+    deleted: Properties, restored_id: str | None, began: float, deploys: Deploys, lookups: Lookups
+) -> Progress | None:
+    """A first link that had answered with a new id is only deleted, and the new group goes after it."""
+    takeover = takeovers.giving_back(takeovers.drained_by(deleted, restored_id), deploys, lookups.other_group)
+    return Progress(takeover.old, began, Goal(takeover=takeover, keeps_nodes=True)) if takeover else None
 
 
 def without_attributes(handed: Continuation, group: GroupName) -> Continuation:

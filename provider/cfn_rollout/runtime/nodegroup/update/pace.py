@@ -13,6 +13,8 @@ _RARELY = 120
 _FAR_FROM_END = 600
 _SELDOM = 60
 _OFTEN = 3
+# Each batch of a drain waits twice, so a longer pause would add up.
+WHILE_NODES_MOVE = 3
 # So that an alarm fails the deploy within a minute, even if one poll is lost.
 WITH_ALARMS = 25
 # A roll that goes on for longer than this after its last old node is not about to end.

@@ -56,7 +56,12 @@ def examine(
     lookups.warn(*goal.ignored(given, before, live))
     template_version, template_problems = _examine_template(given.template, live, lookups)
     wanted = goal.forward(given, before, live, template_version)
-    wanted = replace(wanted, keeps_nodes=not ask.versions, keeps_newer_release=not ask.lower_release)
+    wanted = replace(
+        wanted,
+        config=ask.sizes or wanted.config,
+        keeps_nodes=not ask.versions,
+        keeps_newer_release=not ask.lower_release,
+    )
     problems = list(check_versions(given, ask.settled, live))
     if not problems and ask.patch:
         wanted, problems = with_recommended_release(wanted, live, lookups)

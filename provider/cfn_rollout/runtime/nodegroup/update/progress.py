@@ -43,12 +43,21 @@ class Running:
     old_nodes: int | None = None
     total_nodes: int = 0
     drained_at: float = 0
+    # Of a takeover's update, which may be the other group's.
+    group: GroupName | None = None
 
     @property
     def replaced(self) -> str:
         if self.old_nodes is None or not self.total_nodes:
             return ""
         return f" {self.total_nodes - self.old_nodes} of {self.total_nodes} nodes are replaced."
+
+
+@dataclass(frozen=True)
+class Moved:
+    old_group: str
+    count: int
+    total: int
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,9 @@ class Progress(Scanning):
     unsaved_record: str = ""
     # The version fields that have passed once `resumes_at` is reached.
     baked: dict[str, str] | None = None
+    # Of a takeover: how far the drain is, and how many updates there have been.
+    moved: Moved | None = None
+    resizes: int = 0
     # When a bake, or the pause before a retry, ends.
     resumes_at: float = 0
     # Fingerprints of the present roll's tries that ended in a blocked drain.
@@ -148,11 +160,18 @@ class Progress(Scanning):
             total = number + len(self.ahead)
             now = f"Step {number} of {total}, {running.title}, is running as update {running.update_id}."
         ahead = f" Still to start: {'; '.join(self.ahead)}." if self.ahead else ""
-        return f"{self.group}: {now}{running.replaced if running else ''}{ahead}"
+        moved = (
+            f" {self.moved.count} of the {self.moved.total} nodes of {self.moved.old_group} have moved."
+            if self.moved
+            else ""
+        )
+        return f"{self.group}: {now}{running.replaced if running else ''}{moved}{ahead}"
 
     @property
     def line(self) -> ProgressLine:
         running, group = self.running, str(self.group)
+        if moved := self.moved:
+            return ProgressLine(group, self.waiting_for, moved.total, moved.old_group, moved.count)
         if running and running.kind:
             return ProgressLine(group, total_nodes=None if running.old_nodes is None else running.total_nodes)
         line = ProgressLine(group, self._awaited)

@@ -11,7 +11,7 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup import group, versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS, SETTINGS, RollSettings
-from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
+from cfn_rollout.runtime.nodegroup.snapshot import Snapshot, split_triggers
 from cfn_rollout.runtime.nodegroup.update import config, labels
 from cfn_rollout.runtime.problems import Invalid, Problems
 
@@ -50,6 +50,17 @@ class Properties:
             "Triggers": (self.settings.triggers, other.settings.triggers),
         }
         return {name for name, (own, others) in pairs.items() if own != others}
+
+    @property
+    def holds_sizes(self) -> bool:
+        snapshot = Snapshot.decode(self.snapshot)
+        return snapshot is not None and snapshot.holds_sizes
+
+    @property
+    def replaced_group(self) -> GroupName | None:
+        """The one that Replaces names."""
+        within, name = group.split_reference(self.settings.replaces)
+        return GroupName(within or self.group.cluster, name) if name else None
 
     @property
     def wants_latest(self) -> bool:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +30,7 @@ from cfn_rollout.runtime.nodegroup.update.properties import Link, Properties
 from cfn_rollout.runtime.problems import Invalid, Problem
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
+from cfn_rollout.runtime.protocol.phase import Phase
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
 from cfn_rollout.runtime.resource_types import NODEGROUP
 
@@ -64,8 +65,20 @@ class NodegroupUpdate:
         name = handed.progress.group if handed else properties.group_in(raw)
         return name.physical_id if name else None
 
-    def delete(self, deletion: Context, state: Progress | None) -> Done:
-        return Done()
+    def delete(self, deletion: Context, state: Progress | None) -> Outcome:
+        if state:
+            lookups = Lookups(self._services, deletion, state)
+            return Done() if state.is_finished else executor.advance(self._services.eks, deletion, lookups, state)
+        deleted, event, began = _draining_link(deletion), deletion.event, deletion.deadline.began
+        if deleted is None or (phase := deletion.stack.confirm().phase) == Phase.DELETION:
+            return Done()
+        # In cleanup, this link goes for good only if a deploy has taken it out again after a failure.
+        restored_id = deletion.stack.deployed_id(event.logical_id)
+        if phase == Phase.FORWARD and restored_id is not None:
+            return Done()
+        lookups = Lookups(self._services, deletion, Progress(deleted.group, began))
+        progress = opening.deletion(deleted, restored_id, began, _deploys(deletion, deleted.group), lookups)
+        return Proceed(progress) if progress else Done()
 
     def answer_unusable_rollback(self, context: Context, warning: str) -> Done:
         name = GroupName.from_reference(context.event.physical_id)
@@ -121,8 +134,9 @@ class NodegroupUpdate:
         live = lookups.group()
         if live is None or live.is_gone:
             return Proceed(Progress(given.group, began))
-        before = previous if isinstance(previous, Properties) and previous.group == given.group else None
-        link = opening.FirstLink(given, before, began, live, deploys, lookups)
+        link = opening.FirstLink(
+            given, previous if isinstance(previous, Properties) else None, began, live, deploys, lookups
+        )
         try:
             progress = opening.rollback(link) if deploys.operation.is_rollback else opening.deploy(link)
         except Invalid as refusal:
@@ -159,6 +173,14 @@ def refuse_or_wait(problems: Sequence[Problem], context: Context) -> Wait[Any]:
     if is_early and any(isinstance(problem, preflight.MissingVersion) for problem in problems):
         return Wait(None, "EC2 does not show the launch template version.", began)
     raise Invalid(problems)
+
+
+def _draining_link(deletion: Context) -> Properties | None:
+    """Properties that cannot be read have drained nothing, and must not block a Delete."""
+    with suppress(Invalid):
+        parsed = properties.parse(deletion.event.properties)
+        return parsed if isinstance(parsed, Properties) and parsed.settings.drains else None
+    return None
 
 
 def _deploys(context: Context, group: GroupName) -> Deploys:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.group import Group
+from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.updates import Update
@@ -18,6 +18,8 @@ class Kind(StrEnum):
     VERSION = "version"
     # To the group's own values, for the nodes that a failed roll has replaced.
     RESTORE = "restore"
+    # A config change of either group, as one takes over from the other.
+    TAKEOVER = "takeover"
 
 
 ROLLS = (Kind.TEMPLATE, Kind.VERSION, Kind.RESTORE)
@@ -30,8 +32,13 @@ class Step:
     request: dict[str, Any]
     # What it changes: for a roll under the names of an update's params, for the config as flat entries.
     moves: dict[str, Any]
+    # Of a takeover.
+    group: GroupName | None = None
+    title: str = ""
 
     def __str__(self) -> str:
+        if self.title:
+            return f"{self.title} ({self.group})"
         if self.kind is Kind.CONFIG:
             return "the config change"
         words = {

@@ -1,0 +1,41 @@
+"""What a replacement does to the nodes in service, in simulated time."""
+
+from benchmarks import Measure
+from cfn_rollout.runtime.chain import timing
+from support.account import Account
+from support.capacity import group, in_service, scale
+
+NODES, AT_ONCE = 100, 10
+
+
+def _replacement(settings):
+    """The seconds from the first new node's launch to the last old one's end, and the nodes in service."""
+    with Account(every_poll=True) as aws:
+        shape = {"sizes": (1, AT_ONCE, 200), "at_once": AT_ONCE, "settings": settings}
+        aws.ok(group(**shape))
+        since = scale(aws, NODES)
+        aws.ok(group("web-2", **shape))
+        counts = in_service(aws, since)
+        (old,), (new,) = aws.eks.fleets.values()
+        launched = next(at for at, count in new.in_service() if count) - timing.NODE_START
+        return old.in_service()[-1][0] + timing.NODE_STOP - launched, counts
+
+
+def drain():
+    seconds, counts = _replacement({"OnReplacement": "DRAIN"})
+    native_seconds, native_counts = _replacement(None)
+    needed = NODES // AT_ONCE * (timing.NODE_START + timing.NODE_STOP)
+    yield Measure(
+        f"A drain of {NODES} nodes in batches of {AT_ONCE}",
+        f"{seconds / 60:.1f} min, {seconds / needed - 1:.1%} more than the nodes need",
+        f"the nodes need {needed / 60:.0f} min; a native replacement takes {native_seconds / 60:.0f} min",
+        "at most 5% more",
+        seconds <= needed * 1.05,
+    )
+    yield Measure(
+        "Nodes in service meanwhile",
+        f"{min(counts)} to {max(counts)}",
+        f"natively {min(native_counts)} to {max(native_counts)}",
+        f"{NODES} to {NODES + AT_ONCE}",
+        NODES <= min(counts) <= max(counts) <= NODES + AT_ONCE,
+    )
