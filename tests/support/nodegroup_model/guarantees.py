@@ -106,8 +106,11 @@ def rollback_undoes_only_its_deploy(deploy, role, live, warnings):
     for change in backward:
         assert change.fields <= moved, f"guarantee 8: the deploy changed {moved or 'nothing'}; the rollback {change}"
     if backward and backward[-1].update.error:
-        answered = max(event.at for each in deploy.operations for event in each.link_events(role))
-        assert answered < backward[-1].update.ends + 5, "guarantee 6: the roll back failed, and was not tried again"
+        events = [event for each in deploy.operations for event in each.link_events(role)]
+        saw_it_fail = {event.logical_id for event in events if event.at >= backward[-1].update.ends + 5}
+        assert f"{role}Roll" not in saw_it_fail, "guarantee 6: the roll back failed, and was not tried again"
+        # A later link that is given the Continuation of an earlier deploy can only report.
+        assert not saw_it_fail or "failed" in warnings, "guarantee 8: a later link saw it fail, and did not say so"
         assert warnings, "guarantee 8: the rollback did not wait for its roll, and did not say so"
         return
     assert not any("minor" in each.fields for each in backward), "guarantee 6: the minor went back unasked"
