@@ -26,6 +26,7 @@ def attach_launch_template(
     owned = (
         launch_template if isinstance(launch_template, ec2.CfnLaunchTemplate) else launch_template.node.default_child
     )
+    specification: dict[str, object]
     if isinstance(owned, ec2.CfnLaunchTemplate):
         specification = {"LaunchTemplateId": owned.ref, "Version": owned.attr_latest_version_number}
         validate(owned, lambda: _user_data_errors(_data(owned)))
@@ -37,17 +38,26 @@ def attach_launch_template(
     else:
         assert not isinstance(launch_template, ec2.CfnLaunchTemplate)
         specification = _imported(launch_template)
+    specification["UserdataType"] = late(lambda resolve: _user_data_type(resolve(properties_of(environment))))
     environment.add_property_override("ComputeResources.LaunchTemplate", {"LaunchTemplateName": None, **specification})
     validate(environment, lambda: _environment_errors(environment.stack.resolve(properties_of(environment))))
 
 
-def _imported(template: ec2.ILaunchTemplate) -> dict[str, str]:
+def _imported(template: ec2.ILaunchTemplate) -> dict[str, object]:
     version = template.version_number
     if is_known(version) and not version.isdecimal():
         raise ValueError(f"{template.node.path}: its version_number is {version}. Import it with a number.")
     if template.launch_template_id:
         return {"LaunchTemplateId": template.launch_template_id, "Version": version}
     return {"LaunchTemplateName": str(template.launch_template_name), "Version": version}
+
+
+def _user_data_type(environment: Mapping[str, Any]) -> object:
+    """As CDK sets it for a launch template of its own. Without it, nodes on a custom AL2023 AMI never join."""
+    resources = plain_map(environment.get("computeResources"))
+    image_types = (str(plain_map(each).get("imageType")) for each in resources.get("ec2Configuration", []))
+    default = "EKS_NODEADM" if any(each.startswith("EKS_AL2023") for each in image_types) else None
+    return plain_map(resources.get("launchTemplate")).get("userdataType", default)
 
 
 def _data(template: ec2.CfnLaunchTemplate) -> Mapping[str, Any]:

@@ -42,12 +42,13 @@ class JobDefinitionRevision(Construct):
     :param job_definition: Any L2 job definition, or a CfnJobDefinition. Go on using it as before.
     :param keep_last: Keep the last N revisions, the current one included. With neither bound, all are kept.
     :param keep_for: Keep a revision this long after it stopped being current. Rounded up to whole days.
-    :param retain_native: For the first of the two deploys that move a deployed definition over.
+    :param keep_while_in_use: Keep one beyond those bounds while a job, workflow, rule or schedule holds it.
+    :param retain_native: For the first of the two deploys that move a deployed definition over, and for leaving.
     :param job_definition_name: For the second, if CloudFormation made up the deployed name.
     :param provider: Default: the stack's.
     """
 
-    #: With the revision, so it changes. Do not use it from another stack.
+    #: With the revision, so it changes. Other stacks of the app follow it.
     job_definition_arn: str
     #: Without the revision: jobs get the newest ACTIVE one.
     unversioned_arn: str
@@ -62,6 +63,7 @@ class JobDefinitionRevision(Construct):
         job_definition: batch.IJobDefinition | batch.CfnJobDefinition,
         keep_last: int | float | None = None,
         keep_for: Duration | None = None,
+        keep_while_in_use: bool = False,
         on_rollback: OnRollback | None = None,
         retain_native: bool = False,
         job_definition_name: str | None = None,
@@ -87,6 +89,7 @@ class JobDefinitionRevision(Construct):
         retention = {
             "KeepLast": keep_last,
             "KeepForDays": _days(keep_for),
+            "KeepWhileInUse": keep_while_in_use or None,
             "OnRollback": on_rollback and on_rollback.value,
         }
         if given := {name: value for name, value in retention.items() if value is not None}:
@@ -96,7 +99,7 @@ class JobDefinitionRevision(Construct):
         )
         # Not an attribute, so that a grant needs no export and can make no cycle.
         self._name_arn = self._arn_of(Token.as_string(late(lambda _: resource.job_definition_name)))
-        self._grant_provider(provider or RolloutProvider.of(self), resource)
+        self._grant_provider(provider or RolloutProvider.of(self), resource, keep_while_in_use)
         validate(self, lambda: _secret_errors(resource))
         is_bounded = keep_last is not None or keep_for is not None
         _definition_users.register(
@@ -124,17 +127,22 @@ class JobDefinitionRevision(Construct):
             )
 
     def _retain(self, resource: batch.CfnJobDefinition, deployed_name: str | None) -> None:
-        resource.cfn_options.deletion_policy = CfnDeletionPolicy.RETAIN
+        resource.cfn_options.deletion_policy = resource.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN
+        # Other deploys may come between the two of a move.
+        resource.add_property_override("ResourceRetentionPolicy.SkipDeregisterOnUpdate", True)
         name_and_revision = Fn.split(":", Fn.select(1, Fn.split("/", resource.ref)))
         self.job_definition_name = deployed_name or resource.job_definition_name or Fn.select(0, name_and_revision)
         self.revision = Fn.select(1, name_and_revision)
         self.unversioned_arn = self._name_arn = self._arn_of(self.job_definition_name)
         # Not by `deployed_name`: a slip in that must not cost the app's roles the revision that they use now.
         live_arn = self._arn_of(resource.job_definition_name or Fn.select(0, name_and_revision))
-        _definition_users.register(
-            Definition(resource, self._name_arn if not deployed_name else live_arn), lambda: None
+        # On the way out, workflows hold revisions under the name that the converted definition had.
+        converted = [] if resource.job_definition_name else [self._arn_of(deployed_name or _unique_name(resource))]
+        definition = Definition(resource, live_arn if deployed_name else self._name_arn, tuple(converted))
+        _definition_users.register(definition, lambda: None)
+        Annotations.of(self).add_info(
+            "The definition is native, and retires nothing. To move over, deploy this, then remove retain_native."
         )
-        Annotations.of(self).add_info("Revisions are not protected yet. After this deploy, remove retain_native.")
         if not (deployed_name or resource.job_definition_name):
             Annotations.of(self).add_warning_v2(
                 "cfn-rollout:unnamedDefinition",
@@ -159,7 +167,7 @@ class JobDefinitionRevision(Construct):
                 "replaced revision, so keep_for and keep_last retire nothing. Set only cfn_options.deletion_policy.",
             )
 
-    def _grant_provider(self, provider: IRolloutProvider, resource: batch.CfnJobDefinition) -> None:
+    def _grant_provider(self, provider: IRolloutProvider, resource: batch.CfnJobDefinition, searches: bool) -> None:
         def own(resolve: Resolve, breadth: documents.Breadth) -> list[permissions.Statement]:
             properties = resolve(properties_of(resource))
             roles = list({str(role): role for role in values_under(properties, *_ROLE_KEYS)}.values())
@@ -177,6 +185,9 @@ class JobDefinitionRevision(Construct):
             stack_uuid = Fn.select(2, Fn.split("/", Aws.STACK_ID))
             bookkeeping = permissions.for_bookkeeping(self._arn_of("*"), stack_uuid)
             provider._policies.grant_for_cleanup(resource, "CfnRolloutRevisionsPolicy", lambda _: bookkeeping)
+            if searches:
+                finding = permissions.for_finding_holders()
+                provider._policies.grant_for_cleanup(resource, "CfnRolloutHoldersPolicy", lambda _: finding)
 
     def _granted_arns(self, resource: batch.CfnJobDefinition, breadth: documents.Definitions) -> list[str]:
         if breadth is documents.Definitions.EXACT:

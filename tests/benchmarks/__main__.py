@@ -3,7 +3,7 @@ import platform
 
 import click
 
-from benchmarks import capacity, plans, rehearsals, simulated, timed
+from benchmarks import capacity, holders, plans, rehearsals, simulated, timed
 
 BENCHMARKS = {
     each.__name__: each
@@ -13,6 +13,7 @@ BENCHMARKS = {
         simulated.counts,
         simulated.long_histories,
         capacity.drain,
+        holders.holders,
         rehearsals.rehearsals,
         plans.plans,
         timed.cold_start,

@@ -151,3 +151,16 @@ def test_an_id_pinned_to_the_name(aws):
 def test_a_parameter_without_a_plain_name_needs_the_id():
     with pytest.raises(ValueError, match="pass deployed_id"):
         pin_logical_id(ssm.StringParameter(cdk.Stack(), "P", string_value="v"))
+
+
+@pytest.mark.parametrize(("image_type", "expected"), [("EKS_AL2023", "EKS_NODEADM"), ("ECS_AL2023", None)])
+def test_a_launch_template_gets_the_user_data_type_that_cdk_would_set(image_type, expected):
+    def build(scope):
+        images = [{"imageType": image_type}]
+        resources = {"type": "EC2", "maxvCpus": 4, "subnets": ["subnet-0aaaaaaa"], "ec2Configuration": images}
+        environment = batch.CfnComputeEnvironment(scope, "Environment", type="MANAGED", compute_resources=resources)
+        data = {"imageId": "ami-0123456789abcdef0"}
+        attach_launch_template(environment, ec2.CfnLaunchTemplate(scope, "Template", launch_template_data=data))
+
+    resources = synth(build)["Resources"]["Environment"]["Properties"]["ComputeResources"]
+    assert resources["LaunchTemplate"].get("UserdataType") == expected

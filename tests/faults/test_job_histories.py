@@ -9,10 +9,12 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, precondition, rule
 
+from cfn_rollout.sandbox.services.base import ServiceError
 from support.histories import DELIVERIES, READINGS, History, may_refuse_retries
+from support.holders import HOLDERS, IN_USE, crowd
 from support.job_model import DAY, Job, Operator
 from support.released import V0_1
-from support.templates import job_resource, stack
+from support.templates import job, job_resource, stack
 
 
 class JobHistory(History):
@@ -116,6 +118,77 @@ class JobHistory(History):
 
 def test_the_guarantees_hold(request):
     JobHistory.run(request, examples=12, steps=12)
+
+
+class HoldersHistory(History):
+    """The provider's tags are never read."""
+
+    @initialize(readings=READINGS, others=st.sampled_from([0, 0, 0, 50]))
+    def start(self, readings, others):
+        self.open({**readings, "retry_signs_url_anew": True})
+        self.aws.install(FindRevisionsInUse="true")
+        # So many make the search a shared one.
+        crowd(self.aws, others, 0)
+        self.holds, self.left_at, self.current = [], {}, None
+
+    @precondition(lambda self: self.aws.active())
+    @rule(kind=st.sampled_from(sorted(HOLDERS)), which=st.integers(0, 3), by_arn=st.booleans())
+    def hold(self, kind, which, by_arn):
+        active = self.aws.batch.active("report")
+        revision = active[-1 - which % len(active)]
+        _, let_go = HOLDERS[kind](self.aws, revision.arn if by_arn else f"report:{revision.number}")
+        self.holds.append((revision, kind, let_go))
+
+    @precondition(lambda self: self.holds)
+    @rule(which=st.integers(0, 3))
+    def let_go(self, which):
+        self.holds.pop(which % len(self.holds))[2]()
+
+    @rule(
+        fails=st.sampled_from([False, False, True]),
+        on_rollback=st.sampled_from(["KEEP", "DEREGISTER"]),
+        pause=st.sampled_from([0, 400]),
+        broken=st.sampled_from([None, None, None, "ListRules", "DescribeStateMachine", "DescribeJobQueues"]),
+        deliveries=DELIVERIES,
+    )
+    def deploy(self, fails, on_rollback, pause, broken, deliveries):
+        aws, earlier = self.aws, self.current
+        aws.wait(pause)
+        began, interceptors = aws.clock.now(), list(aws.network.interceptors)
+        aws.functions.deliveries = lambda _: deliveries
+        aws.fail_calls(broken, ServiceError("ValidationException", "Broken"), times=99)
+        deployed = aws.deploy(
+            job(aws.world.new_id(), Retention={**IN_USE, "OnRollback": on_rollback}), fail_at_end=fails
+        )
+        aws.settle()
+        aws.network.interceptors[:] = interceptors
+        assert deployed.status.endswith("ROLLBACK_COMPLETE" if fails else "E_COMPLETE"), aws.failures()
+        if fails:
+            return
+        self.current = deployed.resources["Job"].physical_id
+        if earlier:
+            self.left_at[earlier] = aws.clock.now()
+        is_named = any(kind in ("state machine", "express machine", "version") for _, kind, _ in self.holds)
+        held = {revision.arn for revision, _, _ in self.holds}
+        free = [arn for arn, at in self.left_at.items() if arn not in held and not (is_named and at > began - 300)]
+        assert broken or [arn for arn in free if aws.batch.find(arn).active] == [], (
+            "what is free and due is still ACTIVE"
+        )
+
+    @precondition(lambda self: self.current)
+    @rule()
+    def delete(self):
+        assert self.aws.delete().status == "DELETE_COMPLETE"
+        self.aws.settle()
+        self.left_at, self.current = {}, None
+
+    @invariant()
+    def nothing_held_is_deregistered(self):
+        assert self.aws is None or all(revision.active for revision, _, _ in self.holds)
+
+
+def test_exactly_the_revisions_in_use_stay(request):
+    HoldersHistory.run(request, examples=6, steps=12)
 
 
 ONE, MONTH = {"KeepLast": 1}, {"KeepForDays": 30}

@@ -11,6 +11,7 @@ from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout_cdk import JobDefinitionRevision, NodegroupUpdate
 from support.account import Account
 from support.cdk import ecs_job, l2_group, synth
+from support.holders import HOLDERS
 from support.templates import NODE_ROLE, job, job_resource, own_group, stack, update
 
 SIZES = {"MinSize": 1, "DesiredSize": 1, "MaxSize": 3}
@@ -20,7 +21,9 @@ def as_template(image, key, version, tags, name="web"):
     container = {"Vcpus": 1, "Memory": 512, "Image": image, "JobRoleArn": NODE_ROLE}
     resources = own_group(key, version=version, NodegroupName=name, ScalingConfig=SIZES)["Resources"]
     resources["Roll"]["Properties"] |= {"Labels": {"key": key}, "ReleaseVersion": "LATEST", "Alarms": ["errors"]}
-    return stack(**resources, Job=job_resource(ContainerProperties=container, Tags=tags))
+    return stack(
+        **resources, Job=job_resource(ContainerProperties=container, Tags=tags, Retention={"KeepWhileInUse": True})
+    )
 
 
 def as_app(image, key, version, tags, name="web"):
@@ -28,7 +31,7 @@ def as_app(image, key, version, tags, name="web"):
         definition = ecs_job(scope, image)
         for tag in tags.items():
             definition.node.default_child.tags.set_tag(*tag)
-        JobDefinitionRevision(scope, "Revisions", job_definition=definition)
+        JobDefinitionRevision(scope, "Revisions", job_definition=definition, keep_while_in_use=True)
         nodes = l2_group(scope, key, nodegroup_name=name, min_size=1, desired_size=1, max_size=3)
         NodegroupUpdate(scope, "Roll", nodegroup=nodes, version=version, release_version="LATEST", alarms=["errors"])
 
@@ -37,6 +40,9 @@ def as_app(image, key, version, tags, name="web"):
 
 @pytest.mark.parametrize("form", [as_template, as_app])
 def test_no_granted_action_is_unused(aws, form):
+    aws.install(FindRevisionsInUse="true")
+    for make in HOLDERS.values():
+        make(aws, aws.register_by_hand("other"))
     aws.eks.clusters["prod"].version = "1.32"
     aws.cloudwatch.alarms["errors"] = Alarm()
     aws.ok(form("a", "a", "1.32", {"old": "1"}))

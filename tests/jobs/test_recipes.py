@@ -12,13 +12,14 @@ import pytest
 from aws_cdk import aws_ssm as ssm
 from moto.ecr.models import ecr_backends
 
+from cfn_rollout.lint import check
 from cfn_rollout.templates.reading import decode
 from cfn_rollout_cdk import JobDefinitionRevision
 from support.account import Account
 from support.cdk import ecs_job, synth
 from support.iam import allows
 from support.manual import held_to, run_cli
-from support.templates import ROOT, job, resource, stack
+from support.templates import ROOT, job, job_resource, resource, stack
 
 DAY = 86400
 GUIDE = (ROOT / "docs/guides/batch.md").read_text()
@@ -165,3 +166,46 @@ def test_the_lifecycle_policy_spares_what_was_deployed(aws, request):
     ecr.batch_delete_image(repositoryName="report", imageIds=[{"imageTag": tag} for tag in expired])
     assert expired == ["branch-7"]
     assert [each["images"][0]["status"] for each in json.loads(revisions(aws, "report", "--json"))] == ["present"] * 2
+
+
+@pytest.mark.parametrize("recipe", ["AWS::StackName", "UnversionedArn"])
+def test_43_definitions_under_one_managed_policy(aws, recipe):
+    def template(granted, kind="Custom::JobDefinitionRevision", prefix="Job"):
+        named = recipe == "UnversionedArn"
+        jobs = {
+            f"{prefix}{n}": job_resource(kind=kind, JobDefinitionName=f"nightly-report-{n}" if named else None)
+            for n in range(43)
+        }
+        statement = {"Effect": "Allow", "Action": "batch:SubmitJob", "Resource": granted(jobs)}
+        document = {"Version": "2012-10-17", "Statement": [statement]}
+        return stack(**jobs, Submit=resource("AWS::IAM::ManagedPolicy", Roles=["workflow"], PolicyDocument=document))
+
+    def findings(*templates):
+        return [each for each in check.check("t.json", *templates).matches if each.rule.id in ("W9130", "W9134")]
+
+    def refs(jobs):
+        return [{"Ref": name} for name in jobs]
+
+    (finding,) = findings(template(refs))
+    (advice,) = re.findall(r'!Sub "(.*?)"', finding.message)
+    assert recipe in advice
+    assert advice.replace("Job0", "Report") in GUIDE
+    mended = template(lambda jobs: [{"Fn::Sub": each} for each in {advice.replace("Job0", name): 0 for name in jobs}])
+    assert findings(mended) == []
+    assert len(findings(mended, template(refs, "AWS::Batch::JobDefinition", "Old"))) == (recipe == "AWS::StackName")
+    aws.ok(mended)
+    (statement,) = aws.guard.statements("workflow")
+    assert all(allows(statement, "batch:SubmitJob", each.arn) for (each,) in aws.batch.revisions.values())
+
+
+def test_an_image_that_changes_between_the_steps_of_a_move(aws):
+    aws.ok(RETAINED)
+    aws.ok(
+        changed(
+            RETAINED,
+            "Native",
+            **{"ContainerProperties": job("next")["Resources"]["Job"]["Properties"]["ContainerProperties"]},
+        )
+    )
+    aws.ok(MOVED)
+    assert [image_run_by(aws, f"report:{number}") for number in (1, 2)] == ["report:0.0.1", "next"]

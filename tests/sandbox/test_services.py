@@ -21,7 +21,7 @@ def test_no_credentials_or_endpoint_lead_out(monkeypatch, service):
         with Sandbox():
             client = boto3.client(service, endpoint_url=f"http://127.0.0.1:{account.getsockname()[1]}")
             with pytest.raises(ClientError, match="The sandbox has no"):
-                client.list_queues() if service == "sqs" else client.describe_job_queues()
+                client.list_queues() if service == "sqs" else client.describe_compute_environments()
         with pytest.raises(BlockingIOError):
             account.accept()
 

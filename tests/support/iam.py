@@ -74,7 +74,7 @@ class Guard:
     def _invoke(self, event, context):
         function = self._by_arn(context.invoked_function_arn).properties
         waiter = os.environ[ARN_VARIABLE] = function["Environment"]["Variables"][ARN_VARIABLE]
-        if "Request" in event:
+        if "Function" in event:
             self._require(self._by_arn(waiter).properties["RoleArn"], "lambda:InvokeFunction", event["Function"])
         log_group = self._box.placeholders.existing[function["LoggingConfig"]["LogGroup"]].attributes["Arn"]
         for action in ("logs:CreateLogStream", "logs:PutLogEvents"):
@@ -100,7 +100,7 @@ class Guard:
         action, params = f"{call.service}:{call.operation}", call.params
         if call.service == "cloudformation":
             yield action, params["StackName"]
-        elif call.service == "states":
+        elif call.operation == "StartExecution":
             yield action, self._by_arn(params["stateMachineArn"]).physical_id
         elif call.service == "ssm":
             account = "" if params["Name"].startswith("/aws/service/") else ACCOUNT

@@ -173,9 +173,11 @@ def _play(aws, design, deploys, adopt, adopted_at):
         reasons = " ".join(aws.failures())
         aws.settle()
         aws.wait(60)
-        if status == "UPDATE_ROLLBACK_FAILED":
-            aws.continue_rollback()
-            aws.settle()
+        # The blocked drain may fall into the first try to free the stack.
+        for _ in range(2):
+            if aws.stack().status == "UPDATE_ROLLBACK_FAILED":
+                aws.continue_rollback()
+                aws.settle()
         warnings = " ".join(each.attributes.get("Warnings", "") for each in aws.custom.exchanges[-20:])
         old, design = design, wanted if status == "UPDATE_COMPLETE" else design
         yield (
@@ -211,7 +213,7 @@ def _look(aws, reference, *, after_updates=False):
         "release": values["releaseVersion"],
         "key": key(values.get("launchTemplate", {}).get("version")),
         "labels": values.get("labels"),
-        "taints": json.dumps(values.get("taints") or None),
+        "taints": json.dumps(values.get("taints") or None, sort_keys=True),
         "is_mixed": len(nodes) > 1 and not running,
     }
 

@@ -201,3 +201,39 @@ export function example(stack: Stack) {
   new CfnWaitConditionHandle(stack, 'Filler');
   new ReportStack(App.of(stack) as App, 'report');
 }
+
+export function twoStacks(stack: Stack, image: string, queueArn: string) {
+  const user = new Stack(stack.node.scope as App, 'user');
+  const jobDefinition = ecsJob(stack, image, 'report');
+  new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition, keepLast: 1, keepWhileInUse: true });
+  const { jobDefinitionArn } = jobDefinition;
+  const step = new tasks.BatchSubmitJob(user, 'Submit', { jobDefinitionArn, jobName: 'j', jobQueueArn: queueArn });
+  new sfn.StateMachine(user, 'Flow', { definitionBody: sfn.DefinitionBody.fromChainable(step) });
+}
+
+/** The image is a raw override. The output Warnings has the definition's. */
+export function overriddenImage(stack: Stack, image: string) {
+  const jobDefinition = ecsJob(stack, 'a', 'report');
+  const resource = jobDefinition.node.defaultChild as batch.CfnJobDefinition;
+  resource.addPropertyOverride('ContainerProperties.Image', image);
+  const { revision } = new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition });
+  new ssm.StringParameter(new Stack(stack.node.scope as App, 'user'), 'Use', { stringValue: revision });
+  const warnings = () => resource.node.metadata.filter(({ type }) => type === 'aws:cdk:warning').map(({ data }) => data);
+  new CfnOutput(stack, 'Warnings', { value: Lazy.uncachedString({ produce: () => `(${warnings().length})` }) });
+}
+
+export function leaving(stack: Stack, image: string, options: object, queueArn: string) {
+  const jobDefinition = ecsJob(stack, image);
+  const role = new iam.Role(stack, 'Caller', { assumedBy: new iam.AccountRootPrincipal() });
+  jobDefinition.grantSubmitJob(role, batch.JobQueue.fromJobQueueArn(stack, 'Queue', queueArn));
+  new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition, ...options });
+}
+
+export function eksEnvironment(stack: Stack, imageType: string) {
+  const environment = new batch.CfnComputeEnvironment(stack, 'Environment', {
+    type: 'MANAGED',
+    computeResources: { type: 'EC2', maxvCpus: 4, subnets: ['subnet-0aaaaaaa'], ec2Configuration: [{ imageType }] },
+  });
+  const launchTemplateData = { imageId: 'ami-0123456789abcdef0' };
+  rollout.attachLaunchTemplate(environment, new ec2.CfnLaunchTemplate(stack, 'Template', { launchTemplateData }));
+}

@@ -21,6 +21,8 @@ class Definition:
     resource: CfnResource
     #: Without a revision.
     name_arn: str
+    #: Those of other names under which workflows may hold it.
+    other_name_arns: tuple[str, ...] = ()
 
     @property
     def revisions_arn(self) -> str:
@@ -52,7 +54,9 @@ class Widening:
         original, stack = policy.policy_document, policy.stack
         statements = _listed(_as_json(original).get("Statement"))
         found = [self._find(arn, stack) for each in statements for arn in _submitted(each)]
-        wildcards = {definition.revisions_arn for definition, _ in filter(None, found)}
+        wildcards = {
+            arn for each, arns in filter(None, found) for arn in (each.revisions_arn, *arns) if arn.endswith("*")
+        }
         if not wildcards:
             return
         acknowledged: set[str] = set()
@@ -114,7 +118,8 @@ class Widening:
             return None
         # In another environment, an L2's ARN has no revision.
         has_revision = reference.display_name == "Ref" and stack.environment == definition.resource.stack.environment
-        return definition, [*([] if has_revision else [definition.name_arn]), definition.revisions_arn]
+        others = [f"{each}:*" for each in definition.other_name_arns]
+        return definition, [*([] if has_revision else [definition.name_arn]), definition.revisions_arn, *others]
 
 
 def _as_json(document: object) -> Mapping[str, Any]:

@@ -26,8 +26,16 @@ export function attachLaunchTemplate(
     LaunchTemplateId: undefined,
     LaunchTemplateName: undefined,
     ...specification,
+    UserdataType: Lazy.uncachedAny({ produce: (context) => userDataType(context.resolve(environment.computeResources)) }),
   });
   environment.node.addValidation({ validate: () => obstaclesToEdits(environment) });
+}
+
+/** As CDK sets it for a launch template of its own. Without it, nodes on a custom AL2023 AMI never join. */
+function userDataType(computeResources: unknown): unknown {
+  const { ec2Configuration: images, launchTemplate } = fieldsOf(computeResources);
+  const isAl2023 = Array.isArray(images) && images.some((each) => /^EKS_AL2023/.test(String(fieldsOf(each).imageType)));
+  return fieldsOf(launchTemplate).userdataType ?? (isAl2023 ? 'EKS_NODEADM' : undefined);
 }
 
 function owned(template: CfnLaunchTemplate, environment: CfnComputeEnvironment): Fields {

@@ -21,9 +21,11 @@ export interface JobDefinitionRevisionProps {
   readonly keepLast?: number;
   /** Keep a revision this long after it stopped being current. Rounded up to whole days. */
   readonly keepFor?: Duration;
+  /** Keep one beyond those bounds while a job, workflow, rule or schedule holds it. Needs `findRevisionsInUse`. */
+  readonly keepWhileInUse?: boolean;
   /** @default OnRollback.KEEP */
   readonly onRollback?: OnRollback;
-  /** For the first of the two deploys that move a deployed definition over. */
+  /** For the first of the two deploys that move a deployed definition over, and for leaving. */
   readonly retainNative?: boolean;
   /** For the second, if CloudFormation made up the deployed name. */
   readonly jobDefinitionName?: string;
@@ -37,7 +39,7 @@ export interface JobDefinitionRevisionProps {
  * At synth, the app's grants of batch:SubmitJob on the definition's ARN come to cover all its revisions.
  */
 export class JobDefinitionRevision extends Construct {
-  /** With the revision, so it changes. Do not use it from another stack. */
+  /** With the revision, so it changes. Other stacks of the app follow it. */
   public readonly jobDefinitionArn: string;
   /** Without the revision: jobs get the newest ACTIVE one. */
   public readonly unversionedArn: string;
@@ -55,15 +57,21 @@ export class JobDefinitionRevision extends Construct {
     this.jobDefinitionArn = resource.ref;
     const name = props.jobDefinitionName ?? resource.jobDefinitionName;
     if (props.retainNative) {
-      resource.cfnOptions.deletionPolicy = CfnDeletionPolicy.RETAIN;
+      resource.cfnOptions.deletionPolicy = resource.cfnOptions.updateReplacePolicy = CfnDeletionPolicy.RETAIN;
+      // Other deploys may come between the two of a move.
+      resource.addPropertyOverride('ResourceRetentionPolicy.SkipDeregisterOnUpdate', true);
       const nameAndRevision = Fn.split(':', Fn.select(1, Fn.split('/', resource.ref)));
       this.jobDefinitionName = name ?? Fn.select(0, nameAndRevision);
       this.revision = Fn.select(1, nameAndRevision);
       this.unversionedArn = this.nameArn = this.arnOf(this.jobDefinitionName);
-      Annotations.of(this).addInfo('Revisions are not protected yet. After this deploy, remove retainNative.');
+      Annotations.of(this).addInfo(
+        'The definition is native, and retires nothing. To move over, deploy this, then remove retainNative.',
+      );
       // Not by the argument: a slip in that must not cost the app's roles the revision that they use now.
       const liveArn = this.arnOf(resource.jobDefinitionName ?? Fn.select(0, nameAndRevision));
-      register({ resource, nameArn: props.jobDefinitionName ? liveArn : this.nameArn }, () => undefined);
+      // On the way out, workflows hold revisions under the name that the converted definition had.
+      const otherNameArns = resource.jobDefinitionName ? [] : [this.arnOf(name ?? uniqueName(resource))];
+      register({ resource, nameArn: props.jobDefinitionName ? liveArn : this.nameArn, otherNameArns }, () => undefined);
       if (!name) {
         Annotations.of(this).addWarningV2(
           'cfn-rollout:unnamedDefinition',
@@ -132,6 +140,7 @@ export class JobDefinitionRevision extends Construct {
     const retention = present({
       KeepLast: props.keepLast,
       KeepForDays: props.keepFor && days(props.keepFor),
+      KeepWhileInUse: props.keepWhileInUse || undefined,
       OnRollback: props.onRollback,
     });
     if (retention) resource.addPropertyOverride('Retention', retention);

@@ -9,6 +9,7 @@ import click
 
 from cfn_rollout.cli import display
 from cfn_rollout.plan.result import Plan, Verdict
+from cfn_rollout.runtime.job_definition import holders
 from cfn_rollout.runtime.problems import counted, printable
 from cfn_rollout.runtime.protocol.deadline import in_words
 
@@ -119,7 +120,15 @@ def _job(name: str, job: Report) -> Entry:
     listed = (
         ", ".join(map(str, numbers)) if len(numbers) <= 10 else f"{numbers[0]} to {numbers[-1]}, {len(numbers)} in all"
     )
-    return name, outcome + (f"; retires revision{'s' * (len(numbers) > 1)} {listed}" if numbers else ""), job["reasons"]
+    outcome += f"; retires revision{'s' * (len(numbers) > 1)} {listed}" if numbers else ""
+    held = {number: holders.in_words(arns) for number, arns in job["held_by"].items()}
+    details = [f"revision {each} is held by {held[str(each)]}" for each in numbers if str(each) in held]
+    details += [
+        f"revision {each} stays: "
+        + (f"held by {held[str(each)]}" if str(each) in held else "an execution may be too new to show")
+        for each in job["kept_in_use"]
+    ]
+    return name, outcome, [*job["reasons"], *details]
 
 
 def _escaped(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cfn_rollout.runtime.job_definition import holder_search
 from cfn_rollout.runtime.job_definition.ownership import ORIGIN_TAG
 from cfn_rollout.runtime.protocol.descriptor import PROTOCOL_OPERATIONS
 
@@ -64,6 +65,13 @@ def for_bookkeeping(revisions: object, stack_uuid: str | None = None) -> list[St
         _allow(["batch:DescribeJobDefinitions"], "*"),
         _allow(_BOOKKEEPING, revisions, **owned),
     ]
+
+
+def for_finding_holders() -> list[Statement]:
+    """Whatever is in the account may hold a revision, and most of these calls take no resource."""
+    names = {"stepfunctions": "states"}
+    listed = holder_search.OPERATIONS.items()
+    return [_allow(sorted(f"{names.get(service, service)}:{each}" for service, calls in listed for each in calls), "*")]
 
 
 def for_watching_nodegroups(clusters: object, nodegroups: object) -> list[Statement]:

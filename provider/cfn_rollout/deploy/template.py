@@ -62,6 +62,12 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         "Default": "",
         "Description": "Job, execution and node roles that the provider may pass. * is a wildcard; empty means none.",
     },
+    "FindRevisionsInUse": {
+        "Type": "String",
+        "Default": "false",
+        "AllowedValues": ["true", "false"],
+        "Description": "For KeepWhileInUse: it may read jobs, state machines, executions, rules and schedules.",
+    },
     "LogRetentionDays": {
         "Type": "Number",
         "Default": LOG_RETENTION,
@@ -87,6 +93,7 @@ def build() -> dict[str, Any]:
         "Parameters": PARAMETERS,
         "Conditions": {
             **conditions,
+            "FindsRevisionsInUse": {"Fn::Equals": [{"Ref": "FindRevisionsInUse"}, "true"]},
             "HasBoundary": _is_set({"Ref": "PermissionsBoundaryArn"}),
             "HasTransformName": _is_set({"Ref": "TransformName"}),
         },
@@ -169,6 +176,7 @@ def _work_statements() -> list[dict[str, Any]]:
             *permissions.for_recommended_releases("*", "*"),
             *permissions.for_launch_templates(),
         ],
+        "FindsRevisionsInUse": permissions.for_finding_holders(),
         "HasPassRoleArns": permissions.for_passing_roles({"Ref": "PassRoleArns"}, to_eks=True),
     }
     return [{"Fn::If": [name, statement, NO_VALUE]} for name, listed in by_condition.items() for statement in listed]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from cfn_rollout.runtime.protocol.waiter import COMMENT
+
 # The function is named in the payload. A reference here would be a cycle, since the function names the waiter.
 _CALL = {"FunctionName.$": "$.Function", "Payload.$": "$"}
 _LAMBDA_IS_DOWN = [
@@ -27,7 +29,7 @@ def definition(partition: str) -> dict[str, Any]:
         "Retry": _RETRY,
     }
     return {
-        "Comment": "Polls one cfn-rollout request until it is answered.",
+        "Comment": COMMENT,
         "StartAt": "Poll",
         # The life of a response URL.
         "TimeoutSeconds": 7200,

@@ -4,11 +4,14 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from cfn_rollout.runtime.job_definition import holder_search
+
 Clients = Callable[[str], Any]
 
 READS = {
     "autoscaling": ("DescribeAutoScalingGroups",),
-    "batch": ("DescribeJobDefinitions",),
+    **holder_search.OPERATIONS,
+    "batch": ("DescribeJobDefinitions", *holder_search.OPERATIONS["batch"]),
     "cloudformation": ("DescribeStackEvents", "DescribeStacks", "GetTemplate", "ListExports", "ListStackResources"),
     "cloudwatch": ("DescribeAlarms",),
     "ec2": ("DescribeLaunchTemplateVersions",),

@@ -8,7 +8,7 @@ from typing import Any
 from cfn_rollout.live import revisions
 from cfn_rollout.live.revision_stacks import Stacks
 from cfn_rollout.live.revisions import Row
-from cfn_rollout.runtime.job_definition.batch import PAGE, Batch
+from cfn_rollout.runtime.job_definition.batch import Batch
 
 Described = Mapping[str, Sequence[Mapping[str, Any]]]
 
@@ -26,19 +26,17 @@ class Listing:
         """Only tags lead to a name that a stack has given up, so this reads every ACTIVE revision of the region."""
         held = {name for names in family.values() for name in names}
         by_name: dict[str, list[Mapping[str, Any]]] = {name: [] for name in held}
-        paginator = self.batch.get_paginator("describe_job_definitions")
-        for page in paginator.paginate(status="ACTIVE", PaginationConfig={"PageSize": PAGE}):
-            for each in page["jobDefinitions"]:
-                by_name.setdefault(each["jobDefinitionName"], []).append(each)
+        for each in Batch(self.batch, self.batch).describe_active():
+            by_name.setdefault(each["jobDefinitionName"], []).append(each)
         wanted = (name for name, each in by_name.items() if name in held or family.keys() & revisions.by_stack(each))
         return self._rows({name: by_name[name] for name in sorted(wanted)})
 
     def _rows(self, by_name: Described) -> dict[str, list[Row]]:
         stacks, found = Stacks(self.cloudformation), {}
         for name, described in by_name.items():
-            holders = {
-                uuid: stacks.holder(uuid, ours, is_pruning=self.is_pruning)
+            registrants = {
+                uuid: stacks.registrant(uuid, ours, is_pruning=self.is_pruning)
                 for uuid, ours in revisions.by_stack(described).items()
             }
-            found[name] = revisions.rows(described, holders, time.time())
+            found[name] = revisions.rows(described, registrants, time.time())
         return found

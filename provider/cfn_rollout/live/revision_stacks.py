@@ -17,8 +17,8 @@ _GONE = "DELETE_COMPLETE"
 
 
 @dataclass(frozen=True)
-class Holder:
-    """One stack. The default is a stack that is gone."""
+class Registrant:
+    """A stack that registered revisions. The default is a stack that is gone."""
 
     name: str = ""
     # The ARN that each resource holds, by the hash of its logical id.
@@ -42,7 +42,7 @@ class Stacks:
 
     def __init__(self, cloudformation: Any) -> None:
         self._client = cloudformation
-        self._holders: dict[str, Holder] = {}
+        self._registrants: dict[str, Registrant] = {}
 
     def family(self, name: str) -> dict[str, list[str]]:
         """By uuid, a stack and those nested in it, with the definitions that each holds. Empty if there is none."""
@@ -58,23 +58,23 @@ class Stacks:
                 found |= self.family(each.physical_id)
         return found
 
-    def holder(self, uuid: str, revisions: Sequence[ManagedRevision], *, is_pruning: bool) -> Holder:
+    def registrant(self, uuid: str, revisions: Sequence[ManagedRevision], *, is_pruning: bool) -> Registrant:
         """`revisions` are that stack's. Imports cost a call each, so released ones are looked up only for a prune."""
         try:
-            holder = self._holder(uuid)
-            if holder.unsettled or holder.not_checked:
-                return holder
-            loose = [each for each in revisions if each.arn not in holder.held.values()]
+            registrant = self._registrant(uuid)
+            if registrant.unsettled or registrant.not_checked:
+                return registrant
+            loose = [each for each in revisions if each.arn not in registrant.held.values()]
             left_behind = [each.arn for each in loose if each.is_current]
-            importers = {each.arn: self._importer(each.arn) for each in loose if each.is_current or is_pruning}
+            importers = {each.arn: self.stack_with(each.arn) for each in loose if each.is_current or is_pruning}
             return replace(
-                holder,
-                left_at=self._left_at(uuid, left_behind) if left_behind and holder.held else {},
+                registrant,
+                left_at=self._left_at(uuid, left_behind) if left_behind and registrant.held else {},
                 imported_by={arn: name for arn, name in importers.items() if name},
             )
         except (ClientError, BotoCoreError) as error:
-            self._holders[uuid] = Holder(not_checked=aws.describe_error(error))
-            return self._holders[uuid]
+            self._registrants[uuid] = Registrant(not_checked=aws.describe_error(error))
+            return self._registrants[uuid]
 
     @functools.cached_property
     def _summaries(self) -> dict[str, Mapping[str, Any]]:
@@ -88,16 +88,16 @@ class Stacks:
             if each.get("ParentId") == stack_id:
                 yield from self._with_descendants(each["StackId"])
 
-    def _holder(self, uuid: str) -> Holder:
-        if uuid not in self._holders:
+    def _registrant(self, uuid: str) -> Registrant:
+        if uuid not in self._registrants:
             summary = self._summaries.get(uuid)
-            self._holders[uuid] = self._read(summary) if summary else Holder()
-        return self._holders[uuid]
+            self._registrants[uuid] = self._read(summary) if summary else Registrant()
+        return self._registrants[uuid]
 
-    def _read(self, summary: Mapping[str, Any]) -> Holder:
+    def _read(self, summary: Mapping[str, Any]) -> Registrant:
         stack = live_stack.describe(self._client, summary["StackId"])
         if stack is None or stack.status == _GONE:
-            return Holder(summary["StackName"])
+            return Registrant(summary["StackName"])
         held = {
             Owner.of(stack.id, logical_id).resource: each.physical_id
             for logical_id, each in live_stack.resources(self._client, stack).items()
@@ -106,9 +106,10 @@ class Stacks:
         # A deploy may have begun meanwhile. And a nested stack that looks done still rolls back with its root.
         later = [live_stack.describe(self._client, each) for each in (stack.id, summary.get("RootId")) if each]
         busy = (f"{s.name} is {s.status}" for s in (stack, *later) if s and not s.status.endswith("_COMPLETE"))
-        return Holder(stack.name, held, next(busy, ""))
+        return Registrant(stack.name, held, next(busy, ""))
 
-    def _importer(self, arn: str) -> str:
+    def stack_with(self, arn: str) -> str:
+        """The name of a stack whose resource has this revision, or may get it back."""
         try:
             resources = self._client.describe_stack_resources(PhysicalResourceId=arn)["StackResources"]
         except ClientError as error:
@@ -117,7 +118,7 @@ class Stacks:
             raise
         # The reply is cut at 100 resources, so it tells only which stack to read.
         for uuid in {uuid_of(each["StackId"]) for each in resources}:
-            other, is_too_new_to_be_listed = self._holder(uuid), uuid not in self._summaries
+            other, is_too_new_to_be_listed = self._registrant(uuid), uuid not in self._summaries
             if is_too_new_to_be_listed or other.unsettled or other.not_checked or arn in other.held.values():
                 return str(resources[0]["StackName"])
         return ""

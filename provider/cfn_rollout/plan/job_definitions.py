@@ -29,7 +29,7 @@ def verdicts(box: Sandbox, read: Inputs, in_doubt: Mapping[str, str]) -> dict[st
         is_new = len(now_listed) > max(were_active, default=0)
         retired = sorted(were_active - {each.number for each in now_listed if each.active})
         doubt = None if is_new else in_doubt.get(name)
-        found[job_name] = JobDefinitionPlan(name, None if doubt else is_new, retired, [doubt] if doubt else [])
+        found[job_name] = JobDefinitionPlan(name, None if doubt else is_new, retired, reasons=[doubt] if doubt else [])
     return found
 
 

@@ -40,6 +40,10 @@ class JobDefinitionPlan:
     # None where only the deploy can tell.
     new_revision: bool | None
     retires: list[int] = field(default_factory=list)
+    # Due, but KeepWhileInUse spares them.
+    kept_in_use: list[int] = field(default_factory=list)
+    # Of both kinds, the ARNs of the holders, by revision.
+    held_by: dict[str, list[str]] = field(default_factory=dict)
     reasons: list[str] = field(default_factory=list)
 
 

@@ -45,6 +45,9 @@ class Rights:
     def note(self, call: Call) -> None:
         running = self._box.functions.running
         provider = self._installed.get(running[-1][0]) if running else None
+        if provider and call.operation == "ListEventBuses" and provider.parameters.get("FindRevisionsInUse") != "true":
+            fix = f"Add them with: cfn-rollout install --stack-name {provider.name} -p FindRevisionsInUse=true"
+            self.missing[f"KeepWhileInUse needs rights that the provider does not have. {fix}"] = None
         for parameter, value in self._needs(call) if provider else ():
             assert provider is not None
             patterns = [each.strip() for each in provider.parameters[parameter].split(",")]

@@ -7,7 +7,17 @@ from typing import Any
 
 from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.live.stack import LiveStack
-from cfn_rollout.plan import inputs, job_definitions, nested, nodegroups, other_types, simulate, unknowns
+from cfn_rollout.plan import (
+    holders,
+    inputs,
+    job_definitions,
+    kept_revisions,
+    nested,
+    nodegroups,
+    other_types,
+    simulate,
+    unknowns,
+)
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.result import Plan
 from cfn_rollout.runtime.handler import RESOURCES
@@ -85,6 +95,9 @@ def plan(
         in_doubt = unknowns.spread(read.new, {**unknown, **_nested_outputs(nested.names(read))}, updated)
         result.nodegroups = nodegroups.verdicts(box, read, events, in_doubt, _doubt_about_all(read, result, in_doubt))
         result.job_definitions = job_definitions.verdicts(box, read, in_doubt)
+
+    holders.add_to(result, read, box.stack(name), events)
+    result.warnings += kept_revisions.losses(result, read, box.stack(name), events)
 
     # 4. Do the same for each nested stack.
     secrets = _plan_nested(read, result, box.stack(name), files or {}, unknown, updated)

@@ -88,7 +88,11 @@ def is_transient(error: BaseException) -> bool:
     if not isinstance(error, ClientError):
         return isinstance(error, _NO_REPLY)
     status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-    return status in (408, 409, 429) or status >= 500 or error_code(error) in _THROTTLED
+    return status in (408, 409, 429) or status >= 500 or is_throttled(error)
+
+
+def is_throttled(error: BaseException) -> bool:
+    return error_code(error) in _THROTTLED
 
 
 def is_denied(error: BaseException) -> bool:

@@ -10,6 +10,7 @@ from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.helper import serve
 from cfn_rollout.runtime.protocol.invocation import LambdaContext, Registry
 from cfn_rollout.runtime.protocol.resource import Resource
+from cfn_rollout.runtime.protocol.waiter import SEARCH_KEY
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION as JOB_DEFINITION_REVISION
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE as NODEGROUP_BASELINE
 from cfn_rollout.runtime.resource_types import NODEGROUP_GUARD as NODEGROUP_GUARD
@@ -50,4 +51,8 @@ def handler(event: Mapping[str, Any], context: LambdaContext) -> Mapping[str, An
         from cfn_rollout.runtime.transform import macro
 
         return macro.serve(event, context.invoked_function_arn)
+    if SEARCH_KEY in event:
+        from cfn_rollout.runtime.job_definition import shared_search
+
+        return shared_search.serve(event)
     return serve(event, context, RESOURCES)

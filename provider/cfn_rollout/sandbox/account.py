@@ -26,8 +26,10 @@ from cfn_rollout.sandbox.services.cloudformation import CloudFormation
 from cfn_rollout.sandbox.services.cloudwatch import CloudWatch
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
 from cfn_rollout.sandbox.services.eks import Eks
+from cfn_rollout.sandbox.services.eventbridge import EventBridge
 from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.services.logs import Logs
+from cfn_rollout.sandbox.services.roles_and_secrets import RolesAndSecrets
 from cfn_rollout.sandbox.services.ssm import Parameters
 from cfn_rollout.sandbox.services.stepfunctions import StepFunctions
 from cfn_rollout.sandbox.transport import loopback, shortcuts
@@ -50,7 +52,10 @@ class Sandbox:
         self.cloudwatch = CloudWatch(world)
         self.functions = Functions(clock)
         self.placeholders = Placeholder(clock, world)
-        self.step_functions = StepFunctions(clock, self.functions, self.placeholders.definition)
+        self.step_functions = StepFunctions(clock, self.functions, self.placeholders.state_machines)
+        self._event_bridge = EventBridge(
+            lambda kind: ((each.physical_id, each.properties) for each in self.placeholders.of_type(kind))
+        )
         self.cloudformation = CloudFormation(world, self.stacks)
         services = {
             "batch": self.batch,
@@ -60,6 +65,8 @@ class Sandbox:
             "cloudwatch": self.cloudwatch,
             "ssm": self.parameters,
             **dict.fromkeys(("lambda", "logs"), Logs(self.functions)),
+            **dict.fromkeys(("events", "scheduler"), self._event_bridge),
+            **dict.fromkeys(("iam", "secretsmanager"), RolesAndSecrets(lambda: self.placeholders.existing)),
             "states": self.step_functions,
             "cloudformation": self.cloudformation,
         }
@@ -91,6 +98,7 @@ class Sandbox:
     def __enter__(self) -> Self:
         self._open.enter_context(self.network.connected())
         self._open.callback(self.launch_templates.close)
+        self._open.callback(self._event_bridge.close)
         self.custom.base_url = self._open.enter_context(loopback.serving(self.custom.receive))
         self._open.enter_context(shortcuts.without_socket(self.custom.base_url, self.custom.receive))
         return self

@@ -3,12 +3,13 @@ import { Aspects, CfnOutput, CfnResource, ReferenceStrength, Stack, Stage } from
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct, IConstruct } from 'constructs';
+import { declared, Fingerprints } from './fingerprints';
 import { consumableArns, Definition, isPolicy, SUBMIT, widen } from './submitters';
 import { propertiesOf } from './synth';
 
 const ID = 'CfnRolloutDefinitionUsers';
 const STRENGTH = '@aws-cdk/core:defaultCrossStackReferences';
-const REF = /"Ref":"(\w+)"/g;
+const REVISION = /(?:"Ref":|"Fn::GetAtt":\[(?="\w+","(?:Revision|JobDefinitionArn)"))"(\w+)"/g;
 const ANY_MENTION = /(?:"Ref":|"Fn::GetAtt":\[)"(\w+)"/g;
 
 export function register(definition: Definition, atSynth: () => void): void {
@@ -21,9 +22,11 @@ export function register(definition: Definition, atSynth: () => void): void {
 class Users extends Construct {
   public readonly definitions: Definition[] = [];
   public readonly checks: (() => void)[] = [];
+  private readonly fingerprints: Fingerprints;
 
   constructor(private readonly stage: Stage) {
     super(stage, ID);
+    this.fingerprints = new Fingerprints(stage);
     // As the stage's last child, it comes after every role has split its policy.
     onVisit(this, () => onVisit(new Construct(stage, `${ID}Round`), () => this.settle()));
   }
@@ -34,7 +37,7 @@ class Users extends Construct {
     const constructs = this.stage.node.findAll().filter((each) => Stage.of(each) === this.stage);
     for (const each of constructs) if (each instanceof StateMachine) this.grantConsumables(each);
     for (const each of constructs) if (isPolicy(each)) widen(each, this.definitions);
-    for (const each of constructs) if (Stack.isStack(each)) this.weakenReferences(each);
+    for (const each of constructs) if (Stack.isStack(each)) this.follow(each);
   }
 
   /** BatchSubmitJob grants every definition, and so every revision, but no consumable resource. */
@@ -46,15 +49,21 @@ class Users extends Construct {
     if (resources.length) machine.addToRolePolicy(new PolicyStatement({ actions: [SUBMIT], resources }));
   }
 
-  /** An imported ARN could never change. BOTH keeps the export for the stack as it is deployed now. */
-  private weakenReferences(stack: Stack): void {
+  /** Makes the stack read another's revision anew whenever there may be a new one. */
+  private follow(stack: Stack): void {
     const foreign = this.definitions.filter((each) => each.resource.stack !== stack);
-    if (!foreign.length || stack.node.tryGetContext(STRENGTH) === 'weak') return;
-    const values = within(stack).map((each) =>
-      each instanceof CfnOutput ? each.value : CfnResource.isCfnResource(each) ? propertiesOf(each) : undefined,
-    );
-    for (const { resource } of mentioned(foreign, REF, stack, values)) {
-      resource.applyCrossStackReferenceStrength(ReferenceStrength.BOTH);
+    for (const user of foreign.length ? within(stack) : []) {
+      const isResource = CfnResource.isCfnResource(user);
+      const value = isResource ? declared(user) : user instanceof CfnOutput ? user.value : {};
+      for (const { resource } of mentioned(foreign, REVISION, stack, value)) {
+        if (stack.node.tryGetContext(STRENGTH) !== 'weak') {
+          // An imported ARN could never change. BOTH keeps the export for the stack as it is deployed now.
+          resource.applyCrossStackReferenceStrength(ReferenceStrength.BOTH);
+        }
+        // The CLI skips a stack whose template is unchanged.
+        const key = `CfnRolloutFollows${stack.resolve(resource.logicalId)}`;
+        (isResource ? user : stack).addMetadata(key, this.fingerprints.of(resource));
+      }
     }
   }
 }

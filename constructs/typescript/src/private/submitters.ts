@@ -10,6 +10,8 @@ export interface Definition {
   readonly resource: CfnResource;
   /** Without a revision. */
   readonly nameArn: string;
+  /** Those of other names under which workflows may hold it. */
+  readonly otherNameArns?: string[];
 }
 
 export type Policy = CfnResource & { policyDocument: unknown };
@@ -44,7 +46,8 @@ export function widen(policy: Policy, definitions: Definition[]): void {
   const original = policy.policyDocument;
   const find = (arn: unknown) => lookUp(arn, policy.stack, definitions);
   const found = listed(asJson(original).Statement).flatMap(submitted).map(find);
-  const wildcards = distinct(found.flatMap((match) => (match ? [revisionsArn(match.definition)] : [])));
+  const arns = found.flatMap((match) => (match ? [revisionsArn(match.definition), ...match.replacement] : []));
+  const wildcards = distinct(arns.filter((arn) => arn.endsWith('*')));
   if (!wildcards.length) return;
   const acknowledged = new Set<string>();
   policy.policyDocument = Lazy.uncachedAny({
@@ -97,7 +100,8 @@ function lookUp(arn: unknown, stack: Stack, definitions: Definition[]): Match | 
   if (displayName !== 'Ref' && displayName !== 'JobDefinitionArn') return undefined;
   // In another environment, an L2's ARN has no revision.
   const hasRevision = displayName === 'Ref' && stack.environment === definition.resource.stack.environment;
-  return { definition, replacement: [...(hasRevision ? [] : [definition.nameArn]), revisionsArn(definition)] };
+  const others = (definition.otherNameArns ?? []).map((each) => `${each}:*`);
+  return { definition, replacement: [...(hasRevision ? [] : [definition.nameArn]), revisionsArn(definition), ...others] };
 }
 
 function revisionsArn(definition: Definition): string {

@@ -47,6 +47,9 @@ def unused_retention(model: Model) -> Iterator[Finding]:
 def keeps_earlier_revisions(job: Resource) -> bool:
     """False only where the template shows that a revision goes with the deploy that replaces it."""
     last, days = _bounds(job)
+    in_use = (literal(value) or "true" for _, value in values_of(job.get("Retention"), "KeepWhileInUse"))
+    if any(each.lower() != "false" for each in in_use):
+        return True
     if (last, days) == (None, None) or job.body.get("UpdateReplacePolicy") == "Retain":
         return True
     return (last is not None and whole_number(last) != 1) or (days is not None and whole_number(days) != 0)
@@ -81,7 +84,10 @@ def values_of(value: object, *keys: str) -> Iterator[tuple[str, Any]]:
 @rule("W9153", "No export holds a revision")
 def exported_revisions(model: Model) -> Iterator[Finding]:
     renderer = arns.ArnRenderer(model)
-    for output, _, value in exports(model):
+    # Where CDK also publishes a value, the app's stacks read that, and the export only outlasts their last deploy.
+    outputs = plain_map(model.template.get("Outputs")).items()
+    published = [plain_map(each).get("Value") for name, each in outputs if str(name).startswith("PublishOutput")]
+    for output, _, value in (each for each in exports(model) if each[2] not in published):
         for name in sorted({name for text, _ in renderer.texts(value) for name in arns.revisions_in(text)}):
             is_ours = model.resources[name].type == JOB_DEFINITION_REVISION
             # A retained native one is about to move, and the rules for that deploy see to its export.

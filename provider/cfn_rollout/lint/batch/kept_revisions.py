@@ -7,7 +7,7 @@ from typing import Any
 from cfn_rollout.lint.batch import arns, migration
 from cfn_rollout.lint.batch.arns import LOG_GROUP, REPOSITORY, SECRET, SECRET_SUFFIX, ArnRenderer
 from cfn_rollout.lint.batch.job_definitions import keeps_earlier_revisions, members, values_of
-from cfn_rollout.lint.batch.policies import Grant, Holder, Policies
+from cfn_rollout.lint.batch.policies import POLICY_TYPES, Grant, Holder, Policies
 from cfn_rollout.lint.batch.submitters import ARN_START, SUBMIT, any_revision
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.rule import rule
@@ -58,7 +58,7 @@ def lost_needs(deploy: Difference) -> Iterator[Finding]:
     losses = {
         each.id: loss
         for each in deploy.before.of_type(*_FORMS)
-        if (loss := _loss(deploy, each, before.renderer, after.renderer))
+        if (loss := _loss(deploy, each, before.renderer, after.renderer) or _lost_policies(deploy, each))
     }
     for old, new in jobs:
         for key, value in values_of(old.properties, *_NEEDS) if losses else ():
@@ -96,7 +96,11 @@ def _loss(deploy: Difference, old: Resource, before: ArnRenderer, after: ArnRend
         # One that takes its name makes the deploy fail, which has a rule of its own.
         if _is_retained(old) or any(after.name(each) == before.name(old) for each in deploy.after.of_type(old.type)):
             return None
-        return "removes", "Keep it until the revision is retired, or first deploy DeletionPolicy: Retain on it."
+        policies = "".join(f" and {name}" for name in _removed_policies(deploy, old))
+        return (
+            "removes",
+            f"Keep it until the revision is retired, or first deploy DeletionPolicy: Retain on it{policies}.",
+        )
     if new.type != old.type or new.body.get("UpdateReplacePolicy", "Delete") != "Delete":
         return None
     changed = deploy.changed(old, new) & {arns.name_property(old), *_CREATE_ONLY.get(old.type, ())}
@@ -105,6 +109,17 @@ def _loss(deploy: Difference, old: Resource, before: ArnRenderer, after: ArnRend
     if not changed:
         return None
     return "replaces", f"Leave {' and '.join(sorted(changed))} as deployed, or set UpdateReplacePolicy: Retain on it."
+
+
+def _lost_policies(deploy: Difference, old: Resource) -> tuple[str, str] | None:
+    """A role that leaves the stack and is retained keeps only the policies that are retained too."""
+    names = ", ".join(_removed_policies(deploy, old)) if old.id not in deploy.after.resources else ""
+    return (f"removes {names} from", f"First deploy DeletionPolicy: Retain on {names} too.") if names else None
+
+
+def _removed_policies(deploy: Difference, role: Resource) -> list[str]:
+    removed = (each for kind in POLICY_TYPES for each in deploy.removed(kind) if not _is_retained(each))
+    return [each.id for each in removed if role.id in dict(targets([each.get("Roles"), each.get("RoleName")]))]
 
 
 def _is_retained(resource: Resource) -> bool:
@@ -123,7 +138,7 @@ def _lost_secret_grants(
             if after.unread.get(holder, set()) - before.unread.get(holder, set()):
                 continue
             for text, _ in before.renderer.texts(secret):
-                actions, forms = _reading(text)
+                actions, forms = reading(text)
                 had, has = before.allowing(holder, *actions), _left(deploy, before, after, holder, actions)
                 known = {grant.pattern for grant in had}
                 gave = next((grant for grant in had if any(map(grant.covers, forms))), None)
@@ -150,7 +165,7 @@ def _secrets(job: Resource) -> Iterator[tuple[Any, Any]]:
             yield from ((role, secret) for _, secret in values_of(node, *_SECRET_KEYS))
 
 
-def _reading(value_from: str) -> tuple[tuple[str, ...], list[str]]:
+def reading(value_from: str) -> tuple[tuple[str, ...], list[str]]:
     """The actions that may fetch a secret, and the ARNs that they may be checked against."""
     if ":secretsmanager:" in value_from:
         # A JSON key, stage and version may follow the ARN, and its suffix may be left out.

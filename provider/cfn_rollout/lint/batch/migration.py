@@ -55,6 +55,7 @@ def _deployed_name(deploy: Difference, job: Resource) -> str | None:
 
 @rule("W9134", "A job definition keeps its name when it moves")
 def changed_names(deploy: Difference) -> Iterator[Finding]:
+    found = []
     for old, new in successions(deploy):
         deployed, given = _deployed_name(deploy, old), new.get(_NAME)
         if old.type != JOB_DEFINITION or old.get(_NAME) is not None:
@@ -65,7 +66,14 @@ def changed_names(deploy: Difference) -> Iterator[Finding]:
                 f"{old.id} has a name that CloudFormation made up, and {new.id} gets another. Whoever submits by "
                 f"the old name, or is granted it, stays on the old revisions. Set {fix}."
             )
-            yield new.at(_NAME), message
+            found.append((new, message))
+    if found:
+        (first, message), *others = found
+        listed = ", ".join(new.id for new, _ in others)
+        yield (
+            first.at(_NAME),
+            message + f" The same holds for {listed}. revisions --stack lists their names." * bool(others),
+        )
 
 
 @rule("W9135", "An exported revision outlasts a move")
@@ -94,7 +102,7 @@ def moves_without_retain(deploy: Difference) -> Iterator[Finding]:
         if old.type == JOB_DEFINITION and old.body.get("DeletionPolicy", "Delete") == "Delete":
             message = (
                 f"Removing {old.id} deregisters the revision that workflows hold. First deploy DeletionPolicy: Retain "
-                f"on {old.id} (in CDK, retain_native=True in Python, or retainNative: true in TypeScript), "
-                "then this template."
+                f"and ResourceRetentionPolicy.SkipDeregisterOnUpdate: true on {old.id} (in CDK, retain_native=True in "
+                "Python, or retainNative: true in TypeScript), then this template."
             )
             yield ("Resources", heir.id), message

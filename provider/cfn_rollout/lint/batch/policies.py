@@ -15,7 +15,7 @@ from cfn_rollout.templates.model import Model, Resource, follow
 _KINDS = ("Role", "User", "Group")
 _IDENTITIES = {f"AWS::IAM::{kind}": kind for kind in _KINDS}
 _MANAGED = "AWS::IAM::ManagedPolicy"
-_POLICIES = ("AWS::IAM::Policy", _MANAGED, *(f"AWS::IAM::{kind}Policy" for kind in _KINDS))
+POLICY_TYPES = ("AWS::IAM::Policy", _MANAGED, *(f"AWS::IAM::{kind}Policy" for kind in _KINDS))
 _SAM = ("AWS::Serverless::Function", "AWS::Serverless::StateMachine")
 _PERMISSION_SET = "AWS::SSO::PermissionSet"
 # Of the actions that the checks ask about, those that these policies of AWS's allow on every resource.
@@ -75,7 +75,7 @@ class Policies:
         self._attached: set[str] = set()
         for resource in model.of_type(*_IDENTITIES, *_SAM, _PERMISSION_SET):
             self._read_identity(resource)
-        for resource in model.of_type(*_POLICIES):
+        for resource in model.of_type(*POLICY_TYPES):
             self._read_policy(resource)
         for user, group in self._memberships():
             self.grants["User", user] += self.grants["Group", group]

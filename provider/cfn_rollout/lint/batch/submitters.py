@@ -1,6 +1,7 @@
 """Checks of the grants of those who submit jobs."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from cfn_rollout.lint.batch import arns
 from cfn_rollout.lint.batch.arns import ArnRenderer, When
@@ -8,11 +9,13 @@ from cfn_rollout.lint.batch.job_definitions import keeps_earlier_revisions, valu
 from cfn_rollout.lint.batch.policies import Grant, Policies
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import reference
+from cfn_rollout.runtime.problems import Path
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 SUBMIT = "batch:SubmitJob"
+_FEW = 3
 ARN_START = "arn:${AWS::Partition}:batch:${AWS::Region}:${AWS::AccountId}:"
 
 
@@ -28,6 +31,8 @@ def pinned_grants(model: Model) -> Iterator[Finding]:
         return
     policies = Policies(model)
     revisions = {name: any_revision(policies.renderer, job) for name, job in jobs.items()}
+    # By policy, then by definition.
+    found: dict[Path, dict[str, Finding]] = defaultdict(dict)
     for holder in policies.grants:
         grants = policies.allowing(holder, SUBMIT)
         wide = [each for each in grants if each.pattern.endswith("*") and not arns.revisions_in(each.pattern)]
@@ -45,7 +50,21 @@ def pinned_grants(model: Model) -> Iterator[Finding]:
                     )
                     if not policies.shows_all_of(holder) and (missing := _missing(policies.renderer, job, grants)):
                         message += f" Its submitter also needs it on the consumable resources: {missing}."
-                    yield grant.path, message
+                    found[grant.path[:2]].setdefault(job.id, (grant.path, message))
+    for by_job in found.values():
+        yield from by_job.values() if len(by_job) <= _FEW else [_for_many(by_job, jobs)]
+
+
+def _for_many(by_job: Mapping[str, Finding], jobs: Mapping[str, Resource]) -> Finding:
+    """With advice that fits into a managed policy."""
+    first, *others = by_job
+    fix = f'on one ARN each, as !Sub "${{{first}.UnversionedArn}}*"'
+    if all(jobs[name].get("JobDefinitionName") is None for name in by_job):
+        fix = f'on !Sub "{ARN_START}job-definition/${{AWS::StackName}}-*", as their names all start so'
+    return by_job[first][0], (
+        f"{SUBMIT} is granted on the current revisions only of {first} and {len(others)} more. After the next deploy, "
+        f"a workflow that holds an earlier one is denied, although it is kept. Grant it {fix}."
+    )
 
 
 def _has_gap(when: When, covering: Sequence[Grant]) -> bool:

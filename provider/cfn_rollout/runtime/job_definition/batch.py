@@ -31,9 +31,11 @@ class Batch:
         # Register has no idempotency token, so an SDK retry could register twice without our knowing.
         self._registrar = client_without_retries
 
-    def describe_active(self, name: str) -> Iterator[Mapping[str, Any]]:
+    def describe_active(self, name: str | None = None) -> Iterator[Mapping[str, Any]]:
+        """Without a name, all of the region."""
         paginator = self._client.get_paginator("describe_job_definitions")
-        for page in paginator.paginate(jobDefinitionName=name, status="ACTIVE", PaginationConfig={"PageSize": PAGE}):
+        named: Any = {"jobDefinitionName": name} if name else {}
+        for page in paginator.paginate(**named, status="ACTIVE", PaginationConfig={"PageSize": PAGE}):
             yield from page["jobDefinitions"]
 
     def active(self, name: str) -> list[Revision]:

@@ -1,88 +1,18 @@
 """What each event does to the revisions of a name. Pure: revisions in, a plan out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from cfn_rollout.runtime.job_definition import ownership, retention
 from cfn_rollout.runtime.job_definition.ownership import (
     ManagedRevision,
     Origin,
-    Owner,
     Retention,
     Revision,
     Standing,
     State,
 )
-from cfn_rollout.runtime.protocol.event import Event
-from cfn_rollout.runtime.protocol.history import Attempt
-from cfn_rollout.runtime.protocol.phase import Operation
-
-
-@dataclass(frozen=True)
-class RevisionSnapshot:
-    """One resource's request, and the ACTIVE revisions under the names that it concerns."""
-
-    owner: Owner
-    operation: str
-    physical_id: str | None
-    revisions: Sequence[Revision]
-    now: float
-    # The operations since the stack's last completed state: several, after a failure with rollback disabled.
-    attempts: frozenset[str] = frozenset()
-    # The physical ids that the events of those operations show.
-    reported: frozenset[str] = frozenset()
-    # The stack's own, oldest first.
-    ours: Sequence[ManagedRevision] = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "ours", ownership.owned_by(self.owner.stack, self.revisions, self.operation))
-
-    @classmethod
-    def of(
-        cls, event: Event, operation: Operation, attempts: Sequence[Attempt], revisions: Sequence[Revision], now: float
-    ) -> "RevisionSnapshot":
-        """`attempts` are those of the present deploy, newest first, where they matter."""
-        owner = Owner.of(event.stack_id, event.logical_id)
-        managed = filter(None, map(ownership.read, revisions))
-        ids = {revision.origin.operation for revision in managed if revision.origin.owner.stack == owner.stack}
-        of_deploy = frozenset(each for each in ids if attempts and attempts[-1].began_by(each))
-        # A rollback may have another id than the attempt that it undoes. The tags bear the attempt's.
-        of_attempt = [each for each in of_deploy if attempts[0].began_by(each)]
-        operation_id = min(of_attempt, key=int) if of_attempt and operation.is_rollback else operation.id
-        shown = [each for attempt in attempts for each in attempt.of_resource(event.logical_id)]
-        reported = frozenset(each.physical_id for each in shown if each.status == "UPDATE_COMPLETE")
-        return cls(owner, operation_id, event.physical_id, revisions, now, of_deploy, reported)
-
-    @property
-    def mine(self) -> list[ManagedRevision]:
-        return [revision for revision in self.ours if revision.origin.owner == self.owner]
-
-    @property
-    def requested(self) -> ManagedRevision | None:
-        return next((revision for revision in self.mine if revision.arn == self.physical_id), None)
-
-    @property
-    def successors(self) -> list[ManagedRevision]:
-        """Registered to replace the request's physical id."""
-        base = ownership.base_of(self.physical_id)
-        return [r for r in self.mine if r.is_current and r.origin.base == base and r.arn != self.physical_id]
-
-    @property
-    def unreported(self) -> list[ManagedRevision]:
-        """The successors that this deploy registered. Without an answer, nobody can hold them."""
-        own = [r for r in self.successors if r.origin.operation == self.operation and not r.origin.is_reused]
-        return [revision for revision in own if revision.arn not in self.reported]
-
-    @property
-    def is_name_shared(self) -> bool:
-        managed = filter(None, map(ownership.read, self.revisions))
-        return any(revision.origin.owner.stack != self.owner.stack for revision in managed)
-
-    def is_from_this_deploy(self, revision: ManagedRevision) -> bool:
-        return revision.origin.operation in {self.operation, *self.attempts}
-
-    def newest_number(self, name: str) -> int:
-        return max((revision.number for revision in self.revisions if revision.name == name), default=0)
+from cfn_rollout.runtime.job_definition.snapshot import RevisionSnapshot
 
 
 @dataclass(frozen=True)
@@ -119,6 +49,9 @@ class Plan:
     deregister: Sequence[ManagedRevision] = ()
     # The revision to answer with, unless it is the one being registered.
     answer: str | None = None
+    # Something is due that must stay if it is held. Search, then decide again.
+    needs_holds: bool = False
+    spared: Sequence[ManagedRevision] = ()
 
 
 def deploy(snapshot: RevisionSnapshot, wanted: Wanted) -> Plan:
@@ -195,7 +128,16 @@ def supersede(snapshot: RevisionSnapshot, deployed_id: str | None) -> Plan:
     if governing:
         history = retention.histories(after).get(governing.origin.owner.resource, [])
         expired = retention.expired(history, governing.state.retention, snapshot.now)
-    return Plan([Retag(arn, state.tag()) for arn, state in changes.items()], None, [*tries[1:], *expired])
+    plan = Plan([Retag(arn, state.tag()) for arn, state in changes.items()], None, [*tries[1:], *expired])
+    return _sparing(snapshot, plan, expired if governing and governing.state.retention.keep_while_in_use else [])
+
+
+def _sparing(snapshot: RevisionSnapshot, plan: Plan, guarded: Sequence[ManagedRevision]) -> Plan:
+    """`guarded` are those of its revisions to deregister that stay if they are held."""
+    if snapshot.holds is None:
+        return Plan(plan.retags, needs_holds=True) if guarded else plan
+    spared = {r.arn: r for r in guarded if snapshot.holds.spares(r, r.state.released_at or snapshot.now)}
+    return replace(plan, deregister=[r for r in plan.deregister if r.arn not in spared], spared=list(spared.values()))
 
 
 def _heir(snapshot: RevisionSnapshot) -> ManagedRevision | None:
@@ -230,7 +172,11 @@ def roll_back(snapshot: RevisionSnapshot) -> Plan:
         # A retained resource has come back, and leaves again. Its revision was in use before this deploy.
         return Plan([Retag(target.arn, _released(target, Standing.RELEASED, snapshot.now).tag())], None, duplicates)
     if target.is_current and not (restored and (target.state.retention.keep_on_rollback or target.origin.is_reused)):
-        return _withdraw(snapshot, [], [target, *duplicates], restored)
+        guarded = _sparing(snapshot, Plan(), [target] if target.state.retention.keep_while_in_use else [])
+        if guarded.needs_holds:
+            return guarded
+        dropped = duplicates if guarded.spared else [target, *duplicates]
+        return replace(_withdraw(snapshot, guarded.spared, dropped, restored), spared=guarded.spared)
     return _withdraw(snapshot, [target] if target.is_current else [], duplicates, restored)
 
 
@@ -245,7 +191,7 @@ def cover_failed_revision(snapshot: RevisionSnapshot) -> Plan:
     return Plan(register=_copy_on_top(snapshot, restored)) if restored else Plan()
 
 
-def delete_with_stack(snapshot: RevisionSnapshot) -> Plan:
+def delete_with_stack(snapshot: RevisionSnapshot, keeps_while_in_use: bool) -> Plan:
     """What another resource governs is left to that one's Delete, which its DeletionPolicy may prevent."""
     earlier = [
         revision
@@ -256,7 +202,15 @@ def delete_with_stack(snapshot: RevisionSnapshot) -> Plan:
     ]
     earlier.sort(key=lambda revision: revision.number)
     # An earlier try may have got as far as the revision itself.
-    return Plan(deregister=[*earlier, *snapshot.unreported, snapshot.requested] if snapshot.requested else earlier)
+    due = [*earlier, *snapshot.unreported, snapshot.requested] if snapshot.requested else earlier
+    guarded = [
+        r
+        for r in due
+        if keeps_while_in_use or (r.origin.owner != snapshot.owner and r.state.retention.keep_while_in_use)
+    ]
+    plan = _sparing(snapshot, Plan(deregister=due), guarded)
+    released = (Retag(r.arn, _released(r, Standing.RELEASED, snapshot.now).tag()) for r in plan.spared if r.is_current)
+    return replace(plan, retags=list(released))
 
 
 def sweep(snapshot: RevisionSnapshot) -> Plan:

@@ -33,6 +33,7 @@ class Retention:
     keep_last: int | None = None
     keep_for_days: int | None = None
     keep_on_rollback: bool = True
+    keep_while_in_use: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class State:
         )
         rollback = "keep" if policy.keep_on_rollback else "deregister"
         words = f"v={FORMAT} is={self.standing} since={since} last={last} days={days} rollback={rollback}"
+        words += " in-use=keep" if policy.keep_while_in_use else ""
         return {STATE_TAG: words + (f" heir={self.heir}" if self.heir else "")}
 
 
@@ -131,12 +133,11 @@ def read(revision: Revision) -> ManagedRevision | None:
         since, last, days = (None if state[key] == _NONE else int(state[key]) for key in ("since", "last", "days"))
         owner = Owner(origin["stack"], origin["resource"])
         made = origin["input"], origin["base"], origin["op"], int(origin["rev"]), origin["nonce"]
+        policy = Retention(last, days, state["rollback"] == "keep", "in-use" in state)
         return ManagedRevision(
             **vars(revision),
             origin=Origin(owner, *made, is_reused="reused" in origin),
-            state=State(
-                Standing(state["is"]), Retention(last, days, state["rollback"] == "keep"), since, state.get("heir")
-            ),
+            state=State(Standing(state["is"]), policy, since, state.get("heir")),
         )
     except (KeyError, ValueError):
         return None

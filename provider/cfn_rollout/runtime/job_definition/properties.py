@@ -45,7 +45,9 @@ def shape() -> StructureShape:
         "RegisterJobDefinitionRequest",
         {"retention": "OurRetention", "resourceRetentionPolicy": "NativeRetention"},
         {
-            "OurRetention": shapes.structure({"keepLast": "Count", "keepForDays": "Days", "onRollback": "OnRollback"}),
+            "OurRetention": shapes.structure(
+                {"keepLast": "Count", "keepForDays": "Days", "onRollback": "OnRollback", "keepWhileInUse": "Boolean"}
+            ),
             "NativeRetention": shapes.structure({"skipDeregisterOnUpdate": "Boolean"}),
             "Count": {"type": "integer", "min": 1},
             "Days": {"type": "integer", "min": 0},
@@ -72,7 +74,14 @@ def parse(raw: Mapping[str, object]) -> Properties:
 def _retention(ours: Mapping[str, Any] | None, native: Mapping[str, bool]) -> Retention:
     if ours is None:
         return Retention(keep_last=1) if native.get("skipDeregisterOnUpdate") is False else Retention()
-    return Retention(ours.get("keepLast"), ours.get("keepForDays"), ours.get("onRollback") != "DEREGISTER")
+    keeps_failed, keeps_held = ours.get("onRollback") != "DEREGISTER", ours.get("keepWhileInUse", False)
+    return Retention(ours.get("keepLast"), ours.get("keepForDays"), keeps_failed, keeps_held)
+
+
+def keeps_while_in_use(raw: Mapping[str, object]) -> bool:
+    """Of properties that may not be valid as a whole."""
+    retention = shapes.lookup(raw, "Retention")
+    return isinstance(retention, Mapping) and str(shapes.lookup(retention, "KeepWhileInUse")).lower() == "true"
 
 
 def _check_tags(tags: Mapping[str, str], problems: Problems) -> None:

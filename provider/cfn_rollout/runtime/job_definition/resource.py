@@ -9,11 +9,21 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
-from cfn_rollout.runtime.job_definition import decide, duplicates, ownership, properties
+from cfn_rollout.runtime.job_definition import (
+    decide,
+    duplicates,
+    holder_search,
+    holders,
+    ownership,
+    properties,
+    shared_search,
+)
 from cfn_rollout.runtime.job_definition.batch import Batch
-from cfn_rollout.runtime.job_definition.decide import Plan, Registration, RevisionSnapshot, Wanted
+from cfn_rollout.runtime.job_definition.decide import Plan, Registration, Wanted
+from cfn_rollout.runtime.job_definition.holders import Holds
 from cfn_rollout.runtime.job_definition.ownership import Revision
 from cfn_rollout.runtime.job_definition.properties import Properties
+from cfn_rollout.runtime.job_definition.snapshot import RevisionSnapshot
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.log import log
@@ -27,6 +37,7 @@ ATTRIBUTES = ("JobDefinitionArn", "JobDefinitionName", "Revision", "UnversionedA
 # How long a fresh revision may stay unseen by Describe.
 _VISIBILITY = 30
 _RETIRED_PER_STEP = 10
+_MOST_LOGGED = 100
 # Keeps the waiter's payload well under its 256 KiB. A longer list is worked off in rounds.
 _MOST_TO_DEREGISTER = 15_000
 
@@ -52,8 +63,11 @@ class Work:
     fresh: Fresh | None = None
     to_deregister: tuple[ToDeregister, ...] = field(default=(), metadata=stored_as("doomed"))
     plan_again: bool = False
-    # A name that other stacks use too, whose newest revision is looked at once more after a rollback.
+    # A name that other stacks use too, whose newest revision is looked at once more when ours have gone.
     shared_name: str | None = None
+    search: shared_search.Wanted | None = None
+    holds: Holds | None = None
+    warnings: tuple[str, ...] = ()
 
 
 Outcome = Done | Proceed[Work] | Wait[Work]
@@ -95,6 +109,10 @@ class JobDefinitionRevision:
         )
         wanted = Wanted(name, given.input_hash(name), tags, given.retention)
         if not rollback:
+            if given.retention.keep_while_in_use and not (
+                request.previous and request.previous.retention.keep_while_in_use
+            ):
+                _require_rights_to_search()
             return self._apply(request, decide.deploy(self._snapshot(request, [name]), wanted), given.definition)
         failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)
         # After several attempts, the physical id may be under a third name.
@@ -105,13 +123,15 @@ class JobDefinitionRevision:
         )
 
     def delete(self, deletion: Context, state: Work | None) -> Outcome:
+        if state and state.search:
+            return _search(deletion, state.search)
         if state and (state.fresh or state.to_deregister or not state.plan_again):
             return self._carry_on(deletion, state)
         target = ownership.from_arn(deletion.event.physical_id)
         if target is None:
             return self._sweep(deletion)
         phase = deletion.stack.confirm().phase
-        snapshot = self._snapshot(deletion, [target.name])
+        snapshot = replace(self._snapshot(deletion, [target.name]), holds=state.holds if state else None)
         began = deletion.deadline.began
         unseen = phase == Phase.ROLLBACK and all(revision.arn != target.arn for revision in snapshot.revisions)
         if (
@@ -121,11 +141,16 @@ class JobDefinitionRevision:
         ):
             return Wait(Work(plan_again=True), f"Batch does not show {target.arn} yet.", began)
         if phase == Phase.FORWARD:
-            return self._apply(deletion, decide.supersede(snapshot, _deployed_id(deletion)))
-        if phase == Phase.ROLLBACK:
-            shared_name = target.name if snapshot.is_name_shared else None
-            return self._apply(deletion, decide.roll_back(snapshot), shared_name=shared_name)
-        return self._apply(deletion, decide.delete_with_stack(snapshot))
+            decided = decide.supersede(snapshot, _deployed_id(deletion))
+        elif phase == Phase.ROLLBACK:
+            decided = decide.roll_back(snapshot)
+        else:
+            decided = decide.delete_with_stack(snapshot, properties.keeps_while_in_use(deletion.event.properties))
+        may_uncover = phase != Phase.FORWARD and snapshot.is_name_shared
+        work = self._apply(deletion, decided, shared_name=target.name if may_uncover else None).state
+        if decided.needs_holds:
+            return Proceed(Work(plan_again=True, search=shared_search.Wanted(target.name)))
+        return Proceed(replace(work, warnings=_report_spared(deletion, decided, snapshot.holds)))
 
     def _sweep(self, deletion: Context) -> Outcome:
         """The id is not one of ours, but the Create behind it may have registered before it died."""
@@ -193,11 +218,9 @@ class JobDefinitionRevision:
         if work.fresh:
             return self._resolve_duplicates(context, work, work.fresh)
         if work.shared_name and not work.to_deregister:
-            context.stack.confirm()
-            decided = decide.cover_failed_revision(self._snapshot(context, [work.shared_name]))
-            return self._apply(context, replace(decided, answer=work.answer))
+            return self._cover(context, work, work.shared_name)
         if not work.to_deregister:
-            return _done(work.answer)
+            return replace(_done(work.answer), note=" ".join(work.warnings))
         context.stack.confirm()
         first, *rest = work.to_deregister
         now, later = first.numbers[:_RETIRED_PER_STEP], first.numbers[_RETIRED_PER_STEP:]
@@ -205,6 +228,19 @@ class JobDefinitionRevision:
             self._batch.deregister(f"{first.unversioned_arn}:{number}")
         log("Deregistered", resource=context.event.logical_id, job_definition=first.unversioned_arn, revisions=now)
         return Proceed(replace(work, to_deregister=(replace(first, numbers=later), *rest) if later else tuple(rest)))
+
+    def _cover(self, context: Context, work: Work, name: str) -> Outcome:
+        is_rollback = context.stack.confirm().is_rollback
+        decided = decide.cover_failed_revision(self._snapshot(context, [name]))
+        try:
+            return Proceed(
+                replace(self._apply(context, replace(decided, answer=work.answer)).state, warnings=work.warnings)
+            )
+        except ClientError as error:
+            if is_rollback or aws.is_transient(error):
+                raise
+            # The revision is another stack's, whose roles we may not pass. That must not keep this stack from going.
+            return Done(note=" ".join([*work.warnings, aws.describe_error(error)]))
 
     def _resolve_duplicates(self, context: Context, work: Work, fresh: Fresh) -> Outcome:
         """Between our look and our Register, a duplicate may have registered, or the deploy may have been cancelled.
@@ -231,6 +267,39 @@ class JobDefinitionRevision:
         if winner.arn != own.arn:
             self._batch.deregister(own.arn)
         return Proceed(replace(work, fresh=None, answer=winner.arn if is_answer else work.answer))
+
+
+def _require_rights_to_search() -> None:
+    """Now, since nobody would see the warning of the Delete that needs them."""
+    if denial := holder_search.first_denial(aws.client):
+        denial.add_note(
+            "KeepWhileInUse needs it. For an installed provider, set the parameter FindRevisionsInUse=true."
+        )
+        raise denial
+
+
+def _search(deletion: Context, wanted: shared_search.Wanted) -> Outcome:
+    found = shared_search.advance(deletion, wanted)
+    if isinstance(found, Holds):
+        return Proceed(Work(plan_again=True, holds=found))
+    work, note = Work(plan_again=True, search=found), f"Looking for what holds the revisions of {found.name}."
+    return Wait(work, note, deletion.deadline.began, shared_search.LONGEST_PAUSE) if found == wanted else Proceed(work)
+
+
+def _report_spared(deletion: Context, decided: Plan, holds: Holds | None) -> tuple[str, ...]:
+    """Logs what stays, and returns the warning if that is for want of knowing."""
+    if not (holds and decided.spared):
+        return ()
+    held_by = {revision.arn: holders.in_words(holds.of(revision)) for revision in decided.spared[:_MOST_LOGGED]}
+    warning = holds.failure and f"Nothing was retired, since the search for holders failed: {holds.failure}"
+    log(
+        "Kept while in use",
+        resource=deletion.event.logical_id,
+        stack=deletion.event.stack_id,
+        held_by=held_by,
+        warnings=warning,
+    )
+    return (warning,) if warning else ()
 
 
 def _deployed_id(deletion: Context) -> str | None:
@@ -268,7 +337,7 @@ DESCRIPTOR = Descriptor(
     parse=properties.parse,
     shape=properties.shape,
     attributes=ATTRIBUTES,
-    operations={"batch": Batch.OPERATIONS},
+    operations={**holder_search.OPERATIONS, "batch": (*Batch.OPERATIONS, *holder_search.OPERATIONS["batch"])},
     native_type=JOB_DEFINITION,
     required=("Type",),
 )

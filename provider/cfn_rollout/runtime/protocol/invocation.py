@@ -49,7 +49,8 @@ class Invocation:
         self._resource: Resource[Any, Any] | None = None
         self._driver: Driver | None = None
         stack = StackWatch(aws.client("cloudformation"), event, self.payload.memory.operation)
-        self._context = Context(event, stack, Deadline(self.payload.memory.began, event.timeout), self.is_poll)
+        deadline = Deadline(self.payload.memory.began, event.timeout)
+        self._context = Context(event, stack, deadline, self.is_poll, function.invoked_function_arn)
         # What the function returns: the waiter's next input.
         self.result: Mapping[str, Any] = waiter.FINISHED
         self.must_run_again = False

@@ -19,6 +19,7 @@ class Context:
     deadline: Deadline
     # True inside the waiter, whose execution name is the lock.
     holds_lock: bool
+    function_arn: str
 
 
 @dataclass(frozen=True)

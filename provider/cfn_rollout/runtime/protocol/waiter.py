@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 ARN_VARIABLE = "WAITER_ARN"
+# In the definition of every release's waiter.
+COMMENT = "Polls one cfn-rollout request until it is answered."
+# Marks a payload that carries a stack's search for holders, and no request.
+SEARCH_KEY = "HoldersOfStack"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Batch job definitions. moto's accept jobs on INACTIVE revisions, carry properties over, and never page."""
+"""Batch job definitions and jobs. moto's accept jobs on INACTIVE revisions, carry properties over, and never page."""
 
 import copy
 import json
@@ -59,6 +59,8 @@ class Batch:
     def __init__(self, world: World) -> None:
         self._world = world
         self.revisions: dict[str, list[Revision]] = {}
+        # By id. A job stays in its status until someone sets another.
+        self.jobs: dict[str, dict[str, str]] = {}
 
     def active(self, name: str) -> list[Revision]:
         return [revision for revision in self.revisions.get(name, []) if revision.active]
@@ -130,8 +132,27 @@ class Batch:
         return {}
 
     def submit_job(self, request: dict[str, Any]) -> dict[str, Any]:
-        revision = self.resolve(request["jobDefinition"])
-        return {"jobName": request["jobName"], "jobId": self._world.new_id(), "jobDefinition": revision.arn}
+        revision, job_id = self.resolve(request["jobDefinition"]), self._world.new_id()
+        job = {"jobName": request["jobName"], "jobId": job_id, "jobArn": arn("batch", f"job/{job_id}")}
+        queue = request.get("jobQueue", "").rpartition("/")[2]
+        self.jobs[job_id] = {**job, "jobQueue": queue, "jobDefinition": revision.arn, "status": "SUBMITTED"}
+        return {**job, "jobDefinition": revision.arn}
+
+    def describe_job_queues(self, request: dict[str, Any]) -> dict[str, Any]:
+        """A queue exists once it has had a job."""
+        listed, more = page([*{job["jobQueue"] for job in self.jobs.values()}], str, _PAGE, request.get("nextToken"))
+        return {"jobQueues": [{"jobQueueName": name, "status": "VALID"} for name in listed], **more}
+
+    def list_jobs(self, request: dict[str, Any]) -> dict[str, Any]:
+        wanted = request["jobQueue"].rpartition("/")[2], request.get("jobStatus", "RUNNING")
+        ids = [job["jobId"] for job in self.jobs.values() if (job["jobQueue"], job["status"]) == wanted]
+        listed, more = page(ids, str, request.get("maxResults", _PAGE), request.get("nextToken"))
+        return {"jobSummaryList": [{"jobId": each} for each in listed], **more}
+
+    def describe_jobs(self, request: dict[str, Any]) -> dict[str, Any]:
+        if len(request["jobs"]) > _PAGE:
+            raise _refuse(f"At most {_PAGE} jobs can be described at a time.")
+        return {"jobs": [self.jobs[each] for each in request["jobs"] if each in self.jobs]}
 
     def resolve(self, reference: str) -> Revision:
         """The revision that a job submitted with `reference` would run."""

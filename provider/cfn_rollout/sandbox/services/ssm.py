@@ -50,3 +50,7 @@ class Parameters:
         if (value := self._read(request["Name"])) is None:
             raise ServiceError("ParameterNotFound", "")
         return {"Parameter": {"Name": request["Name"], "Type": "String", "Value": value}}
+
+    def describe_parameters(self, request: dict[str, Any]) -> dict[str, Any]:
+        names = [name for each in request["ParameterFilters"] if each["Key"] == "Name" for name in each["Values"]]
+        return {"Parameters": [{"Name": name} for name in names if name in self.values]}

@@ -1,144 +1,167 @@
-"""Step Functions, as far as the waiter's real definition needs it. moto's waits in real time."""
+"""State machines, their versions and executions. moto's executions forget the definition that they started with.
+
+A waiter really runs. An execution of any other machine stays RUNNING until it is stopped.
+"""
 
 import json
-import math
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cfn_rollout.deploy import waiter
-from cfn_rollout.sandbox.clock import Clock, Process
-from cfn_rollout.sandbox.services.base import ServiceError
-from cfn_rollout.sandbox.services.functions import FunctionError, Functions
+from cfn_rollout.sandbox.clock import Clock
+from cfn_rollout.sandbox.services.base import ServiceError, arn, page
+from cfn_rollout.sandbox.services.functions import Functions
+from cfn_rollout.sandbox.services.states_language import LARGEST_PAYLOAD, Execution, Run
+from cfn_rollout.templates.values import text
 
-_LARGEST_PAYLOAD = 256 * 1024
-_TRANSITION = 0.03
-_LONGEST_HISTORY = 25_000
-# A state is entered and exited. Each try of a task is scheduled, started and ended.
-_EVENTS_PER_STATE, _EVENTS_PER_TRY = 2, 3
-
-
-@dataclass
-class Execution:
-    input: str
-    status: str = "RUNNING"
-    history_events: int = 1
+_PAGE = 100
+_FAR_FUTURE = 10**11
 
 
-class _Ended(Exception):
-    """Nothing in a definition can catch this. The message is the execution's status."""
+@dataclass(frozen=True)
+class Machine:
+    definition: str
+    updated: float
+    type: str = "STANDARD"
+    status: str = "ACTIVE"
+
+    @classmethod
+    def declared(cls, properties: Mapping[str, Any], updated: float) -> "Machine":
+        written = text(properties.get("DefinitionString") or json.dumps(properties.get("Definition", {})))
+        values = properties.get("DefinitionSubstitutions", {})
+        definition = re.sub(r"\$\{(\w+)\}", lambda match: text(values.get(match[1], match[0])), written)
+        return cls(definition, updated, properties.get("StateMachineType", "STANDARD"))
+
+
+@dataclass(frozen=True)
+class _Started:
+    arn: str
+    machine_arn: str
+    version_arn: str | None
+    at: float
+    machine: Machine
+    execution: Execution
 
 
 class StepFunctions:
-    def __init__(self, clock: Clock, functions: Functions, deployed_definition: Callable[[str], str | None]) -> None:
-        self._clock, self._functions, self._deployed_definition = clock, functions, deployed_definition
+    def __init__(
+        self, clock: Clock, functions: Functions, deployed: Callable[[str | None], Mapping[str, Machine]]
+    ) -> None:
+        """`deployed` gives the machines of stacks by ARN: the one that is asked for, or all."""
+        self._clock, self._functions, self._deployed = clock, functions, deployed
+        # Those made through the API, and all versions.
+        self.machines: dict[str, Machine] = {}
+        # Of waiters, by name.
         self.executions: dict[str, Execution] = {}
+        self._started: dict[str, _Started] = {}
+        # Seconds until ListExecutions shows an execution.
+        self.listing_lag = 0
+
+    def create_state_machine(self, request: dict[str, Any]) -> dict[str, Any]:
+        machine_arn = arn("states", f"stateMachine:{request['name']}")
+        self.machines[machine_arn] = Machine(request["definition"], self._clock.now(), request.get("type", "STANDARD"))
+        return {"stateMachineArn": machine_arn, "creationDate": self._clock.now()}
+
+    def update_state_machine(self, request: dict[str, Any]) -> dict[str, Any]:
+        machine_arn, now = request["stateMachineArn"], self._clock.now()
+        self.machines[machine_arn] = replace(self._machine(machine_arn), definition=request["definition"], updated=now)
+        return {"updateDate": now}
+
+    def delete_state_machine(self, request: dict[str, Any]) -> dict[str, Any]:
+        gone = request["stateMachineArn"]
+        self.machines = {key: each for key, each in self.machines.items() if gone not in (key, _machine_of(key))}
+        return {}
+
+    def publish_state_machine_version(self, request: dict[str, Any]) -> dict[str, Any]:
+        machine_arn = request["stateMachineArn"]
+        version_arn = f"{machine_arn}:{len(self._versions(machine_arn)) + 1}"
+        self.machines[version_arn] = self._machine(machine_arn)
+        return {"stateMachineVersionArn": version_arn, "creationDate": self._clock.now()}
+
+    def list_state_machines(self, request: dict[str, Any]) -> dict[str, Any]:
+        arns = {*self._deployed(None), *(key for key in self.machines if key == _machine_of(key))}
+        return _paged("stateMachines", "stateMachineArn", arns, request)
+
+    def list_state_machine_versions(self, request: dict[str, Any]) -> dict[str, Any]:
+        versions = self._versions(request["stateMachineArn"])
+        return _paged("stateMachineVersions", "stateMachineVersionArn", versions, request)
+
+    def describe_state_machine(self, request: dict[str, Any]) -> dict[str, Any]:
+        machine = self._machine(request["stateMachineArn"])
+        return {**request, "definition": machine.definition, "type": machine.type, "status": machine.status}
 
     def start_execution(self, request: dict[str, Any]) -> dict[str, Any]:
-        name, text = request["name"], request["input"]
-        if len(text.encode()) > _LARGEST_PAYLOAD or len(name) > 80:
+        given, name, data = request["stateMachineArn"], request["name"], request.get("input", "{}")
+        if len(data.encode()) > LARGEST_PAYLOAD or len(name) > 80:
             raise ServiceError("ValidationException", "The input or the name is too long.")
-        earlier = self.executions.get(name)
+        machine_arn, now = _machine_of(given), self._clock.now()
+        execution_arn = f"{machine_arn.replace(':stateMachine:', ':execution:')}:{name}"
+        earlier = self._started.get(execution_arn)
         # Only the very same call, while its execution runs, is answered as the first was.
-        if earlier and (earlier.input, earlier.status) != (text, "RUNNING"):
+        if earlier and (earlier.execution.input, earlier.execution.status) != (data, "RUNNING"):
             raise ServiceError("ExecutionAlreadyExists", f"Execution Already Exists: '{name}'")
         if not earlier:
-            execution = self.executions[name] = Execution(text)
-            deployed = self._deployed_definition(request["stateMachineArn"])
-            definition = json.loads(deployed) if deployed else waiter.definition("aws")
-            run = _Run(self._clock, self._functions, definition, execution)
-            self._clock.soon(lambda: self._clock.env.process(run.to_end()))
-        execution_arn = f"{request['stateMachineArn'].replace(':stateMachine:', ':execution:')}:{name}"
-        return {"executionArn": execution_arn, "startDate": self._clock.now()}
+            # A rehearsal deploys no provider, and so no waiter.
+            machine = self._find(given) or Machine(json.dumps(waiter.definition("aws")), now)
+            execution, version_arn = Execution(data), given if given != machine_arn else None
+            self._started[execution_arn] = _Started(execution_arn, machine_arn, version_arn, now, machine, execution)
+            if '"FunctionName.$"' in machine.definition:
+                self.executions[name] = execution
+                run = Run(self._clock, self._functions, json.loads(machine.definition), execution)
+                self._clock.soon(lambda: self._clock.env.process(run.to_end()))
+        return {"executionArn": execution_arn, "startDate": now}
+
+    def stop_execution(self, request: dict[str, Any]) -> dict[str, Any]:
+        self._execution(request).execution.status = "ABORTED"
+        return {"stopDate": self._clock.now()}
+
+    def list_executions(self, request: dict[str, Any]) -> dict[str, Any]:
+        machine_arn, status = request["stateMachineArn"], request.get("statusFilter")
+        if self._machine(machine_arn).type == "EXPRESS":
+            raise ServiceError("StateMachineTypeNotSupported", "This operation does not support EXPRESS machines.")
+        shown = [
+            each
+            for each in self._started.values()
+            if each.machine_arn == machine_arn and status in (None, each.execution.status)
+            if each.at + self.listing_lag <= self._clock.now()
+        ]
+        size, token = request.get("maxResults", _PAGE), request.get("nextToken")
+        listed, more = page(shown, lambda each: f"{_FAR_FUTURE - each.at:016.3f}{each.arn}", size, token)
+        return {"executions": [{"executionArn": each.arn, "status": each.execution.status} for each in listed], **more}
+
+    def describe_execution(self, request: dict[str, Any]) -> dict[str, Any]:
+        started = self._execution(request)
+        fields = {key: getattr(started.execution, key) for key in ("input", "status", "output")}
+        fields |= {"stateMachineArn": started.machine_arn, "stateMachineVersionArn": started.version_arn}
+        return {**request, "startDate": started.at, **{key: value for key, value in fields.items() if value}}
+
+    def describe_state_machine_for_execution(self, request: dict[str, Any]) -> dict[str, Any]:
+        machine = self._execution(request).machine
+        return {"definition": machine.definition, "updateDate": machine.updated}
+
+    def _find(self, machine_arn: str) -> Machine | None:
+        return self.machines.get(machine_arn) or self._deployed(machine_arn).get(machine_arn)
+
+    def _machine(self, machine_arn: str) -> Machine:
+        if machine := self._find(machine_arn):
+            return machine
+        raise ServiceError("StateMachineDoesNotExist", f"State Machine Does Not Exist: '{machine_arn}'")
+
+    def _versions(self, machine_arn: str) -> list[str]:
+        return [key for key in self.machines if key.startswith(f"{machine_arn}:")]
+
+    def _execution(self, request: dict[str, Any]) -> _Started:
+        if started := self._started.get(request["executionArn"]):
+            return started
+        raise ServiceError("ExecutionDoesNotExist", f"Execution Does Not Exist: '{request['executionArn']}'")
 
 
-class _Run:
-    def __init__(self, clock: Clock, functions: Functions, definition: dict[str, Any], execution: Execution) -> None:
-        self._clock, self._functions, self._definition, self._execution = clock, functions, definition, execution
-        self._ends = clock.now() + definition.get("TimeoutSeconds", math.inf)
-
-    def to_end(self) -> Process[None]:
-        name, data = self._definition["StartAt"], json.loads(self._execution.input)
-        try:
-            while name:
-                name, data = yield from self._step(self._definition["States"][name], data)
-            self._execution.status = "SUCCEEDED"
-        except _Ended as ended:
-            self._execution.status = str(ended)
-
-    def _step(self, state: dict[str, Any], data: Any) -> Process[tuple[str | None, Any]]:
-        """The next state's name, if there is one, and its input."""
-        self._count(_EVENTS_PER_STATE)
-        if state["Type"] == "Fail" or len(json.dumps(data)) > _LARGEST_PAYLOAD:
-            raise _Ended("FAILED")
-        if state["Type"] == "Choice":
-            chosen = [rule["Next"] for rule in state["Choices"] if _at(data, rule["Variable"]) is rule["BooleanEquals"]]
-            return next(iter(chosen), state["Default"]), data
-        if state["Type"] == "Wait":
-            yield from self._sleep(state["Seconds"] if "Seconds" in state else _at(data, state["SecondsPath"]))
-        elif state["Type"] == "Task":
-            try:
-                result = yield from self._task(state, data)
-            except FunctionError as error:
-                catchers = state.get("Catch", [])
-                if (index := _first_match(catchers, str(error))) is None:
-                    raise _Ended("FAILED") from None
-                return catchers[index]["Next"], _placed({"Error": str(error)}, data, catchers[index])
-            data = _at(_placed({"Payload": result}, data, state), state.get("OutputPath", "$"))
-        elif state["Type"] != "Succeed":
-            raise NotImplementedError(f"The sandbox has no {state['Type']} state.")
-        return state.get("Next"), data
-
-    def _task(self, state: dict[str, Any], data: Any) -> Process[Any]:
-        function, payload = (_at(data, state["Parameters"][key]) for key in ("FunctionName.$", "Payload.$"))
-        retriers, retries = state.get("Retry", []), Counter[int]()
-        while True:
-            self._count(_EVENTS_PER_TRY)
-            yield from self._sleep(_TRANSITION)
-            result, ended = self._functions.invoke_now(function, payload)
-            yield from self._sleep(ended - self._clock.now())
-            if not isinstance(result, FunctionError):
-                return result
-            index = _first_match(retriers, str(result))
-            if index is None or retries[index] >= retriers[index].get("MaxAttempts", 3):
-                raise result
-            yield from self._sleep(_retry_delay(retriers[index], retries[index]))
-            retries[index] += 1
-
-    def _sleep(self, seconds: float) -> Process[None]:
-        left = max(self._ends - self._clock.now(), 0)
-        yield self._clock.sleep(min(seconds, left))
-        if seconds > left:
-            raise _Ended("TIMED_OUT")
-
-    def _count(self, events: int) -> None:
-        self._execution.history_events = min(self._execution.history_events + events, _LONGEST_HISTORY)
-        if self._execution.history_events == _LONGEST_HISTORY:
-            raise _Ended("FAILED")
+def _machine_of(version_arn: str) -> str:
+    return ":".join(version_arn.split(":")[:7])
 
 
-def _first_match(rules: list[dict[str, Any]], error: str) -> int | None:
-    names = {error, "States.ALL", "States.TaskFailed"}
-    return next((index for index, rule in enumerate(rules) if names.intersection(rule["ErrorEquals"])), None)
-
-
-def _retry_delay(retrier: dict[str, Any], earlier_retries: int) -> float:
-    longest = retrier.get("MaxDelaySeconds", math.inf)
-    try:
-        return float(min(retrier.get("IntervalSeconds", 1) * retrier.get("BackoffRate", 2) ** earlier_retries, longest))
-    except OverflowError:
-        return float(longest)
-
-
-def _placed(result: Any, data: Any, rule: dict[str, Any]) -> Any:
-    path = rule.get("ResultPath", "$")
-    if path is None:
-        return data
-    return result if path == "$" else {**data, path.removeprefix("$."): result}
-
-
-def _at(data: Any, path: str) -> Any:
-    for key in path.split(".")[1:]:
-        data = data[key]
-    return data
+def _paged(member: str, key: str, arns: Iterable[str], request: dict[str, Any]) -> dict[str, Any]:
+    listed, more = page(list(arns), str, request.get("maxResults", _PAGE), request.get("nextToken"))
+    return {member: [{key: each} for each in listed], **more}

@@ -30,7 +30,7 @@ DUMMY_ENVIRONMENT = {
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-_BY_MOTO = ("ec2", "ecr", "s3", "sts")
+_BY_MOTO = ("ec2", "ecr", "events", "s3", "scheduler", "sts")
 
 
 class _Body(io.BytesIO):

@@ -21,8 +21,8 @@ REMEMBERED_REPLIES = 200
 REMEMBERED_EVENTS = 2000
 
 _IAM_NAMES = {"monitoring": "cloudwatch"}
-_REST_JSON = ("batch", "eks", "lambda")
-_XML = ("autoscaling", "cloudformation", "ec2", "sts")
+_REST_JSON = ("batch", "eks", "lambda", "scheduler")
+_XML = ("autoscaling", "cloudformation", "ec2", "iam", "sts")
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable
 
-from cfn_rollout.runtime.resource_types import ROLE
+from cfn_rollout.runtime.resource_types import ROLE, STATE_MACHINE
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.types.base import Native
 from cfn_rollout.sandbox.services.base import World, arn, place
+from cfn_rollout.sandbox.services.stepfunctions import Machine
 from cfn_rollout.templates import resource_schemas
 
 # Where our permissions or users' references depend on the real form of the ARN.
@@ -20,7 +21,7 @@ _ARNS = {
     "AWS::SecretsManager::Secret": ("secretsmanager", "secret:{}"),
     "AWS::SNS::Topic": ("sns", "{}"),
     "AWS::SQS::Queue": ("sqs", "{}"),
-    "AWS::StepFunctions::StateMachine": ("states", "stateMachine:{}"),
+    STATE_MACHINE: ("states", "stateMachine:{}"),
 }
 _ID_IS_ARN = ("AWS::SecretsManager::Secret", "AWS::CertificateManager::Certificate")
 
@@ -47,6 +48,7 @@ class Placeholder(Native):
         super().__init__(clock, world)
         # By physical id, as each stands right now.
         self.existing: dict[str, Deployed] = {}
+        self._updated: dict[str, float] = {}
         self.is_replaced: Callable[[Deployed, Deployed], bool] = lambda *_: False
 
     def replaces(self, old: Deployed, new: Deployed) -> bool:
@@ -66,13 +68,19 @@ class Placeholder(Native):
         yield self._clock.sleep(1)
         self.existing.pop(old.physical_id, None)
 
-    def definition(self, state_machine_arn: str) -> str | None:
-        """Of the state machine that is deployed under this ARN, if one is."""
-        machine = self.existing.get(state_machine_arn)
-        return machine.properties.get("DefinitionString") if machine else None
+    def of_type(self, kind: str) -> list[Deployed]:
+        return [each for each in self.existing.values() if each.type == kind]
+
+    def state_machines(self, only: str | None) -> dict[str, Machine]:
+        found = [self.existing.get(only)] if only else [*self.of_type(STATE_MACHINE)]
+        return {
+            each.physical_id: Machine.declared(each.properties, self._updated.get(each.physical_id, 0))
+            for each in filter(None, found)
+        }
 
     def _store(self, new: Deployed, result: Result) -> Process[Result]:
         yield self._clock.sleep(1)
+        self._updated[result.physical_id] = self._clock.now()
         self.existing[result.physical_id] = Deployed(
             new.logical_id, new.type, new.properties, {}, result.physical_id, result.attributes
         )
