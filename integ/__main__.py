@@ -87,7 +87,8 @@ class Run:
         self._cleanup, self._scratch, self._is_real = cleanup, scratch, is_real
         self._prefix = f"rollout-integ-{secrets.token_hex(2)}"
         self._clients = {
-            name: boto3.client(name) for name in ("batch", "cloudformation", "cloudwatch", "ec2", "eks", "s3", "ssm")
+            name: boto3.client(name)
+            for name in ("batch", "cloudformation", "cloudwatch", "ec2", "eks", "s3", "ssm", "stepfunctions")
         }
 
     def stories(self, old_version, new_version):
@@ -128,6 +129,10 @@ class Run:
         found["nodegroup-replaces, through the macro"] = partial(stories.takeover, takeover, self._clients, values)
         typescript = self._stack(TypeScriptStack, "job-typescript", "job-defaults", self._scratch)
         found["job-defaults, as TypeScript app"] = partial(stories.job, typescript, self._clients, values, keeps=True)
+        for form, kind, deploys in (("app", AppStack, 1), ("TypeScript app", TypeScriptStack, 5)):
+            pair = self._stack(kind, f"two-stacks-{deploys}", "two-stacks", self._scratch)
+            options = {"deploys": deploys, "has_queue": not self._is_real}
+            found[f"two-stacks, as {form}"] = partial(stories.two_stacks, pair, self._clients, values, **options)
         return found
 
     def _stack(self, kind, name, *source):
@@ -145,6 +150,7 @@ class Run:
             "ExportName": provider.name,
             "JobDefinitionNames": scope,
             "ClusterNames": scope,
+            "FindRevisionsInUse": "true",
         }
         settings["PassRoleArns"] = f"arn:*:iam::*:role/{scope}"
         command = [COMMAND, "install", "--stack-name", provider.name]

@@ -139,6 +139,12 @@ class AppStack(Stack):
     def __init__(self, client, name, source, scratch):
         super().__init__(client, name)
         self._app, self._scratch = f'"{sys.executable}" -m integ.apps.{source.replace("-", "_")}', scratch
+        # An app may have a second stack, which reads from the first.
+        self.reader = Stack(client, f"{name}-reader")
+
+    def delete(self):
+        self.reader.delete()
+        super().delete()
 
     def plan(self, **values):
         synth = self._cdk(values, "synth")
@@ -146,7 +152,7 @@ class AppStack(Stack):
         return self._plan(self._scratch / self.name)
 
     def deploy(self, **values):
-        self.tool_output = self._cdk(values, "deploy", "--require-approval", "never").stdout
+        self.tool_output = self._cdk(values, "deploy", "--all", "--require-approval", "never").stdout
 
     def _cdk(self, values, *arguments):
         options = ["--app", self._app, "--output", self.name]

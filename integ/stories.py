@@ -3,9 +3,12 @@
 Steps 1 to 3 are the three deploys. A step's number is its image tag, label and launch template content.
 """
 
+import json
+import re
 import time
 
 from cfn_rollout.runtime.job_definition.images import first_image
+from cfn_rollout.runtime.job_definition.ownership import STATE_TAG
 
 _STATUSES = {"1": "CREATE_COMPLETE", "2": "UPDATE_COMPLETE", "3": "UPDATE_ROLLBACK_COMPLETE"}
 
@@ -28,8 +31,7 @@ def job(stack, clients, values, *, keeps, plans=False):
     """With `keeps`, the default retention; without, KeepLast 1 and DEREGISTER. With `plans`, step 2 is planned."""
 
     def active():
-        listed = clients["batch"].describe_job_definitions(jobDefinitionName=name, status="ACTIVE")["jobDefinitions"]
-        return sorted(listed, key=lambda each: each["revision"])
+        return _active(clients["batch"], name)
 
     def check(images, current):
         same([first_image(each) for each in active()], [f"report:{tag}" for tag in images])
@@ -51,6 +53,54 @@ def job(stack, clients, values, *, keeps, plans=False):
     check(*(("1232", 1) if keeps else ("2", 0)))
     stack.delete()
     same(active(), [])
+
+
+def two_stacks(stack, clients, values, *, deploys, has_queue):
+    """An execution starts on revision 1, and more deploys follow under KeepLast 1."""
+    batch, workflows = clients["batch"], clients["stepfunctions"]
+
+    def deploy(step):
+        """Returns the state machine, and the revision that it names."""
+        _age_released_revisions(batch, stack.name)
+        stack.deploy(**values, Step=str(step))
+        stack.expect("CREATE_COMPLETE" if step == 1 else "UPDATE_COMPLETE")
+        machine = stack.reader.outputs["Machine"]
+        definition = json.loads(workflows.describe_state_machine(stateMachineArn=machine)["definition"])
+        named = definition["States"]["Submit"]["Result"]
+        same(named["JobDefinition"].rpartition("/")[2], f"{stack.name}:{step}")
+        return machine, named
+
+    def active():
+        return [each["revision"] for each in _active(batch, stack.name)]
+
+    machine, held = deploy(1)
+    # In the input too: ministack answers for an execution with its machine's newest definition.
+    execution = workflows.start_execution(stateMachineArn=machine, input=json.dumps(held))["executionArn"]
+    try:
+        for step in range(2, deploys + 2):
+            deploy(step)
+        same(active(), sorted({1, deploys, deploys + 1}))
+        if has_queue:
+            job = batch.submit_job(jobName="late", jobQueue="main", jobDefinition=held["JobDefinition"])
+            batch.terminate_job(jobId=job["jobId"], reason="The story goes on")
+    finally:
+        workflows.stop_execution(executionArn=execution)
+    deploy(deploys + 2)
+    same(active(), [deploys + 1, deploys + 2])
+    stack.delete()
+    same(active(), [])
+
+
+def _active(batch, name):
+    listed = batch.describe_job_definitions(jobDefinitionName=name, status="ACTIVE")["jobDefinitions"]
+    return sorted(listed, key=lambda each: each["revision"])
+
+
+def _age_released_revisions(batch, name):
+    """In place of waiting five minutes between deploys."""
+    for each in _active(batch, name):
+        aged = re.sub(r"since=\d+", "since=1", each["tags"][STATE_TAG])
+        batch.tag_resource(resourceArn=each["jobDefinitionArn"], tags={STATE_TAG: aged})
 
 
 def _check_group(stack, clients, names, step, rolls):

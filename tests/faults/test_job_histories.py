@@ -147,7 +147,7 @@ class HoldersHistory(History):
     @rule(
         fails=st.sampled_from([False, False, True]),
         on_rollback=st.sampled_from(["KEEP", "DEREGISTER"]),
-        pause=st.sampled_from([0, 400]),
+        pause=st.sampled_from([1, 400]),
         broken=st.sampled_from([None, None, None, "ListRules", "DescribeStateMachine", "DescribeJobQueues"]),
         deliveries=DELIVERIES,
     )

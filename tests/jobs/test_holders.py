@@ -85,7 +85,7 @@ def test_an_execution_that_is_too_new_to_be_listed(aws):
 
     aws.step_functions.listing_lag = 200
     running = start(aws, aws.ok(template("a")).resources["Flow"].physical_id)
-    for image, pause, active in (("b", 0, [1, 2]), ("c", 400, [1, 2, 3]), ("d", 400, [1, 3, 4])):
+    for image, pause, active in (("b", 1, [1, 2]), ("c", 400, [1, 2, 3]), ("d", 400, [1, 3, 4])):
         aws.wait(pause)
         aws.ok(template(image))
         assert aws.active() == active
@@ -171,7 +171,7 @@ def test_a_stacks_definitions_share_one_search_within_the_quotas(aws):
     assert [aws.active(f"j{n}") for n in range(4)] == [[2], [2], [1, 2], [2]]
     assert refused == []
     others = [each for each in aws.calls("DescribeExecution") if ":other-" in each["executionArn"]]
-    assert 300 <= len(others) < 400
+    assert 300 <= len(others) <= 301
 
 
 def test_neither_the_log_nor_a_payload_holds_what_was_read(aws):

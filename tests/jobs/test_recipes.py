@@ -31,7 +31,7 @@ def submit(reference):
 
 
 def image_run_by(aws, reference):
-    submit(reference)
+    aws.batch.jobs[submit(reference)["jobId"]]["status"] = "SUCCEEDED"
     return aws.batch.resolve(reference).image
 
 

@@ -202,7 +202,7 @@ export function example(stack: Stack) {
   new ReportStack(App.of(stack) as App, 'report');
 }
 
-export function twoStacks(stack: Stack, image: string, queueArn: string) {
+export function workflowElsewhere(stack: Stack, image: string, queueArn: string) {
   const user = new Stack(stack.node.scope as App, 'user');
   const jobDefinition = ecsJob(stack, image, 'report');
   new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition, keepLast: 1, keepWhileInUse: true });

@@ -29,7 +29,7 @@ def test_warnings_for_an_unnamed_definition_that_is_retained(ts, options, expect
 
 def test_an_execution_outlasts_five_deploys_of_two_stacks(aws, ts):
     aws.install(FindRevisionsInUse="true")
-    an_execution_outlasts_five_deploys(aws, lambda image: ts.stacks("twoStacks", image, QUEUE))
+    an_execution_outlasts_five_deploys(aws, lambda image: ts.stacks("workflowElsewhere", image, QUEUE))
 
 
 def test_the_reader_follows_a_raw_override_and_synth_warns_of_what_it_cannot_see(ts):

@@ -100,7 +100,7 @@ def next_round(
     """The search has ended when nothing is pending. With `only_if_last`, it stops once it is sure to need another."""
     reader = _Reader(search, client)
     pending, pause = list(search.pending), 0
-    while pending and reader.calls.total() + (len(pending) if only_if_last else 0) < CALLS_PER_ROUND:
+    while pending and reader.calls.total() + (_least_calls(pending) if only_if_last else 0) < CALLS_PER_ROUND:
         try:
             pending[:1] = reader.read(pending[0])
         except (ClientError, BotoCoreError) as error:
@@ -113,6 +113,11 @@ def next_round(
                 return Search(replace(reader.holds(), failure=aws.describe_error(error)), ())
     refills = (math.ceil(count / _RATES.get(operation, _USUAL_RATE)) for operation, count in reader.calls.items())
     return Search(reader.holds(), tuple(pending), tuple(reader.definitions), max(pause, *refills, 0))
+
+
+def _least_calls(pending: Iterable[Call]) -> int:
+    """A state machine has its versions and executions listed too."""
+    return sum(3 if call.operation == "DescribeStateMachine" else 1 for call in pending)
 
 
 class _Reader:

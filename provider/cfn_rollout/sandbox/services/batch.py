@@ -138,6 +138,10 @@ class Batch:
         self.jobs[job_id] = {**job, "jobQueue": queue, "jobDefinition": revision.arn, "status": "SUBMITTED"}
         return {**job, "jobDefinition": revision.arn}
 
+    def terminate_job(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.jobs[request["jobId"]]["status"] = "FAILED"
+        return {}
+
     def describe_job_queues(self, request: dict[str, Any]) -> dict[str, Any]:
         """A queue exists once it has had a job."""
         listed, more = page([*{job["jobQueue"] for job in self.jobs.values()}], str, _PAGE, request.get("nextToken"))

@@ -41,7 +41,8 @@ class EventBridge:
             events.put_rule(name, event_pattern="{}").put_targets(list(rule.get("Targets", [])))
             self._copies.callback(events.event_buses["default"].rules.pop, name, None)
         for name, schedule in self._declared("AWS::Scheduler::Schedule"):
+            target = {"Arn": "", **schedule.get("Target", {})}
             scheduler.create_schedule(
-                "", None, {}, None, None, name, "rate(1 day)", None, None, "ENABLED", schedule.get("Target", {}), None
+                "", None, {}, None, None, name, "rate(1 day)", None, None, "ENABLED", target, None
             )
             self._copies.callback(scheduler.schedule_groups["default"].schedules.pop, name, None)
