@@ -41,7 +41,7 @@ files = [getattr(sys.modules[name], "__file__", None) or "" for name in sys.modu
 outside = [file for file in files if "site-packages" in file or "provider/" in file]
 print(outside, len(aws.service_model("batch")["operations"]))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[] 5\n"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[] 8\n"
 
 
 def test_the_constructs_folder_does_not_hide_cdks_package():

@@ -302,8 +302,9 @@ def test_a_stack_that_is_being_deployed_is_not_planned(aws):
 
 def test_the_documented_policy_is_what_the_client_allows():
     text = (ROOT / "docs/plan.md").read_text().partition("```json")[2].partition("```")[0]
-    (statement,) = json.loads(text)["Statement"]
-    assert statement["Action"] == [f"{service}:{name}" for service, names in READS.items() for name in names]
+    granted = {action for statement in json.loads(text)["Statement"] for action in statement["Action"]}
+    reads = {f"{service}:{name}" for service, names in READS.items() for name in names}
+    assert granted == {each.replace("stepfunctions:", "states:") for each in reads}
 
 
 @pytest.mark.parametrize("count", [1, pytest.param(3, marks=pytest.mark.long)])

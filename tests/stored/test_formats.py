@@ -12,6 +12,7 @@ import pytest
 from cfn_rollout.runtime import records
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.job_definition import ownership, properties
+from cfn_rollout.runtime.job_definition.holder_search import Search
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.drain_tag import DrainTag
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
@@ -170,3 +171,10 @@ def test_a_baseline_id_with_sizes():
     held = held_values.read(text)
     assert held[0].sizes == {"MinSize": "1", "MaxSize": "20", "DesiredSize": "3", "MaxUnavailable": "4"}
     assert held_values.write(*held) == text
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("searches/*.json")), ids=lambda path: path.stem)
+def test_a_shared_search_for_holders(path):
+    raw = json.loads(path.read_text())
+    assert waiter.SEARCH_KEY in raw
+    assert holds(records.dump(records.load(Search, raw["Search"])), raw["Search"])
