@@ -1,11 +1,13 @@
 import functools
 import gc
+import json
 import os
 import re
 from unittest import mock
 
 import pytest
 from botocore.loaders import JSONFileLoader
+from click.testing import CliRunner
 
 from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
 
@@ -76,3 +78,19 @@ def aws(readings, request):
 
     with Account(every_poll=bool(request.node.get_closest_marker("every_poll")), **readings) as account:
         yield account
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs the command in an empty folder, after writing `files` there."""
+    from cfn_rollout.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, files=None, **options):
+        for name, content in (files or {}).items():
+            text = json.dumps(content, indent=1) if isinstance(content, dict) else content
+            (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False, **options)
+
+    return invoke

@@ -9,9 +9,11 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct, Dependable, IConstruct
 
 from cfn_rollout.deploy import permissions
+from cfn_rollout.runtime.job_definition import constraints
 from cfn_rollout.runtime.job_definition.properties import NAME, SECURE_REFERENCE, UNRESOLVED_SECRET
 from cfn_rollout.runtime.job_definition.retention import DAY
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION, JOB_DEFINITION_REVISION
+from cfn_rollout.templates.expressions import as_given
 from cfn_rollout_cdk import _definition_users
 from cfn_rollout_cdk._iam import documents
 from cfn_rollout_cdk._iam.submitters import Definition, consumable_arn
@@ -100,7 +102,7 @@ class JobDefinitionRevision(Construct):
         # Not an attribute, so that a grant needs no export and can make no cycle.
         self._name_arn = self._arn_of(Token.as_string(late(lambda _: resource.job_definition_name)))
         self._grant_provider(provider or RolloutProvider.of(self), resource, keep_while_in_use)
-        validate(self, lambda: _secret_errors(resource))
+        validate(self, lambda: self._check_definition(resource))
         is_bounded = keep_last is not None or keep_for is not None
         _definition_users.register(
             Definition(resource, self._name_arn), lambda: self._warn_of_retain(resource) if is_bounded else None
@@ -125,6 +127,14 @@ class JobDefinitionRevision(Construct):
             raise ValueError(
                 f"{here}: the name is {name or own!r}. Use 1 to 128 letters, digits, hyphens and underscores."
             )
+
+    def _check_definition(self, resource: batch.CfnJobDefinition) -> list[str]:
+        """Only a secret is an error: a raw override, which cannot be read here, may mend anything else."""
+        properties = resource.stack.resolve(properties_of(resource))
+        for number, violation in enumerate(constraints.of_definition(as_given(properties))):
+            Annotations.of(self).add_warning_v2(f"cfn-rollout:refusedDefinition{number or ''}", str(violation))
+        with_secrets = (name for name, value in properties.items() if SECURE_REFERENCE.search(json.dumps(value)))
+        return [f"{resource.node.path}: {name} {UNRESOLVED_SECRET}" for name in with_secrets]
 
     def _retain(self, resource: batch.CfnJobDefinition, deployed_name: str | None) -> None:
         resource.cfn_options.deletion_policy = resource.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN
@@ -214,14 +224,6 @@ class _DependsOn(Dependable):
 def _unique_name(resource: batch.CfnJobDefinition) -> str:
     """Made here, not by the handler, so that the policy can name it."""
     return Names.unique_resource_name(resource, max_length=128, separator="-", allowed_special_characters="_-")
-
-
-def _secret_errors(resource: batch.CfnJobDefinition) -> list[str]:
-    return [
-        f"{resource.node.path}: {name} {UNRESOLVED_SECRET}"
-        for name, value in resource.stack.resolve(properties_of(resource)).items()
-        if SECURE_REFERENCE.search(json.dumps(value))
-    ]
 
 
 def _days(duration: Duration | None) -> int | float | None:

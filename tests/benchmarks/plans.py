@@ -14,6 +14,7 @@ from benchmarks.timed import ENVIRONMENT
 from cfn_rollout.sandbox.services.base import REGION
 from cfn_rollout.sandbox.transport import loopback, wire
 from support.account import Account
+from support.released import V0_2
 from support.templates import ROOT, job_resource
 
 DEFINITIONS, MOST_SECONDS = 100, 30
@@ -41,13 +42,13 @@ def _served(aws):
     return loopback.serving(respond)
 
 
-def _plan(groups, definitions):
+def _plan(groups, definitions, checkout=ROOT):
     """Its cost, and its calls to the account."""
     with Account() as aws, _served(aws) as endpoint, tempfile.TemporaryDirectory() as folder:
         aws.ok(_template("a", groups, definitions))
         Path(folder, "b.json").write_text(json.dumps(_template("b", groups, definitions), indent=1))
         command = [sys.executable, "-c", CLI, "plan", "b.json", "--stack=app", "--json", f"--endpoint-url={endpoint}"]
-        environment, earlier = {**ENVIRONMENT, "PYTHONPATH": str(ROOT / "provider")}, len(aws.network.calls)
+        environment, earlier = {**ENVIRONMENT, "PYTHONPATH": str(checkout / "provider")}, len(aws.network.calls)
         run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         calls = len(aws.network.calls) - earlier
     assert run.returncode == 0, run.stderr + run.stdout[:2000]
@@ -67,6 +68,14 @@ def plans():
         f"{smaller}: {few}",
         f"under {MOST_SECONDS} s",
         many.seconds < MOST_SECONDS,
+    )
+    released, _ = _plan(GROUPS, DEFINITIONS, V0_2.checkout())
+    yield Measure(
+        "Its CPU time, over that of release 0.2.0",
+        f"{many.seconds / released.seconds:.2f} times",
+        f"release 0.2.0: {released}",
+        "at most half",
+        many.seconds <= released.seconds / 2,
     )
     yield Measure(
         "Its calls to the account",

@@ -21,7 +21,7 @@ def test_the_demo_fits_a_screen_and_shows_the_failures(run):
     assert "14 nodes, and then 14." in result.output
     assert "the alarm shop-errors fires during the bake. Only prod/canary was touched." in result.output
     assert "prod/canary bakes for 30 min, then prod/web and prod/workers get" in result.output
-    assert "3 h 10 min" in result.output
+    assert "3 h 0 min" in result.output
 
 
 def test_the_demo_fails_when_a_story_ends_otherwise(run, monkeypatch):

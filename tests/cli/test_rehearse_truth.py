@@ -82,7 +82,10 @@ def test_made_up_values_and_the_assumed_cluster_fit(run, template):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("native-effect.yaml", "Taints.0.Effect: 'NoSchedule' is not one of"), ("no-vcpu.yaml", "needs a VCPU")],
+    [
+        ("native-effect.yaml", "Taints.0.Effect: 'NoSchedule' is not one of"),
+        ("no-vcpu.yaml", "needs an entry of the Type VCPU"),
+    ],
 )
 def test_the_summary_names_what_aws_refuses(run, name, cause):
     result = run("rehearse", CASES / name)
@@ -189,3 +192,50 @@ def test_control_characters_in_a_name_and_a_reason_are_escaped(run):
     assert "Deploy \\x1b[2J.json" in output
     assert "\\x07: unknown property" in output
     assert "\x07" not in output
+
+
+def test_a_cluster_without_a_version_runs_what_its_nodes_need(run):
+    result = run("rehearse", str(CASES / "al2-unversioned-cluster.yaml"))
+    assert (result.exit_code, "taken to run 1.32" in result.output) == (0, True)
+
+
+def test_a_default_that_is_a_list_is_named_with_its_line(run):
+    path = str(CASES / "list-default.yaml")
+    assert "Parameters.K8s.Default, at line 3" in run("rehearse", path).output
+    assert "E9149" in run("check", path).output
+
+
+def test_a_group_that_does_not_wait_for_its_cluster_fails(run):
+    assert "No cluster found" in run("rehearse", str(CASES / "cluster-not-awaited.yaml")).output
+
+
+def test_a_changed_default_is_said_to_be_assumed(run, tmp_path):
+    first, second = CASES / "dollar-latest-1.yaml", tmp_path / "second.yaml"
+    second.write_text(first.read_text().replace("Default: 20", "Default: 80"))
+    assert "The new Default of Disk" in run("rehearse", str(first), str(second)).output
+    assert "The new Default" not in run("rehearse", str(first), str(second), "-p2:Disk=80").output
+
+
+def test_two_accounts_are_said_to_be_taken_for_one(run, tmp_path):
+    artifacts = {
+        name: {
+            "type": "aws:cloudformation:stack",
+            "environment": f"aws://{digit * 12}/us-east-1",
+            "properties": {"templateFile": str(CASES / "environment-subnet-1.yaml")},
+        }
+        for name, digit in (("Dev", "1"), ("Prod", "2"))
+    }
+    (tmp_path / "manifest.json").write_text(json.dumps({"artifacts": artifacts}))
+    assert "taken to share one account" in run("rehearse", str(tmp_path)).output
+
+
+def test_compute_environments_are_rehearsed(run, tmp_path):
+    al2, later = CASES / "environment-al2.yaml", tmp_path / "later.yaml"
+    later.write_text(al2.read_text().replace("ECS_AL2", "ECS_AL2023"))
+    assert [run("rehearse", *map(str, each)).exit_code for each in ([al2], [al2, later])] == [1, 0]
+    assert "never join" in run("rehearse", str(CASES / "environment-nodeadm.yaml")).output
+    indented = later.read_text().replace(
+        "        BlockDev", "        UserData: !Base64 '  MIME-Version: 1.0'\n        BlockDev"
+    )
+    later.write_text(indented)
+    assert "not MIME Multipart" in run("rehearse", str(later)).output

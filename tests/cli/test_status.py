@@ -8,6 +8,7 @@ import pytest
 from cfn_rollout.live.read_only import READS
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.templates.reading import read_template
+from support import capacity
 from support.templates import CASES, GROUP, guarded, job, on_template, own_group, update
 
 DENIED = ServiceError("AccessDeniedException", "No", 403)
@@ -157,3 +158,18 @@ def test_a_roll_back_that_fails_after_its_link_has_answered(aws, status, group):
 
     assert f"Cause: {GROUP}: its last roll failed" in result.output
     assert result.exit_code == 1
+
+
+@pytest.mark.parametrize("minutes", [16, 22, 40, 90])
+def test_the_time_left_is_right_from_early_on(aws, status, group, minutes):
+    aws.start(rolling(2))
+    aws.wait(minutes * 60)
+    left = json.loads(status("--json").stdout)["nodegroups"][GROUP]["seconds_left"]
+    assert left == pytest.approx(6900 - minutes * 60, rel=0.15)
+
+
+def test_a_group_that_was_replaced_is_deleted(aws, status):
+    for name in ("web", "next"):
+        aws.ok(capacity.group(name, settings={}))
+    steps = {name: each["step"] for name, each in json.loads(status("--json").stdout)["nodegroups"].items()}
+    assert steps == {GROUP: "deleted", "prod/next": "done"}

@@ -150,7 +150,7 @@ def test_a_loop_over_a_condition_deploys_and_expands(run):
 @pytest.mark.parametrize(
     ("kind", "delimiter", "index", "start"),
     [
-        ("AWS::Batch::ComputeEnvironment", ":", 5, "compute-environment/app-"),
+        ("AWS::Batch::ConsumableResource", ":", 5, "consumable-resource/app-"),
         ("AWS::Batch::JobQueue", "/", 1, "app-"),
         ("AWS::Batch::SchedulingPolicy", ":", 2, "batch"),
         ("AWS::SNS::Topic", ":", 5, "app-"),

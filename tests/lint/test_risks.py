@@ -100,7 +100,7 @@ def test_a_size_edit_resets_the_desired_size(aws):
 def test_a_baseline_field_that_the_group_did_not_have():
     native = read_template(CASES / "no-template-version.yaml")
     assert rules(read_template(CASES.parents[1] / "docs/examples/nodegroup-adopted.yaml"), native) == ["W9156"]
-    assert rules(transformed(native), native) == []
+    assert rules(transformed(native), native) == ["W9129"]
 
 
 @pytest.mark.parametrize(

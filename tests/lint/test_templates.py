@@ -41,7 +41,7 @@ CLEAN = {
         PropagateTags="True",
         Tags=[{"Key": "a", "Value": 1}],
         Timeout="",
-        containerProperties={"image": "x"},
+        containerProperties={"image": "x", "vcpus": "1", "memory": 512},
         ContainerProperties=None,
     ),
     "as people type a group": update(
@@ -86,7 +86,7 @@ CLEAN = {
 FAULTY = {
     "E9101 Retension: unknown property. Did you mean Retention?": job(Retension=PARAMETER),
     "E9101 ContainerProperties.Vcpus: expected a whole number": job(
-        ContainerProperties={"Image": PARAMETER, "Vcpus": "two"}
+        ContainerProperties={"Image": PARAMETER, "Vcpus": "two", "Memory": 512}
     ),
     "E9101 ServiceToken: required": edited(job(), "Job", ServiceToken=None),
     "E9101 The provider has no type": job(kind="Custom::JobDefinitionRevisions"),
@@ -103,7 +103,9 @@ FAULTY = {
     "E9105 Labels is set here and on Nodes": edited(OWN, "Roll", Labels={"a": "c"}),
     "E9105 Nodes and Roll both roll this group": edited(OWN, "Nodes", Version="1.33"),
     "E9105 Version comes from the baseline": edited(OWN, "Roll", Version={"Fn::GetAtt": ["Baseline", "Version"]}),
-    "E9106 ResetOn misses DiskSize, InstanceTypes": edited(OWN, "Nodes", InstanceTypes=PARAMETER, DiskSize=80),
+    "E9106 ResetOn misses CapacityType, InstanceTypes": edited(
+        OWN, "Nodes", InstanceTypes=PARAMETER, CapacityType="SPOT"
+    ),
     "E9106 Give the logical id": edited(OWN, "Baseline", NodegroupLogicalId="Node"),
     "E9107 EKS has no version 1.3": own_group(ours=False, version=1.30),
     "E9107 EKS has no version 1.4": update(Version={"Ref": "V"})

@@ -51,7 +51,7 @@ def test_a_tag_edit_that_rolls_two_groups_is_announced(aws):
     assert result.output.startswith("2 node groups will roll (27 nodes).")
     assert "prod/web  will roll: 25 nodes, about 2 h 20 min" in result.output
     assert "launch template version 1 to 2 (TagSpecifications)" in result.output
-    assert "3 links: enough; 3 guards: enough" in result.output
+    assert "link" not in result.output
     assert result.exit_code == 3
 
 

@@ -5,8 +5,8 @@ from cfn_rollout.lint.check import check
 from cfn_rollout.templates.reading import decode_template
 
 
-def findings(template, previous=None, ignored=("W9151",)):
-    """Each as "RULE message". Most templates here leave guards out for brevity, so that warning is left out too."""
+def findings(template, previous=None, ignored=("W9151", "W9162")):
+    """Each as "RULE message". For brevity most templates here have no guards, and no dependency on their cluster."""
     decoded = [
         each and decode_template(each if isinstance(each, str) else json.dumps(each), "t")
         for each in (template, previous)

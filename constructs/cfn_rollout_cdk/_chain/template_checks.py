@@ -10,7 +10,7 @@ import jsii
 from constructs import Construct
 
 from cfn_rollout.lint import user_data
-from cfn_rollout.lint.nodegroups import drains, gates, nodes
+from cfn_rollout.lint.nodegroups import constraints, drains, gates, nodes
 from cfn_rollout.templates.model import Finding, Model
 from cfn_rollout_cdk._chain.plugin import Plugin
 
@@ -27,14 +27,22 @@ def _model(content: bytes) -> Model:
 @functools.lru_cache(maxsize=1)
 def _findings(model: Model) -> dict[str, list[Finding]]:
     """By severity. All chains of a stack share one search."""
+    refused = [*constraints.refused_templates(model), *constraints.refused_groups(model)]
+    # A deployed group that gets no edits of its launch template may live with a faulty one.
+    is_sure = not any(constraints.edits_that_never_arrive(model))
     return {
         "error": [
+            *(refused if is_sure else ()),
             *gates.misplaced_latest(model),
             *gates.circular_alarms(model),
             *nodes.impossible_versions(model),
             *user_data.unreadable(model),
         ],
         "warning": [
+            *(() if is_sure else refused),
+            *constraints.doubtful_templates(model),
+            *constraints.doubtful_groups(model),
+            *constraints.edits_that_never_arrive(model),
             *gates.late_alarms(model),
             *drains.short_drains(model),
             *nodes.running_capacity_blocks(model),

@@ -1,11 +1,11 @@
-import { Aspects, Aws, Token } from 'aws-cdk-lib/core';
+import { Annotations, Aspects, Aws, Token } from 'aws-cdk-lib/core';
 import type { CfnNodegroup, INodegroupRef } from 'aws-cdk-lib/aws-eks';
 import { Construct } from 'constructs';
 import { Chain } from './chain';
 import { RollOptions } from './options';
 import { acknowledge } from './private/findings';
 import { linkProperties, minorOf } from './private/settings';
-import { claim, fieldsOf, l1Of, refuse, requireSameStack } from './private/synth';
+import { claim, Fields, fieldsOf, l1Of, refuse, requireSameStack } from './private/synth';
 
 export interface NodegroupUpdateProps extends RollOptions {
   /** A Nodegroup of aws-eks or aws-eks-v2, or a CfnNodegroup, in this stack. */
@@ -38,6 +38,19 @@ export class NodegroupUpdate extends Chain {
     if (holdsToken([link.Alarms, link.Triggers])) acknowledge(group.stack, 'cycle');
     this.node.addValidation({ validate: () => (props.unpinRelease ? [] : releaseErrors(group, props)) });
     Aspects.of(this).add({ visit: (node) => node === this && this.passDependenciesTo(group) });
+    Aspects.of(this).add({ visit: (node) => node === this && this.warnOfFloatingVersion(group, link) });
+  }
+
+  private warnOfFloatingVersion(group: CfnNodegroup, link: Fields): void {
+    const { id, name, version = '$Default' } = fieldsOf(group.stack.resolve(group.launchTemplate));
+    const floats = /^\$(latest|default)$|DefaultVersionNumber/i.test(String(Object.values(fieldsOf(version))[0] ?? version));
+    const isTold = JSON.stringify(group.stack.resolve(link)).includes('LatestVersionNumber');
+    if (!(id ?? name) || !floats || isTold) return;
+    Annotations.of(this).addWarningV2(
+      'cfn-rollout:floatingVersion',
+      'Edits of the launch template will never reach these nodes: only a new version number starts a roll. ' +
+        "Give the group's launchTemplateSpec version: launchTemplate.latestVersionNumber.",
+    );
   }
 
   /** This construct has no resource to carry what it depends on, so the group does, and the links follow it. */

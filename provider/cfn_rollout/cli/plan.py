@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import click
 
 from cfn_rollout.cli.account import Account, account_options
 from cfn_rollout.cli.common import BadInput, key_values, parameter_files_option, reading_input, require_extra
+from cfn_rollout.plan.result import Disturbance
 
 if TYPE_CHECKING:
     from cfn_rollout.live.account import LiveAccount
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
     from cfn_rollout.sandbox.services.base import Place
 
 _DISRUPTIVE = 3
+
+
+def _kinds(_context: click.Context, _option: click.Parameter, value: str | None) -> list[Disturbance]:
+    try:
+        return [] if value is None else [Disturbance(each.strip().lower()) for each in value.split(",")]
+    except ValueError as error:
+        raise click.BadParameter(f"expected some of {','.join(Disturbance)}, with commas between them.") from error
 
 
 @click.command(short_help="Say what a deploy would do to the live account. It only reads.")
@@ -30,9 +38,8 @@ _DISRUPTIVE = 3
 @click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="A stack tag that the deploy adds or changes.")
 @click.option("-f", "--format", "output_format", type=click.Choice(["text", "markdown", "json"]), default="text")
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
-@click.option(
-    "--detailed-exitcode", is_flag=True, help="Exit 3 if nodes would or may roll, or a revision would be retired."
-)
+@click.option("--detailed-exitcode", is_flag=True, help="Exit 3 if anything that runs would or may be disturbed.")
+@click.option("--gate", metavar="KINDS", callback=_kinds, help=f"Exit 3 only for these, of: {','.join(Disturbance)}.")
 @account_options
 def plan(
     account: Account,
@@ -44,10 +51,11 @@ def plan(
     output_format: str,
     as_json: bool,
     detailed_exitcode: bool,
+    gate: Collection[Disturbance],
 ) -> None:
     """Rehearse TEMPLATE, or its stack in a cdk.out folder, over a copy of the deployed stack."""
     require_extra("sandbox")
-    from cfn_rollout.cli import plan_report
+    from cfn_rollout.cli import plan_report, plan_verdict
     from cfn_rollout.live import stack as live_stack
     from cfn_rollout.live.account import LiveAccount
     from cfn_rollout.live.read_only import read_only
@@ -79,16 +87,16 @@ def plan(
         except (TemplateError, RecursionError) as error:
             raise BadInput(f"{source.path}: {plan_report.redacted(str(error), _secrets(source, given))}") from error
     findings = _findings(source, stack, deployed, from_files.parameters)
-    report = plan_report.redacted(
-        {"verdict": plan_report.verdict(result, findings), **dataclasses.asdict(result), "findings": findings}, secrets
-    )
+    summary = {"verdict": plan_verdict.verdict(result, findings), "disturbs": result.disturbs, "order": result.order}
+    report = plan_report.redacted({**summary, **dataclasses.asdict(result), "findings": findings}, secrets)
     if as_json or output_format == "json":
         click.echo(json.dumps(report, indent=1))
     else:
         (plan_report.show_markdown if output_format == "markdown" else plan_report.show)(report)
     if result.failures or any(finding["level"] == "error" for finding in findings):
         raise SystemExit(1)
-    raise SystemExit(_DISRUPTIVE if detailed_exitcode and result.is_disruptive else 0)
+    gated = gate or (list(Disturbance) if detailed_exitcode else [])
+    raise SystemExit(_DISRUPTIVE if any(each in gated for each in result.disturbs) else 0)
 
 
 def _source(path: Path, name: str) -> "Source":

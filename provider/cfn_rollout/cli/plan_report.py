@@ -1,14 +1,13 @@
 """A plan in words: the verdict first, then one line for each thing that changes, and why."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import click
 
 from cfn_rollout.cli import display
-from cfn_rollout.plan.result import Plan, Verdict
+from cfn_rollout.plan.result import Verdict
 from cfn_rollout.runtime.job_definition import holders
 from cfn_rollout.runtime.problems import counted, printable
 from cfn_rollout.runtime.protocol.deadline import in_words
@@ -17,35 +16,18 @@ Report = Mapping[str, Any]
 # A subject, what happens to it, and details.
 Entry = tuple[str, str, Sequence[str]]
 
+# The keys under these are the user's names. All other keys are ours.
+_BY_NAME = ("nodegroups", "job_definitions", "control_planes", "compute_environments", "left_behind")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!$]")
-
-
-def verdict(plan: Plan, findings: Sequence[Mapping[str, Any]]) -> str:
-    groups, jobs = plan.nodegroups.values(), plan.job_definitions.values()
-    counts = Counter(group.verdict for group in groups)
-    said = []
-    if plan.failures:
-        said.append("The deploy would fail.")
-    elif errors := sum(finding["level"] == "error" for finding in findings):
-        said.append(f"check finds {counted(errors, 'error')}.")
-    for kind in (Verdict.ROLLS, Verdict.REPLACED, Verdict.DELETED, Verdict.MAY_ROLL):
-        nodes = sum(group.nodes or 0 for group in groups if group.verdict is kind)
-        said += [f"{counted(counts[kind], 'node group')} {kind} ({counted(nodes, 'node')})."] if counts[kind] else []
-    if plan.unseen:
-        said.append("Nodes may roll in what was not looked into.")
-    elif not any(group.drains_nodes for group in groups):
-        said.append("No nodes will roll.")
-    if jobs:
-        new, retired = sum(bool(job.new_revision) for job in jobs), sum(len(job.retires) for job in jobs)
-        more = ", and maybe more" if any(job.new_revision is None for job in jobs) else ""
-        said.append(f"{counted(new, 'new revision')}{more}, {retired} retired.")
-    return " ".join(said)
 
 
 def redacted(value: Any, secrets: Collection[str]) -> Any:
     """A NoEcho value can reach any name or reason, so they are all gone through."""
     if isinstance(value, dict):
-        return {redacted(key, secrets): redacted(item, secrets) for key, item in value.items()}
+        return {
+            key: _by_redacted_name(item, secrets) if key in _BY_NAME else redacted(item, secrets)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [redacted(item, secrets) for item in value]
     for secret in sorted(secrets, key=len, reverse=True) if isinstance(value, str) else ():
@@ -57,13 +39,22 @@ def redacted(value: Any, secrets: Collection[str]) -> Any:
     return value
 
 
+def _by_redacted_name(entries: Mapping[str, Any], secrets: Collection[str]) -> dict[str, Any]:
+    """Two names may become one, and neither entry may be lost."""
+    found: dict[str, Any] = {}
+    for name, entry in entries.items():
+        shown = redacted(name, secrets)
+        found[f"{shown} ({len(found) + 1})" if shown in found else shown] = redacted(entry, secrets)
+    return found
+
+
 def show(report: Report) -> None:
     display.line(report["verdict"], "bold")
     for title, entries in _sections(report):
         display.line()
         display.line(title, "bold")
         for subject, outcome, details in entries:
-            display.line(f"  {subject}  {outcome}" if subject else f"  {outcome}")
+            display.line(f"  {subject}  {outcome}".rstrip() if subject else f"  {outcome}")
             for detail in details:
                 display.line(f"      {detail}")
 
@@ -83,10 +74,30 @@ def show_markdown(report: Report) -> None:
 def _sections(report: Report) -> Iterator[tuple[str, list[Entry]]]:
     findings = [f"{each['rule']} {each['file']}:{each['line']}: {each['message']}" for each in report["findings"]]
     first = [] if report["exists"] else [f"Stack {report['stack']} does not exist yet, so this is its first deploy."]
+    groups, order = report["nodegroups"], report["order"]
+    successors = {group["replaced_by"] for group in groups.values()}
+    others = [
+        name for name, group in groups.items() if name not in order and _is_worth_a_line(group, name in successors)
+    ]
+    changing = [*(name for name in order if name in groups), *others]
+    is_staggered = len({groups[name]["starts_after"] for name in changing} - {None}) > 1
+    in_all = f"{', in this order' * is_staggered}: about {in_words(report['minutes'] * 60)} in all" if order else ""
     sections = {
         f"Why it would fail (it ends in {report['status']})": _plain(report["failures"]),
-        "Node groups": [_group(name, group) for name, group in report["nodegroups"].items()],
-        "Job definitions": [_job(name, job) for name, job in report["job_definitions"].items()],
+        "Control planes": [_control_plane(name, each) for name, each in report["control_planes"].items()],
+        f"Node groups{in_all}": [_group(name, groups[name], is_staggered) for name in changing],
+        "Groups that differ from their template": [
+            (name, "", group["differences"]) for name, group in groups.items() if group["differences"]
+        ],
+        "Compute environments": [
+            (name, "will be replaced or deleted" if each["is_replaced"] else "will get new instances", each["reasons"])
+            for name, each in report["compute_environments"].items()
+        ],
+        "Job definitions": [
+            _job(name, job)
+            for name, job in report["job_definitions"].items()
+            if job["new_revision"] is not False or job["retires"]
+        ],
         "Warnings": _plain(report["warnings"]),
         "Findings of check": _plain(findings),
         "Not checked": _plain([*report["unseen"], *report["not_checked"]]),
@@ -99,19 +110,43 @@ def _plain(texts: Sequence[str]) -> list[Entry]:
     return [("", text, ()) for text in texts]
 
 
-def _group(name: str, group: Report) -> Entry:
+def _control_plane(name: str, plane: Report) -> Entry:
+    upgrade = (
+        f"{plane['version']} to {plane['upgraded_to']}, which no rollback undoes"
+        if plane["upgraded_to"]
+        else "may be upgraded"
+    )
+    behind = [f"leaves {group} on {minor}" for group, minor in plane["left_behind"].items()]
+    return name, "will be deleted" if plane["is_deleted"] else upgrade, [*behind, *plane["reasons"]]
+
+
+def _is_worth_a_line(group: Report, is_successor: bool) -> bool:
+    is_calm = (
+        group["verdict"] == Verdict.STAYS and group["nodes_after"] == group["nodes"] and not group["evicting_taints"]
+    )
+    return bool(group["warnings"]) or not (is_calm or is_successor)
+
+
+def _group(name: str, group: Report, is_staggered: bool) -> Entry:
+    outcome = group["verdict"] + (f" by {group['replaced_by']}" if group["replaced_by"] else "")
     times = {0: "", 1: "", 2: " twice"}.get(group["rolls"], f" {group['rolls']} times")
-    if group["verdict"] == Verdict.CREATED and group["rolls"]:
-        times = f", and then roll{times}"
-    size = [] if group["nodes"] is None else [counted(group["nodes"], "node")]
-    size += [f"about {in_words(group['minutes'] * 60)}"] if group["minutes"] else []
-    details = list(group["reasons"])
-    if group["links_suffice"] is not None:
-        links = "enough" if group["links_suffice"] else "too few, so the deploy runs out of time"
-        guards = "enough" if group["guards_suffice"] else "too few for a rollback to outwait the roll"
-        details.append(f"{counted(group['links'], 'link')}: {links}; {counted(group['guards'], 'guard')}: {guards}")
+    outcome += f", and then roll{times}" if group["verdict"] == Verdict.CREATED and group["rolls"] else times
+    facts = [] if group["nodes"] is None else [counted(group["nodes"], "node")]
+    if facts and (group["replaced_by"] or group["nodes_after"] not in (None, group["nodes"])):
+        facts = [f"from {group['nodes']} to {counted(group['nodes_after'], 'node')}"]
+    facts += [f"about {in_words(group['minutes'] * 60)}"] if group["minutes"] else []
+    if is_staggered and group["starts_after"]:
+        facts.append(f"after {in_words(group['starts_after'] * 60)}")
+    details = [
+        *group["reasons"],
+        *(f"the taint {key} evicts pods that do not tolerate it" for key in group["evicting_taints"]),
+    ]
+    if group["links_suffice"] is False:
+        details.append(f"too little time: it needs Hours: {group['hours_needed']}, or as many links")
+    elif group["guards_suffice"] is False and group["guards"]:
+        details.append("too few guards for a rollback to outwait the roll")
     details += [f"Warning: {warning}" for warning in group["warnings"]]
-    return name, f"{group['verdict']}{times}" + (f": {', '.join(size)}" if size else ""), details
+    return name, outcome + (f": {', '.join(facts)}" if facts else ""), details
 
 
 def _job(name: str, job: Report) -> Entry:

@@ -7,10 +7,10 @@ from typing import Any, cast
 from cfnlint.rules import CloudFormationLintRule, Match, Rules
 
 from cfn_rollout.lint import formats, identities, rules
-from cfn_rollout.lint.batch import compute_environments, kept_revisions, migration
+from cfn_rollout.lint.batch import environment_edits, kept_revisions, migration
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.expanded import Expanded, unrolled
-from cfn_rollout.lint.nodegroups import baselines, capacity, changes, transform
+from cfn_rollout.lint.nodegroups import baselines, births, capacity, changes, transform
 from cfn_rollout.lint.rule import Rule
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.templates.masked import unmasked
@@ -40,7 +40,9 @@ DEPLOY_RULES: Sequence[Rule[Difference]] = (
     capacity.undrained_replacements,
     capacity.born_on_another_minor,
     capacity.sizes_on_leaving,
-    compute_environments.refused_environment_edits,
+    environment_edits.refused,
+    environment_edits.short_updates,
+    births.refused,
     changes.reset_sizes,
     baselines.fields_gained_with_baseline,
 )
@@ -90,6 +92,8 @@ def check(
                 physical_ids,
             )
         )
+    else:
+        ours.extend([rules.of_expansion(births.refused_in_first_deploy)()])
     silenced = cfn.get_directives()
     matches = [
         match

@@ -75,9 +75,9 @@ class Difference:
             if changed
             else []
         )
-        return [each for each in pointers if self._member_differs(old, new, each)]
+        return [each for each in pointers if self.member_differs(old, new, each)]
 
-    def _member_differs(self, old: Resource, new: Resource, pointer: str) -> bool:
+    def member_differs(self, old: Resource, new: Resource, pointer: str) -> bool:
         if any(function(each.get(pointer.partition("/")[0]))[0] for each in (old, new)) and "/" in pointer:
             return False
         values = [each.nested(pointer) for each in (old, new)]

@@ -11,6 +11,7 @@ from cfn_rollout.runtime.intrinsics import references
 from cfn_rollout.runtime.problems import Invalid, did_you_mean
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
+from cfn_rollout.templates import parameters
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Model
 
@@ -54,6 +55,13 @@ def attributes(model: Model) -> Iterator[Finding]:
         if known and attribute and attribute not in known:
             hint = did_you_mean(attribute, known) or f" Use one of {', '.join(known)}."
             yield path, f"{name} has no attribute {attribute}.{hint}"
+
+
+@rule("E9149", "A parameter's default is one value")
+def defaults(model: Model) -> Iterator[Finding]:
+    for name, declared in parameters.declared(model.template).items():
+        if isinstance(declared.get("Default"), list | Mapping):
+            yield ("Parameters", name, "Default"), f"The Default of {name} must be one value. For a list, write a,b,c."
 
 
 @rule("E9103", "ServiceTimeout is at most 3600")

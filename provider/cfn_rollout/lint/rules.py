@@ -8,10 +8,10 @@ from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
 from cfn_rollout.lint import own_types, user_data
-from cfn_rollout.lint.batch import compute_environments, job_definitions, submitters
+from cfn_rollout.lint.batch import compute_environments, environment_constraints, job_definitions, submitters
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.lint.locations import own_place, with_resource
-from cfn_rollout.lint.nodegroups import baselines, chains, drains, gates, guards, limits, nodes, transform
+from cfn_rollout.lint.nodegroups import baselines, chains, constraints, drains, gates, guards, limits, nodes, transform
 from cfn_rollout.lint.rule import Rule
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
@@ -96,7 +96,18 @@ PinnedGrants = of_expansion(submitters.pinned_grants)
 Consumables = of_expansion(submitters.consumable_resources)
 UnusedRetention = of_expansion(job_definitions.unused_retention)
 NodesAhead = of_expansion(limits.nodes_ahead)
-ForbiddenFields = of_expansion(limits.forbidden_fields)
+RefusedTemplates = of_expansion(constraints.refused_templates)
+DoubtfulTemplates = of_expansion(constraints.doubtful_templates)
+RefusedGroups = of_expansion(constraints.refused_groups)
+DoubtfulGroups = of_expansion(constraints.doubtful_groups)
+UnreachedNodes = of_expansion(constraints.edits_that_never_arrive)
+RefusedDefinitions = of_expansion(job_definitions.refused_definitions)
+DoubtfulDefinitions = of_expansion(job_definitions.doubtful_definitions)
+RefusedEnvironments = of_expansion(environment_constraints.refused)
+DoubtfulEnvironments = of_expansion(environment_constraints.doubtful)
+GrantsWithoutName = of_expansion(submitters.grants_without_name)
+Defaults = of_expansion(own_types.defaults)
+NothingToDo = of_source(transform.nothing_to_do)
 Sizes = of_expansion(limits.contradictory_sizes)
 ShortChains = of_expansion(chains.short_chains)
 UnguardedChains = of_expansion(chains.unguarded_chains)

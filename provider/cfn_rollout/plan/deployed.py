@@ -20,6 +20,7 @@ from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.nodegroup.update.progress import Continuation, Progress
 from cfn_rollout.runtime.protocol.phase import Operation, Phase
 from cfn_rollout.runtime.resource_types import (
+    CLUSTERS,
     JOB_DEFINITION_REVISION,
     JOB_DEFINITIONS,
     LAUNCH_TEMPLATE,
@@ -178,6 +179,8 @@ class DeployedStack:
 
     def _known(self, resource: Deployed, shown: Mapping[str, Any]) -> Mapping[str, Any]:
         physical_id = resource.physical_id
+        if resource.type in CLUSTERS:
+            self._account.control_plane(physical_id)
         if resource.type == NODEGROUP_BASELINE:
             return next((each.values for each in held_values.read(physical_id)), {})
         if resource.type == LAUNCH_TEMPLATE:

@@ -14,8 +14,9 @@ from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
-from cfn_rollout.runtime.transform.expand import declared_names
+from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT, declared_names, is_declared
 from cfn_rollout.sandbox.cloudformation import macro
+from cfn_rollout.sandbox.cloudformation.stack import Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.templates import masked
@@ -59,11 +60,24 @@ def read(
     values = parameters.work_out(stack, old_body, new_body, given)
     stack_id = stack.id if stack else arn("cloudformation", f"stack/{name}/00000000-0000-0000-0000-000000000000")
     last_resolved = {stack.parameters[key]: value for key, value in stack.resolved.items()} if stack else {}
-    new = _template(new_body, values.after, name, lambda key: account.parameter(key) or last_resolved.get(key))
+    # Between the macro and what `expand` wrote, the macro's token must be the real one.
+    export = account.exports().get(DEFAULT_EXPORT) if stack and is_declared(old_body) != is_declared(new_body) else None
+    provider = [Stack("", "", 0, "CREATE_COMPLETE", exports={DEFAULT_EXPORT: export.value})] if export else []
+
+    def load(body: Mapping[str, Any], given: Mapping[str, str], ssm: Callable[[str], str | None]) -> Template:
+        return Template(
+            macro.run(body, provider, parameters=given, stack_name=name, ssm=ssm).template, given, name, ssm
+        )
+
+    def load_deployed(changed: Collection[str]) -> Template:
+        body = masked.unmasked(old_body, new_body, changed)
+        return load(body, values.before, lambda key: last_resolved.get(key) or account.parameter(key))
+
+    new = load(new_body, values.after, lambda key: account.parameter(key) or last_resolved.get(key))
     body = new.body
     found = Inputs(account, name, stack_id, stack, None, body, new, values, DeployedStack(account, stack_id))
     if stack:
-        _read_deployed(found, stack, old_body, new_body, lambda key: last_resolved.get(key) or account.parameter(key))
+        _read_deployed(found, stack, load_deployed)
     found.resolved = surroundings.resolve_beforehand(new, found.deployed)
     surroundings.read(account, new, found.resolved, stack_id)
     ours = [each for key, each in found.resolved.items() if new.resources[key]["Type"] in RESOURCES]
@@ -80,9 +94,7 @@ def read(
 def _read_deployed(
     found: Inputs,
     stack: LiveStack,
-    body: Mapping[str, Any],
-    new_body: Mapping[str, Any],
-    ssm: Callable[[str], str | None],
+    load: Callable[[Collection[str]], Template],
 ) -> None:
     account, client = found.account, found.account.client("cloudformation")
     found.listed = live_stack.resources(client, stack)
@@ -92,7 +104,7 @@ def _read_deployed(
     last = recorded.last_properties(found.events, found.listed)
 
     def rebuild(changed: Collection[str]) -> None:
-        found.old = _template(masked.unmasked(body, new_body, changed), found.parameters.before, stack.name, ssm)
+        found.old = load(changed)
         found.deployed.rebuild(stack, found.old, found.listed, last)
 
     rebuild(())
@@ -112,10 +124,3 @@ def _events(client: Any, stack: LiveStack, listed: Mapping[str, StackResource]) 
         if not links and is_stacks and event.get("ResourceStatus") in history.COMPLETED and len(found) > 1:
             break
     return found
-
-
-def _template(
-    body: Mapping[str, Any], given: Mapping[str, str], name: str, ssm: Callable[[str], str | None]
-) -> Template:
-    """Both templates get the same token, so that no change of it is seen where there is none."""
-    return Template(macro.run(body, parameters=given, stack_name=name, ssm=ssm).template, given, name, ssm)

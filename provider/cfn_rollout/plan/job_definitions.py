@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cfn_rollout.lint.batch.job_definitions import retires_revisions
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.result import JobDefinitionPlan
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.job_definition import properties as job_properties
 from cfn_rollout.runtime.resource_types import JOB_DEFINITIONS
 from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.templates.model import Resource
 
 
 def verdicts(box: Sandbox, read: Inputs, in_doubt: Mapping[str, str]) -> dict[str, JobDefinitionPlan]:
@@ -29,7 +31,12 @@ def verdicts(box: Sandbox, read: Inputs, in_doubt: Mapping[str, str]) -> dict[st
         is_new = len(now_listed) > max(were_active, default=0)
         retired = sorted(were_active - {each.number for each in now_listed if each.active})
         doubt = None if is_new else in_doubt.get(name)
-        found[job_name] = JobDefinitionPlan(name, None if doubt else is_new, retired, reasons=[doubt] if doubt else [])
+        may_retire = bool(doubt and were_active) and retires_revisions(
+            Resource(name, read.new.resources[name]["Type"], read.new.resources[name])
+        )
+        found[job_name] = JobDefinitionPlan(
+            name, None if doubt else is_new, retired, may_retire, reasons=[doubt] if doubt else []
+        )
     return found
 
 

@@ -113,6 +113,9 @@ def parameters(
 
 def merge(parent: Plan, name: str, child: Plan) -> None:
     parent.nodegroups |= child.nodegroups
+    parent.control_planes |= child.control_planes
+    parent.compute_environments |= {f"{name}/{key}": each for key, each in child.compute_environments.items()}
+    parent.minutes += child.minutes
     for key, definition in child.job_definitions.items():
         definition.logical_id = f"{name}/{definition.logical_id}"
         parent.job_definitions[key if key not in parent.job_definitions else f"{name}/{key}"] = definition

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 from cfn_rollout.lint.nodegroups import gates
 from cfn_rollout.plan import rolls
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.members import GroupResources, by_group
 from cfn_rollout.plan.result import GroupPlan, Verdict
+from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.resource_types import STACK
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.stack import StackEvent
 from cfn_rollout.templates import native_group
@@ -26,43 +27,93 @@ def verdicts(
     }
     reached = {name: (deployed.get(name, ("",))[0], given) for name, given in read.resolved.items()}
     failed_at = next((event.at for event in events if "ROLLBACK" in event.status), math.inf)
+    # The cleanup of a replacement does not count, nor what a rollback puts back.
     for event in events:
         if (
             event.at < failed_at
             and event.status in ("CREATE_COMPLETE", "UPDATE_COMPLETE")
             and event.logical_id in reached
+            and event.type != STACK
         ):
             reached[event.logical_id] = event.physical_id, stringified(event.properties or {})
     before, after = by_group(read.old, deployed) if read.old else {}, by_group(read.new, reached)
-    found = {}
-    for name in {**after, **before}:
+    found, successors = {}, _successors(before, after)
+    for name in {**after, **before, **successors}:
         live, members = read.account.groups.get(name), after.get(name, GroupResources())
         if live is None:
             if members.native and str(name) in box.eks.group_names:
                 found[str(name)] = GroupPlan(
                     Verdict.CREATED,
                     rolls=sum(roll.group == str(name) for roll in box.eks.rolls),
-                    nodes=len(box.eks.nodes(str(name))),
+                    nodes=_size(box, name),
                     links=len(members.links),
                     guards=len(members.guards),
                     warnings=[*_born_ahead(box, name), *_link_warnings(box, name)],
                 )
             continue
         nodes = read.account.node_counts[name]
-        if str(name) not in box.eks.group_names:
-            owners = [each for each in before[name].native if each in read.new.resources]
-            reasons = [_replacing(read, each, reached[each][1]) for each in owners]
-            found[str(name)] = GroupPlan(Verdict.REPLACED if owners else Verdict.DELETED, nodes=nodes, reasons=reasons)
+        is_gone, successor = str(name) not in box.eks.group_names, successors.get(name)
+        if successor and str(successor) in box.eks.group_names and (is_gone or _size(box, name) < nodes):
+            causes = [
+                _replacing(read, each, events)
+                for each in before.get(name, GroupResources()).native
+                if each in read.new.resources
+            ]
+            found[str(name)] = _replaced(box, nodes, name, successor, causes, events[0].at)
+            continue
+        if is_gone:
+            found[str(name)] = GroupPlan(Verdict.DELETED, nodes=nodes, nodes_after=0)
+            continue
+        if name not in {**after, **before}:
             continue
         group = found[str(name)] = rolls.describe(
             box, live, nodes, members, before.get(name, GroupResources()), failed_at
         )
         group.warnings += _link_warnings(box, name)
+        started = min((roll.started for roll in box.eks.rolls if roll.group == str(name)), default=None)
+        group.starts_after = None if started is None else round((started - events[0].at) / 60)
         causes = [in_doubt[each] for each in (*members.native, *members.links) if each in in_doubt]
         causes += _doubts_about_group(read, name, members) + ([doubt_about_all] if doubt_about_all else [])
         if causes and not group.rolls:
             group.verdict, group.reasons = Verdict.MAY_ROLL, list(dict.fromkeys(causes))
     return dict(sorted(found.items()))
+
+
+def _size(box: Sandbox, name: GroupName) -> int:
+    return (
+        int(box.eks.group(str(name)).values["scalingConfig"]["desiredSize"]) if str(name) in box.eks.group_names else 0
+    )
+
+
+def _successors(
+    before: Mapping[GroupName, GroupResources], after: Mapping[GroupName, GroupResources]
+) -> dict[GroupName, GroupName]:
+    """The group that takes each one's place: under the same logical id, or by Replaces."""
+    by_id = {each: name for name, members in after.items() for each in members.native}
+    found = {
+        name: by_id[each]
+        for name, members in before.items()
+        for each in members.native
+        if by_id.get(each, name) != name
+    }
+    for name, members in after.items():
+        named = (shapes.lookup(link, "Replaces") for link in members.first_links)
+        found |= {GroupName(name.cluster, str(each)): name for each in named if each}
+    return found
+
+
+def _replaced(box: Sandbox, nodes: int, old: GroupName, new: GroupName, causes: list[str], began: float) -> GroupPlan:
+    is_drained = any(update.group == str(old) for update in box.eks.updates)
+    how = "its nodes move a batch at a time" if is_drained else "all its nodes are drained at once"
+    born = box.eks.group(str(new)).created
+    return GroupPlan(
+        Verdict.REPLACED,
+        nodes=nodes,
+        reasons=[*filter(None, causes), how],
+        nodes_after=_size(box, old) + _size(box, new),
+        replaced_by=str(new),
+        starts_after=round(max(born - began, 0) / 60),
+    )
 
 
 def _born_ahead(box: Sandbox, name: GroupName) -> list[str]:
@@ -92,10 +143,11 @@ def _doubts_about_group(read: Inputs, name: GroupName, members: GroupResources) 
     return causes
 
 
-def _replacing(read: Inputs, logical_id: str, given: Mapping[str, Any]) -> str:
+def _replacing(read: Inputs, logical_id: str, events: list[StackEvent]) -> str:
     old = stringified(read.deployed.resources[logical_id].properties)
-    changed = [name for name in native_group.CREATE_ONLY if old.get(name) != given.get(name)]
-    return f"{', '.join(changed)} cannot change in place"
+    given = next((each.properties for each in events if each.logical_id == logical_id and each.properties), old)
+    changed = [name for name in native_group.CREATE_ONLY if old.get(name) != stringified(given).get(name)]
+    return f"{', '.join(changed)} cannot change in place" if changed else ""
 
 
 def _link_warnings(box: Sandbox, name: GroupName) -> list[str]:

@@ -13,6 +13,16 @@ class Verdict(StrEnum):
     STAYS = "will not roll"
 
 
+class Disturbance(StrEnum):
+    """What --gate chooses from."""
+
+    ROLL = "roll"
+    REPLACE = "replace"
+    SHRINK = "shrink"
+    UPGRADE = "upgrade"
+    RETIRE = "retire"
+
+
 @dataclass
 class GroupPlan:
     verdict: Verdict
@@ -28,10 +38,50 @@ class GroupPlan:
     links_suffice: bool | None = None
     guards_suffice: bool | None = None
     warnings: list[str] = field(default_factory=list)
+    # The size that it ends with, or that the group in its place does.
+    nodes_after: int | None = None
+    replaced_by: str | None = None
+    # Minutes into the deploy, of its first roll or its replacement.
+    starts_after: int | None = None
+    # The Hours that its rolls and bakes need.
+    hours_needed: int | None = None
+    # New NO_EXECUTE taints.
+    evicting_taints: list[str] = field(default_factory=list)
+    # Where it will not be as its template says.
+    differences: list[str] = field(default_factory=list)
 
     @property
-    def drains_nodes(self) -> bool:
-        return self.verdict not in (Verdict.CREATED, Verdict.STAYS)
+    def shrinks(self) -> bool:
+        return self.nodes is not None and self.nodes_after is not None and self.nodes_after < self.nodes
+
+    @property
+    def disturbs(self) -> set[Disturbance]:
+        found = {
+            Verdict.ROLLS: {Disturbance.ROLL},
+            Verdict.REPLACED: {Disturbance.REPLACE},
+            Verdict.DELETED: {Disturbance.REPLACE, Disturbance.SHRINK},
+            Verdict.MAY_ROLL: {Disturbance.ROLL, Disturbance.REPLACE, Disturbance.SHRINK},
+        }.get(self.verdict, set())
+        return found | {*[Disturbance.SHRINK] * self.shrinks, *[Disturbance.ROLL] * bool(self.evicting_taints)}
+
+
+@dataclass
+class ControlPlanePlan:
+    version: str
+    # None where only the deploy can tell.
+    upgraded_to: str | None
+    # The minor of each group of the stack that stays behind.
+    left_behind: dict[str, str] = field(default_factory=dict)
+    # It is deleted, or replaced by another.
+    is_deleted: bool = False
+    reasons: list[str] = field(default_factory=list)
+
+
+@dataclass
+class EnvironmentPlan:
+    # Otherwise only its instances are.
+    is_replaced: bool
+    reasons: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -40,6 +90,8 @@ class JobDefinitionPlan:
     # None where only the deploy can tell.
     new_revision: bool | None
     retires: list[int] = field(default_factory=list)
+    # With a new revision that only the deploy can tell.
+    may_retire: bool = False
     # Due, but KeepWhileInUse spares them.
     kept_in_use: list[int] = field(default_factory=list)
     # Of both kinds, the ARNs of the holders, by revision.
@@ -56,12 +108,31 @@ class Plan:
     failures: list[str] = field(default_factory=list)
     nodegroups: dict[str, GroupPlan] = field(default_factory=dict)
     job_definitions: dict[str, JobDefinitionPlan] = field(default_factory=dict)
+    # Only those that the deploy disturbs.
+    control_planes: dict[str, ControlPlanePlan] = field(default_factory=dict)
+    compute_environments: dict[str, EnvironmentPlan] = field(default_factory=dict)
+    # Of the whole deploy, estimated.
+    minutes: int = 0
     # Parts of the deploy that may roll groups which are not listed.
     unseen: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
 
     @property
-    def is_disruptive(self) -> bool:
-        drains = any(group.drains_nodes for group in self.nodegroups.values())
-        return drains or bool(self.unseen) or any(each.retires for each in self.job_definitions.values())
+    def disturbs(self) -> list[Disturbance]:
+        """What it does, or may do."""
+        found = {each for group in self.nodegroups.values() for each in group.disturbs}
+        found |= {
+            Disturbance.REPLACE if each.is_deleted else Disturbance.UPGRADE for each in self.control_planes.values()
+        }
+        found |= {
+            Disturbance.REPLACE if each.is_replaced else Disturbance.ROLL for each in self.compute_environments.values()
+        }
+        found |= {Disturbance.RETIRE for each in self.job_definitions.values() if each.retires or each.may_retire}
+        return [each for each in Disturbance if each in found or self.unseen]
+
+    @property
+    def order(self) -> list[str]:
+        """The groups that roll or are replaced, the first first."""
+        starts = {name: group.starts_after for name, group in self.nodegroups.items() if group.starts_after is not None}
+        return sorted(starts, key=starts.__getitem__)

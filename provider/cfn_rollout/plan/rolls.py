@@ -14,6 +14,7 @@ from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.account import Sandbox
+from cfn_rollout.sandbox.cloudformation.made_up import is_made_up
 from cfn_rollout.sandbox.cloudformation.types.base import as_request
 from cfn_rollout.sandbox.services.eks_state import Update
 
@@ -30,6 +31,7 @@ def describe(
     bake = max((_number(link, "BakeMinutes", 0) for link in members.first_links), default=0) * 60
     needed = sum(update.ends - update.started + bake for update in forward if update.is_roll)
     back = sum(roll.ends - roll.started for roll in rolls if roll.started >= failed_at)
+    was, after = config.flatten(live.described), config.flatten(box.eks.group(str(live.name)).values)
     found = GroupPlan(
         Verdict.ROLLS if rolls else Verdict.STAYS,
         rolls=len(rolls),
@@ -39,8 +41,16 @@ def describe(
         links=len(members.links),
         guards=len(members.guards),
         warnings=list(_undone_changes(box, live, forward, before)),
+        nodes_after=nodes if after.get(config.DESIRED) == was.get(config.DESIRED) else after[config.DESIRED],
+        evicting_taints=[
+            key.rpartition(" ")[2]
+            for key in after
+            if key.startswith("taints NO_EXECUTE ") and after[key] != was.get(key)
+        ],
+        differences=list(_drift(box, live, members)) if failed_at == math.inf else [],
     )
     if rolls and members.links:
+        found.hours_needed = timing.hours_for(needed)
         found.links_suffice = _seconds(members.links) > needed
         found.guards_suffice = _seconds(members.guards) > max(roll.ends - roll.started for roll in rolls)
     return found
@@ -90,7 +100,7 @@ def _differing(old: object, new: object, path: str) -> Iterator[str]:
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for pair in zip(old, new, strict=True):
             yield from _differing(*pair, path)
-    elif old != new:
+    elif str(old) != str(new):
         yield path
 
 
@@ -112,6 +122,29 @@ def _undone_changes(box: Sandbox, live: Group, updates: Sequence[Update], before
             name = config.name_of(key) if " " in key else key
             values = "" if " " in key else f": the group has {was[key]}, and the deployed stack says {value}"
             yield f"It undoes a change of {name} that was made by hand{values}."
+
+
+def _drift(box: Sandbox, live: Group, members: GroupResources) -> Iterator[str]:
+    """What the deploy leaves unlike the template. The size is the autoscaler's, and a label's value may be secret."""
+    ends_as = Group.read(live.name, box.eks.group(str(live.name)).values)
+    has, declared = {**config.flatten(ends_as.described), **ends_as.attributes}, _declared(box, ends_as, members)
+    # A group from elsewhere has its own labels and taints.
+    extra = {key: None for key in has if members.native and config.section_of(key) in config.COLLECTIONS}
+    for key, value in {**extra, **declared}.items():
+        if (
+            key == config.DESIRED
+            or has.get(key) == value
+            or is_made_up(value)
+            or (ends_as.has_custom_ami and key in ("Version", "ReleaseVersion"))
+        ):
+            continue
+        name = config.name_of(key) if " " in key else key
+        if value is None or key not in has:
+            yield f"{name} is only {'on the group' if value is None else 'in the template'}"
+        elif config.section_of(key) in config.COLLECTIONS:
+            yield f"{name} has another value"
+        else:
+            yield f"{name} is {has[key]}, and the template says {value}"
 
 
 def _declared(box: Sandbox, live: Group, before: GroupResources) -> dict[str, Any]:

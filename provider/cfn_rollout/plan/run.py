@@ -8,6 +8,7 @@ from typing import Any
 from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.live.stack import LiveStack
 from cfn_rollout.plan import (
+    clusters,
     holders,
     inputs,
     job_definitions,
@@ -78,6 +79,8 @@ def plan(
         for each in sorted(read.deployed.stale_attributes)
     ]
 
+    children = nested.find(read, files or {})
+
     # 2. Deploy over a copy of them, with the real handler.
     start = max([time.time(), *(event["Timestamp"].timestamp() for event in read.events[:1])]) + 60
     with Sandbox(start=math.ceil(start)) as box:
@@ -92,15 +95,20 @@ def plan(
 
         # 3. Say what happened, and where a value that is not known could have changed it.
         unknown, updated = _unknown(box, read, events, doubted or {})
-        in_doubt = unknowns.spread(read.new, {**unknown, **_nested_outputs(nested.names(read))}, updated)
+        steady = {name for name, child in children.items() if child.follows_parameters} - {*unknown, *updated}
+        unknown |= _nested_outputs(each for each in nested.names(read) if each not in steady)
+        in_doubt = unknowns.spread(read.new, unknown, updated)
         result.nodegroups = nodegroups.verdicts(box, read, events, in_doubt, _doubt_about_all(read, result, in_doubt))
         result.job_definitions = job_definitions.verdicts(box, read, in_doubt)
+        result.control_planes = clusters.control_planes(box, read, in_doubt)
+        result.compute_environments = clusters.compute_environments(box, events, in_doubt, read)
+        result.minutes = math.ceil((events[-1].at - start) / 60) if events else 0
 
     holders.add_to(result, read, box.stack(name), events)
     result.warnings += kept_revisions.losses(result, read, box.stack(name), events)
 
     # 4. Do the same for each nested stack.
-    secrets = _plan_nested(read, result, box.stack(name), files or {}, unknown, updated)
+    secrets = _plan_nested(read, result, box.stack(name), children, {**in_doubt, **unknown}, updated)
     return result, read.parameters.secrets | secrets
 
 
@@ -108,19 +116,16 @@ def _plan_nested(
     read: Inputs,
     result: Plan,
     rehearsed: Stack,
-    files: Mapping[str, TemplateFile],
+    children: Mapping[str, nested.Child],
     unknown: Mapping[str, str],
     updated: Mapping[str, str],
 ) -> frozenset[str]:
     """Adds to `result`, and returns the values that must not be shown."""
     has_failed = bool(result.failures)
-    children, secrets = {} if has_failed else nested.find(read, files), frozenset[str]()
-    steady = {name for name, child in children.items() if child.follows_parameters} - {*unknown, *updated}
-    unknown = {**unknown, **_nested_outputs(each for each in nested.names(read) if each not in steady)}
-    unknown = {**unknowns.spread(read.new, unknown, updated), **unknown}
+    secrets = frozenset[str]()
     for name in nested.names(read):
         try:
-            if (child := children.get(name)) is None:
+            if has_failed or (child := children.get(name)) is None:
                 raise nested.NotPlannable("the deploy fails" if has_failed else "its template is not on disk")
             resource = rehearsed.resources[name]
             given, doubted = nested.parameters(read, child, resource, unknown, updated)

@@ -15,6 +15,7 @@ from cfn_rollout.runtime.nodegroup.group import GroupName, cluster_name
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.resource_types import (
+    COMPUTE_ENVIRONMENT,
     JOB_DEFINITIONS,
     LAUNCH_TEMPLATE,
     NODEGROUP,
@@ -48,6 +49,10 @@ def read(account: LiveAccount, template: Template, resolved: Mapping[str, Mappin
         kind = template.resources[name]["Type"]
         if kind in JOB_DEFINITIONS and (job_name := job_properties.name_in(given, stack_id, name)):
             account.job_definition(job_name)
+        elif kind == COMPUTE_ENVIRONMENT:
+            named = plain_map(plain_map(given.get("ComputeResources")).get("LaunchTemplate"))
+            if str(named.get("LaunchTemplateId", "lt-")).startswith("lt-"):
+                account.launch_template(named.get("LaunchTemplateId"), named.get("LaunchTemplateName"))
         elif kind == NODEGROUP:
             cluster = cluster_name(str(given.get("ClusterName")))
             plane = account.control_plane(cluster) if cluster else None

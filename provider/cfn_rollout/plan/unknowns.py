@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime.intrinsics import function, plain_map, references, walk
-from cfn_rollout.runtime.resource_types import LAUNCH_TEMPLATE, NODEGROUP, NODEGROUP_GUARD
+from cfn_rollout.runtime.resource_types import CLUSTER, CLUSTERS, LAUNCH_TEMPLATE, NODEGROUP, NODEGROUP_GUARD
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.templates import native_group
 
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:(ssm:[^:}]+\}\}|ssm-secure:|secretsmanager:)")
 _OPAQUE = ("Fn::Transform", "Fn::GetStackOutput")
 _DECIDING = {
-    NODEGROUP: (*native_group.ROLLING, *native_group.CREATE_ONLY),
+    NODEGROUP: (*native_group.ROLLING, *native_group.CREATE_ONLY, "ScalingConfig", "Taints"),
+    CLUSTER: ("Name", "Version"),
     LAUNCH_TEMPLATE: ("LaunchTemplateData", "LaunchTemplateName", "VersionDescription"),
     NODEGROUP_GUARD: (),
 }
@@ -29,7 +30,11 @@ def spread(template: Template, unknown: Mapping[str, str], updated: Mapping[str,
     for name in graphlib.TopologicalSorter(template.needs).static_order():
         declared = template.resources[name]
         given = plain_map(declared.get("Properties"))
-        deciding = [given.get(key) for key in _DECIDING.get(declared["Type"], given)]
+        if declared["Type"] in CLUSTERS and "Config" in given:
+            given = {key.capitalize(): value for key, value in plain_map(given["Config"]).items()}
+        kind = CLUSTER if declared["Type"] in CLUSTERS else declared["Type"]
+        # A ServiceToken cannot change.
+        deciding = [given.get(key) for key in _DECIDING.get(kind, given) if key != "ServiceToken"]
         if cause := unknown.get(declared.get("Condition", "")) or cause_in(
             name, deciding, {**doubts, **unknown}, updated
         ):

@@ -15,7 +15,7 @@ from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.templates.reading import read_template
 
 STORIES = Path(__file__).parent / "stories"
-NEW_NODES = {"ClusterVersion": "1.33", "ImageId": "ami-0bbbbbbbbbbbbbbbb", "Tier": "green"}
+NEW_NODES = {"ImageId": "ami-0bbbbbbbbbbbbbbbb", "Tier": "green"}
 _ADOPTED = "Transform: CfnRollout and Metadata: {CfnRollout: {}}"
 _SLOW_ROLL = 3 * 3600
 # Into the canary's bake.
@@ -36,7 +36,7 @@ def stories() -> Iterator[str | StoryResult]:
     yield "A. A job's image goes from 0.0.0 to 0.0.1. A workflow that holds revision 1 has yet to submit its job."
     yield _tell(_job, "job-native", JOB_DEFINITION, failure="is not in ACTIVE status")
     yield _tell(_job, "job-rollout", "Custom::JobDefinitionRevision")
-    yield "B. One deploy takes the cluster up a minor, and gives 20 slow-draining Spot nodes a new AMI and label."
+    yield "B. One deploy gives 20 slow-draining Spot nodes a new AMI and label."
     yield _tell(_nodes, "nodes-native", NODEGROUP, failure="cannot be combined with other updates")
     yield _tell(_nodes, "nodes-rollout", _ADOPTED)
     yield "C. An autoscaler has taken a group from 3 nodes to 14. A deploy raises its MaxSize."
@@ -72,6 +72,7 @@ def _job(box: Sandbox, path: Path) -> tuple[list[str], bool]:
 
 def _nodes(box: Sandbox, path: Path) -> tuple[list[str], bool]:
     template = read_template(path)
+    box.eks.clusters["prod"] = Cluster("1.33")
     box.eks.roll_seconds = lambda _: _SLOW_ROLL
     box.deploy(template)
     began = box.clock.now()

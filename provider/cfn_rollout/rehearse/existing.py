@@ -92,6 +92,8 @@ class Surroundings:
             f"{each['clusterName']}/{each['nodegroupName']}": each for each in described.get("nodegroups", [])
         }
         self._assumed_clusters: set[str] = set()
+        # The names of those that the template being deployed makes itself.
+        self.declared_clusters: set[str] = set()
         # The data of each assumed launch template, by id.
         self._assumed_templates: dict[str, dict[str, str]] = {}
         for cluster in described.get("clusters", []):
@@ -246,7 +248,12 @@ class Surroundings:
     def _assume_cluster(self, name: str, minor: str | None) -> None:
         clusters = self._box.eks.clusters
         self._used["clusters"].add(name)
-        if name not in clusters:
+        if name in clusters and clusters[name].has_default_version:
+            clusters[name].has_default_version = False
+            if minor and minor != clusters[name].version:
+                self._box.assume(f"The cluster {name} names no Version. It is taken to run {minor}, as its nodes need.")
+                clusters[name].version = minor
+        if name not in clusters and name not in self.declared_clusters:
             self._assumed_clusters.add(name)
             self._box.assume(f"The cluster {name} is not described. Its control plane is taken to be as new as asked.")
             clusters[name] = Cluster(minor or DEFAULT_VERSION)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cfn_rollout.rehearse import bakes, sizes, unused_options
+from cfn_rollout.rehearse import assumptions, bakes, sizes, unused_options
 from cfn_rollout.rehearse.existing import Surroundings
 from cfn_rollout.rehearse.script import Deploy, Script
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.protocol.history import SUCCESSES, is_cancellation
-from cfn_rollout.runtime.resource_types import STACK
+from cfn_rollout.runtime.resource_types import CLUSTER, STACK
 from cfn_rollout.runtime.transform.expand import Expansion
 from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
@@ -58,6 +58,10 @@ def rehearse(script: Script) -> dict[str, Any]:
                 surroundings.make_described()
                 sizes.scale(box, deploy.scaled)
             surroundings.publisher.begin_deploy()
+            surroundings.declared_clusters = set(_cluster_names(deploy))
+            # The first of several templates stands for what was deployed long ago.
+            first, *later = (each for each in script.deploys if each.source.stack == deploy.source.stack)
+            box.compute_environments.predates_end_of_al2 = deploy is first and bool(later)
             deploys.append(_run(box, deploy.source.stack, deploy, continues_rollback=script.continues_rollback))
         if script.deletes_at_end:
             names = dict.fromkeys(stack.name for stack in reversed(box.stacks) if not stack.parent_id)
@@ -68,7 +72,12 @@ def rehearse(script: Script) -> dict[str, Any]:
         if idle and succeeded:
             raise Unreadable(" ".join(idle))
         # A failed deploy may be why an option was idle, and its report says more.
-        for message in (*_made_up_parameters(box), *surroundings.spare_entries(), *idle):
+        for message in (
+            *assumptions.of_script(script.deploys),
+            *_made_up_parameters(box),
+            *surroundings.spare_entries(),
+            *idle,
+        ):
             box.assume(message)
         return {
             "succeeded": succeeded,
@@ -135,7 +144,15 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
         "events": events,
         "replacements": list(sizes.replacements(_events(box, name, began))),
         "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
-        "warnings": [*_transform_warnings(deploy), *_warnings(box.custom.exchanges[first_exchange:])],
+        "warnings": [
+            *_transform_warnings(deploy),
+            *_warnings(box.custom.exchanges[first_exchange:]),
+            *(
+                {"logical_id": name, "text": text}
+                for at, name, text in box.compute_environments.warnings
+                if at >= began
+            ),
+        ],
     }
     box.wait(_BETWEEN_DEPLOYS)
     return report
@@ -169,6 +186,13 @@ def _export_names(deploy: Deploy) -> Iterator[str]:
             yield str(template.resolve(output["Export"]["Name"]))
 
 
+def _cluster_names(deploy: Deploy) -> Iterator[str]:
+    template = _template(deploy)
+    for declared in (each for each in template.resources.values() if each["Type"] == CLUSTER):
+        with contextlib.suppress(TemplateError, LookupError, TypeError):
+            yield str(template.resolve(declared["Properties"]["Name"]))
+
+
 def _causes(events: Sequence[Mapping[str, Any]]) -> list[str]:
     """The resources that failed of themselves. Without any, what the stacks give as their reason."""
     failed = [each for each in events if "FAILED" in each["status"] and each["type"] != STACK and not each["cancelled"]]
@@ -178,7 +202,7 @@ def _causes(events: Sequence[Mapping[str, Any]]) -> list[str]:
 
 def _transform_warnings(deploy: Deploy | None) -> list[dict[str, str]]:
     found = _expansion(deploy).warnings if deploy else ()
-    return [{"logical_id": str(warning.path[1]), "text": warning.message} for warning in found]
+    return [{"logical_id": str(warning.path[:2][-1]), "text": warning.message} for warning in found]
 
 
 def _warnings(exchanges: Sequence[Exchange]) -> list[dict[str, str]]:

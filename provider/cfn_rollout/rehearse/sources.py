@@ -18,6 +18,7 @@ class Source:
     tags: Mapping[str, str] = field(default_factory=dict)
     # The templates of its nested stacks, by location.
     children: Mapping[str, nested.TemplateFile] = field(default_factory=dict)
+    environment: str = assembly.ANYWHERE
 
 
 def read(path: Path) -> list[Source]:
@@ -28,4 +29,7 @@ def read(path: Path) -> list[Source]:
 def _roots(path: Path) -> list[Source]:
     if not path.is_dir():
         return [Source(path, read_template(path))]
-    return [Source(each.path, read_template(each.path), each.name, each.tags) for each in assembly.stacks(path)]
+    return [
+        Source(each.path, read_template(each.path), each.name, each.tags, environment=each.environment)
+        for each in assembly.stacks(path)
+    ]

@@ -19,6 +19,14 @@ class Problem:
         return f"{dotted[1:]}: {self.message}" if dotted else self.message
 
 
+@dataclass(frozen=True)
+class Violation(Problem):
+    """Of one of AWS's constraints."""
+
+    # False where AWS may well put up with it.
+    certain: bool = True
+
+
 class Invalid(Exception):
     """The input is refused. Nothing has been changed."""
 

@@ -50,6 +50,7 @@ _WRAP = (
 )
 _GZIP = b"\x1f\x8b"
 _MULTIPART_HEADER = re.compile(r"^([ \t]*)Content-Type:\s*multipart/", re.IGNORECASE | re.MULTILINE)
+_BOOTSTRAP = re.compile(r"^[ \t]*(?:(?:sudo|bash|sh) +)*/etc/eks/bootstrap\.sh", re.MULTILINE)
 _INDENTED_BOUNDARY = re.compile(r"^[ \t]+--\S", re.MULTILINE)
 
 
@@ -90,6 +91,9 @@ def check(text: str, reader: Reader) -> Fault | None:
     if fault and reader is Reader.AMAZON_LINUX_2023 and is_node_config:
         fix = "Make it an application/node.eks.aws part of a MIME multipart document."
         return Fault("is a bare NodeConfig, which EKS may refuse", fix, certain=False)
+    if not fault and reader is Reader.AMAZON_LINUX_2023 and _BOOTSTRAP.search(text):
+        fix = "Remove the call, and give its options as a NodeConfig part."
+        return Fault("calls bootstrap.sh, which Amazon Linux 2023 does not have", fix, certain=False)
     return fault
 
 

@@ -7,7 +7,14 @@ from typing import Any, Self
 import simpy
 
 from cfn_rollout.runtime.handler import RESOURCES, misspelt_type
-from cfn_rollout.runtime.resource_types import CLUSTER, JOB_DEFINITION, LAUNCH_TEMPLATE, NODEGROUP, PARAMETER
+from cfn_rollout.runtime.resource_types import (
+    CLUSTER,
+    COMPUTE_ENVIRONMENT,
+    JOB_DEFINITION,
+    LAUNCH_TEMPLATE,
+    NODEGROUP,
+    PARAMETER,
+)
 from cfn_rollout.sandbox.clock import START, Clock
 from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.lifecycle import Lifecycle
@@ -15,6 +22,7 @@ from cfn_rollout.sandbox.cloudformation.request import DeployRequest, Region
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceType, Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types import eks, simple
+from cfn_rollout.sandbox.cloudformation.types.compute_environment import ComputeEnvironment
 from cfn_rollout.sandbox.cloudformation.types.custom import Custom
 from cfn_rollout.sandbox.cloudformation.types.nested import NestedStacks
 from cfn_rollout.sandbox.cloudformation.types.placeholder import Placeholder
@@ -72,12 +80,14 @@ class Sandbox:
         }
         self.network = Network(clock, services)
         self.custom = Custom(clock, world, self.functions)
+        self.compute_environments = ComputeEnvironment(clock, world, self.launch_templates)
         self.types: dict[str, ResourceType] = {
             **dict.fromkeys(RESOURCES, self.custom),
             JOB_DEFINITION: simple.JobDefinition(clock, world, self.batch),
             "AWS::CloudWatch::Alarm": simple.Alarm(clock, world, self.cloudwatch, "MetricAlarm"),
             "AWS::CloudWatch::CompositeAlarm": simple.Alarm(clock, world, self.cloudwatch, "CompositeAlarm"),
             "AWS::CloudWatch::LogAlarm": simple.Alarm(clock, world, self.cloudwatch, "LogAlarm"),
+            COMPUTE_ENVIRONMENT: self.compute_environments,
             LAUNCH_TEMPLATE: simple.LaunchTemplate(clock, world, self.launch_templates),
             CLUSTER: eks.Cluster(clock, world, self.eks),
             NODEGROUP: eks.Nodegroup(clock, world, self.eks),

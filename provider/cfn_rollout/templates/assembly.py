@@ -10,6 +10,7 @@ from cfn_rollout.templates.reading import Unreadable, read_text
 
 # With stack traces, that of a large app is far larger than any template.
 _LARGEST_MANIFEST = 256 * 1024 * 1024
+ANYWHERE = "aws://unknown-account/unknown-region"
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Stack:
     path: Path
     name: str
     tags: Mapping[str, str]
+    environment: str
 
 
 def stacks(folder: Path) -> list[Stack]:
@@ -56,4 +58,9 @@ def _stacks(folder: Path, seen: set[Path]) -> Iterator[Stack]:
             yield from _stacks(folder / settings["directoryName"], seen)
         elif kind == "aws:cloudformation:stack":
             tags = dict(settings.get("tags") or {})
-            yield Stack(folder / settings["templateFile"], str(settings.get("stackName", name)), tags)
+            yield Stack(
+                folder / settings["templateFile"],
+                str(settings.get("stackName", name)),
+                tags,
+                str(artifacts[name].get("environment", ANYWHERE)),
+            )

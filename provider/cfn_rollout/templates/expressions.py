@@ -1,10 +1,12 @@
 """What can be known of a template's expressions without deploying it. Pure, and free of cfn-lint: CDK uses it too."""
 
+import itertools
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from cfn_rollout.runtime import userdata
+from cfn_rollout.runtime import given, shapes, userdata
 from cfn_rollout.runtime.intrinsics import NO_VALUE, VARIABLE, function, reference, walk
 
 # Stands for a part of a text that only a deploy can fill in.
@@ -13,6 +15,7 @@ LARGEST_USER_DATA = 16 * 1024
 
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:.*?\}\}")
 _MAY_BE_HEADER = re.compile(r"[!-9;-~]*(:|\Z)")
+_OPEN_LINE = re.compile(rf"^\s*{GAP}", re.MULTILINE)
 _STRUCTURE = re.compile(rf"\A\s*{GAP}|^\s*(--|Content-Type:|boundary).*{GAP}", re.IGNORECASE | re.MULTILINE)
 
 
@@ -116,6 +119,29 @@ def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | 
         return userdata.check_encoded(encoded, reader) if encoded else None
     if len(text.replace(GAP, "").encode(errors="replace")) > LARGEST_USER_DATA:
         return userdata.Fault("is over EC2's limit of 16 KB", "Fetch the bulk of it from S3.")
+    return _fault_in_any_filling(text, reader) or _fault_around_words(text, reader)
+
+
+def _fault_around_words(text: str, reader: userdata.Reader) -> userdata.Fault | None:
+    """A gap within a line is taken for a word or a number. One that has a line to itself may hold anything."""
+    if (
+        GAP not in text
+        or reader is userdata.Reader.WINDOWS
+        or (reader is not userdata.Reader.BOTTLEROCKET and _STRUCTURE.search(text))
+    ):
+        return None
+    numbers = itertools.count(1)
+    fault = userdata.check(re.sub(GAP, lambda _: str(next(numbers)), text), reader)
+    if fault is None or not fault.certain:
+        return fault if reader is not userdata.Reader.BOTTLEROCKET and not _OPEN_LINE.search(text) else None
+    line = re.search(r"at line ([0-9]+)", fault.cause)
+    lines = text.split("\n")[: int(line[1]) if line else None]
+    if _OPEN_LINE.search("\n".join(lines)) or (not line and GAP in text.partition("\n\n")[0]):
+        return None
+    return replace(fault, certain=not (line and GAP in lines[-1]))
+
+
+def _fault_in_any_filling(text: str, reader: userdata.Reader) -> userdata.Fault | None:
     fault = userdata.check(text, reader)
     if fault is None or GAP not in text or text.lstrip().startswith("#!"):
         return fault
@@ -143,6 +169,20 @@ def _user_data_branches(value: object) -> list[object]:
         case "Fn::Base64", inner if function(inner)[0] == "Fn::If":
             return [{"Fn::Base64": each} for each in _user_data_branches(inner)]
     return []
+
+
+def as_given(value: Any) -> Any:
+    """As the sets of constraints read it."""
+    if isinstance(value, list):
+        return [as_given(each) for each in value if each != NO_VALUE]
+    name, _ = function(value)
+    if isinstance(value, Mapping) and "Fn::Transform" in value:
+        return given.MAYBE
+    if name is None and isinstance(value, Mapping):
+        return {str(key): as_given(each) for key, each in value.items() if each not in (None, NO_VALUE)}
+    if (known := literal(value)) is not None:
+        return known
+    return given.MAYBE if name == "Fn::If" else shapes.UNRESOLVED
 
 
 def is_set(value: object) -> bool:

@@ -144,3 +144,9 @@ class Model:
             return self.target(template_id, LAUNCH_TEMPLATE)
         names = (name, literal(name) or name)
         return next((each for each in self.of_type(LAUNCH_TEMPLATE) if each.get("LaunchTemplateName") in names), None)
+
+
+def is_floating(version: object, template: Resource | None) -> bool:
+    """Whether a launch template's version is given so that it stays the same when the template is edited."""
+    is_alias = (literal(version) or "").lower() in ("$latest", "$default")
+    return version is None or is_alias or bool(template and reference(version) == (template.id, "DefaultVersionNumber"))

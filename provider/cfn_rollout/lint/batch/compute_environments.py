@@ -1,7 +1,7 @@
 """Checks that a launch template's edits reach its compute environment. Synth runs them too."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map, reference, targets
@@ -10,10 +10,7 @@ from cfn_rollout.runtime.resource_types import (
     COMPUTE_ENVIRONMENT,
 )
 from cfn_rollout.templates.expressions import is_set, literal, partial_text
-from cfn_rollout.templates.model import Finding, Model, Resource
-
-if TYPE_CHECKING:
-    from cfn_rollout.lint.difference import Difference
+from cfn_rollout.templates.model import Finding, Model, Resource, is_floating
 
 _SPECIFICATION = ("ComputeResources", "LaunchTemplate")
 
@@ -22,7 +19,7 @@ _SPECIFICATION = ("ComputeResources", "LaunchTemplate")
 def edits_that_never_arrive(model: Model) -> Iterator[Finding]:
     for environment, path, specification, template in specifications(model):
         version = specification.get("Version")
-        if template and (_floats(version) or reference(version) == (template.id, "DefaultVersionNumber")):
+        if template and is_floating(version, template):
             message = (
                 f"Edits of {template.id} will never reach {environment.id}: Batch updates only for a new version "
                 f"number. Write Version: !GetAtt {template.id}.LatestVersionNumber."
@@ -38,27 +35,25 @@ def edits_that_may_not_arrive(model: Model) -> Iterator[Finding]:
         is_named = specification.keys() & {"LaunchTemplateId", "LaunchTemplateName"}
         if template:
             yield from ((environment.at(*place), text) for place, text in obstacles_to_edits(environment.properties))
-        elif is_named and _floats(specification.get("Version")):
+        elif is_named and is_floating(specification.get("Version"), None):
             message = (
                 "Batch will not notice edits of this template. Give a version number, and raise it with each edit."
             )
             yield environment.at(*path, "Version"), message
 
 
-def obstacles_to_edits(environment: Mapping[str, Any]) -> Iterator[Finding]:
-    """What fails the deploy that hands a compute environment a new launch template version."""
+def obstacles_to_edits(environment: Mapping[str, Any], edit: str = "launch template edit") -> Iterator[Finding]:
+    """What fails a deploy whose edit needs new instances."""
     replaces = (literal(environment.get("ReplaceComputeEnvironment", True)) or "").lower()
-    is_named = _has_fixed_name(environment.get("ComputeEnvironmentName"))
+    is_named = has_fixed_name(environment.get("ComputeEnvironmentName"))
     in_place = list(_obstacles_in_place(environment))
     if replaces == "true" and is_named:
         other_way = "" if in_place else ", or set ReplaceComputeEnvironment to false"
-        message = (
-            f"A launch template edit needs a replacement, which the fixed name prevents. Drop the name{other_way}."
-        )
+        message = f"A {edit} needs a replacement, which the fixed name prevents. Drop the name{other_way}."
         yield ("ComputeEnvironmentName",), message
     for place, cause, remedy in in_place if replaces == "false" else ():
         message = (
-            f"With {cause}, Batch refuses a launch template edit. {remedy} in a new environment. For a deployed one, "
+            f"With {cause}, Batch refuses a {edit}. {remedy} in a new environment. For a deployed one, "
             f"set ReplaceComputeEnvironment to true{' and drop the name' if is_named else ''}."
         )
         yield place, message
@@ -72,14 +67,10 @@ def _obstacles_in_place(environment: Mapping[str, Any]) -> Iterator[tuple[Path, 
         yield ("ServiceRole",), "a role of its own", "Leave ServiceRole out"
 
 
-def _has_fixed_name(name: object) -> bool:
+def has_fixed_name(name: object) -> bool:
     """Not one that a condition may leave out, or that changes with the launch template."""
     follows_edits = any(attribute == "LatestVersionNumber" for _, attribute in targets(name))
     return is_set(name) and name != "" and not follows_edits
-
-
-def _floats(version: object) -> bool:
-    return version is None or (literal(version) or "").lower() in ("$latest", "$default")
 
 
 def specifications(model: Model) -> Iterator[tuple[Resource, Path, Mapping[str, Any], Resource | None]]:
@@ -95,13 +86,3 @@ def specifications(model: Model) -> Iterator[tuple[Resource, Path, Mapping[str, 
                 each,
                 model.launch_template(each.get("LaunchTemplateId"), each.get("LaunchTemplateName")),
             )
-
-
-@rule("E9147", "A compute environment can take its edit")
-def refused_environment_edits(deploy: "Difference") -> Iterator[Finding]:
-    for old, new in deploy.kept(COMPUTE_ENVIRONMENT):
-        is_edited = deploy.differs(*(each.nested("ComputeResources/LaunchTemplate") for each in (old, new)))
-        is_plain = all(plain_map(each.get("ComputeResources")) for each in (old, new))
-        if is_edited and is_plain and not deploy.may_be_replaced(old, new, ["ComputeEnvironmentName"]):
-            for place, text in obstacles_to_edits(new.properties):
-                yield new.at(*place), f"This deploy edits the launch template of {new.id}, and will fail. {text}"

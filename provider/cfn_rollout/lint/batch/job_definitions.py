@@ -7,10 +7,11 @@ from cfn_rollout.lint.batch import arns
 from cfn_rollout.lint.batch.arns import ArnRenderer
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function, plain_map, walk
+from cfn_rollout.runtime.job_definition import constraints
 from cfn_rollout.runtime.job_definition.properties import SECURE_REFERENCE, UNRESOLVED_SECRET
 from cfn_rollout.runtime.problems import Path, Problem
-from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION
-from cfn_rollout.templates.expressions import literal, whole_number
+from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION, JOB_DEFINITIONS
+from cfn_rollout.templates.expressions import as_given, literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 
@@ -20,12 +21,42 @@ def secure_references(model: Model) -> Iterator[Finding]:
         for path, value in _texts_in(job.body.get("Properties")):
             # A reference may lie whole in one part, or come together from several.
             texts = [part for _, part in walk(value) if isinstance(part, str)]
+            texts += _mapped(model, value)
             if any(map(SECURE_REFERENCE.search, [*texts, *(text for text, _ in renderer.texts(value))])):
                 yield job.at(*path), str(Problem(path, UNRESOLVED_SECRET))
 
 
+def _mapped(model: Model, value: Any) -> Iterator[str]:
+    """Each text that an Fn::FindInMap in the value can give."""
+    for _, node in walk(value):
+        match function(node):
+            case "Fn::FindInMap", list(keys):
+                wanted = [literal(key) for key in keys[:3]]
+                for path, found in walk(model.template.get("Mappings")):
+                    if isinstance(found, str) and all(
+                        key in (None, str(at)) for key, at in zip(wanted, path, strict=False)
+                    ):
+                        yield found
+
+
+@rule("E9136", "Batch takes the job definition")
+def refused_definitions(model: Model) -> Iterator[Finding]:
+    return _violations(model, certain=True)
+
+
+@rule("W9136", "The job definition is beyond doubt")
+def doubtful_definitions(model: Model) -> Iterator[Finding]:
+    return _violations(model, certain=False)
+
+
+def _violations(model: Model, *, certain: bool) -> Iterator[Finding]:
+    for job in model.of_type(*JOB_DEFINITIONS):
+        found = constraints.of_definition(as_given(job.properties))
+        yield from ((job.at(*each.path), str(each)) for each in found if each.certain is certain)
+
+
 def _texts_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if isinstance(value, str) or function(value)[0] in ("Fn::Sub", "Fn::Join"):
+    if isinstance(value, str) or function(value)[0] in ("Fn::Sub", "Fn::Join", "Fn::FindInMap"):
         yield path, value
     elif isinstance(value, Mapping | list):
         for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
@@ -53,6 +84,13 @@ def keeps_earlier_revisions(job: Resource) -> bool:
     if (last, days) == (None, None) or job.body.get("UpdateReplacePolicy") == "Retain":
         return True
     return (last is not None and whole_number(last) != 1) or (days is not None and whole_number(days) != 0)
+
+
+def retires_revisions(job: Resource) -> bool:
+    """Whether a new revision may cost an earlier one."""
+    if job.type == JOB_DEFINITION_REVISION:
+        return _bounds(job) != (None, None)
+    return (literal(members(job.get("ResourceRetentionPolicy")).get("skipderegisteronupdate")) or "").lower() != "true"
 
 
 def _bounds(job: Resource) -> tuple[Any, Any]:

@@ -8,7 +8,7 @@ from cfn_rollout.lint.batch.arns import ArnRenderer, When
 from cfn_rollout.lint.batch.job_definitions import keeps_earlier_revisions, values_of
 from cfn_rollout.lint.batch.policies import Grant, Policies
 from cfn_rollout.lint.rule import rule
-from cfn_rollout.runtime.intrinsics import reference
+from cfn_rollout.runtime.intrinsics import reference, targets
 from cfn_rollout.runtime.problems import Path
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION
 from cfn_rollout.templates.expressions import literal
@@ -94,6 +94,35 @@ def consumable_resources(model: Model) -> Iterator[Finding]:
                     f"resource too, so {policies.declared[holder].id} would be denied. Also grant it on {missing}."
                 )
                 yield grant.path, message
+
+
+@rule("W9137", "SubmitJob is granted on the name that a caller uses")
+def grants_without_name(model: Model) -> Iterator[Finding]:
+    jobs = {job.id: job for job in model.of_type(JOB_DEFINITION_REVISION)}
+    callers = [each for each in model.resources.values() if not each.type.startswith("AWS::IAM::")] if jobs else []
+    by_name = [(caller, jobs[name]) for caller in callers for name in _submitted_by_name(caller, jobs)]
+    policies = Policies(model) if by_name else None
+    for caller, job in by_name:
+        assert policies is not None
+        bare, revision = policies.renderer.attribute(job, "UnversionedArn"), any_revision(policies.renderer, job)
+        for holder in (each for each, role in policies.declared.items() if role.id in caller.names_used):
+            grants = policies.allowing(holder, SUBMIT)
+            narrow = next((each for each in grants if each.covers(revision)), None)
+            if narrow and policies.shows_all_of(holder) and not any(each.may_cover(bare) for each in grants):
+                message = (
+                    f"{caller.id} submits {job.id} by name, and {SUBMIT} is granted only with a revision, so Batch may "
+                    f"deny it. Also grant it on !GetAtt {job.id}.UnversionedArn."
+                )
+                yield narrow.path, message
+
+
+def _submitted_by_name(caller: Resource, jobs: Mapping[str, Resource]) -> set[str]:
+    used = {
+        name for name, attribute in targets(caller.properties) if attribute in ("UnversionedArn", "JobDefinitionName")
+    }
+    written = {literal(value) for _, value in values_of(caller.properties, "JobDefinition")} - {None}
+    named = {name for name, job in jobs.items() if written and literal(job.get("JobDefinitionName")) in written}
+    return (used & jobs.keys()) | named
 
 
 def _names(grant: Grant, renderer: ArnRenderer, job: Resource) -> bool:

@@ -1,16 +1,15 @@
 """What EKS refuses of a node group in any deploy, as far as one template shows it."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from cfn_rollout.lint.nodegroups import nodes
 from cfn_rollout.lint.rule import rule
-from cfn_rollout.runtime.intrinsics import plain_map, reference
+from cfn_rollout.runtime.intrinsics import reference
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.update import config, preflight
+from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.resource_types import CLUSTER, CLUSTERS, NODEGROUP, NODEGROUP_UPDATE
-from cfn_rollout.templates.expressions import is_set, literal, whole_number
+from cfn_rollout.templates.expressions import literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 _SIZES = {
@@ -67,46 +66,6 @@ def follows(model: Model, resource: Resource) -> bool:
     updates = (each for each in model.of_type(NODEGROUP_UPDATE) if model.group_of(each) == resource)
     given = (each.nested("LaunchTemplate/Version") for each in (resource, *updates))
     return template is not None and (template.id, "LatestVersionNumber") in map(reference, given)
-
-
-@rule("E9144", "EKS allows the launch template's fields")
-def forbidden_fields(model: Model) -> Iterator[Finding]:
-    for each, group in nodes.with_groups(model):
-        template = model.launch_template_of(each)
-        if template is None or (group and each is not group):
-            continue
-        # A group that is pinned to a number may never see what the template says now.
-        if each.nested("LaunchTemplate/Version") is not None and not follows(model, each):
-            continue
-        data = plain_map(template.get("LaunchTemplateData"))
-        for name in preflight.forbidden_fields(_surely_set(data)):
-            message = (
-                f"{template.id} sets {name}, which EKS does not allow in a node group's launch template. Remove it."
-            )
-            yield template.at("LaunchTemplateData", name.split()[0].partition(".")[0]), message
-        if group and is_set(data.get("InstanceType")) and is_set(group.get("InstanceTypes") or None):
-            message = (
-                f"{group.id} has InstanceTypes and {template.id} has InstanceType, and EKS takes only one. "
-                f"Remove it from {template.id}: a change of InstanceTypes would replace the group."
-            )
-            yield group.at("InstanceTypes"), message
-
-
-def _surely_set(data: Mapping[str, Any]) -> dict[str, Any]:
-    """In the form of the API, without what a condition may leave out or a parameter switch off."""
-
-    def members(value: object) -> dict[str, Any]:
-        return {key: each for key, each in plain_map(value).items() if is_set(each)}
-
-    interfaces = data.get("NetworkInterfaces")
-    is_hibernating = (literal(plain_map(data.get("HibernationOptions")).get("Configured")) or "").lower() == "true"
-    return {
-        **members(data),
-        "NetworkInterfaces": list(map(members, interfaces)) if isinstance(interfaces, list) else [],
-        "IamInstanceProfile": members(data.get("IamInstanceProfile")),
-        "InstanceMarketOptions": members(data.get("InstanceMarketOptions")),
-        "HibernationOptions": {"Configured": is_hibernating},
-    }
 
 
 @rule("E9145", "A group's sizes agree")

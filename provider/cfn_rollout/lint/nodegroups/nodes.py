@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.intrinsics import plain_map, reference
-from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup import constraints, versions
 from cfn_rollout.runtime.nodegroup.update import labels
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.resource_types import CLUSTER, NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_UPDATE
@@ -28,6 +28,8 @@ def impossible_versions(model: Model) -> Iterator[Finding]:
             message = f"{release[:40]!r} on {each.id} is not a release. Write it in full, with its date or hash{other}."
             yield each.at("ReleaseVersion"), message
         given = versions.read_minor(literal(each.get("Version")), (), Problems())
+        if mismatch := constraints.release_of_other_minor(given, release, ami_type):
+            yield each.at("ReleaseVersion"), f"{each.id}: {mismatch}"
         minor = given or versions.minor_of_release(release, ami_type)
         if minor and (ended := versions.ami_type_ended(ami_type, minor)):
             yield each.at("Version" if given else "ReleaseVersion"), f"{each.id}: {ended}"

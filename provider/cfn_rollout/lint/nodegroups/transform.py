@@ -11,11 +11,13 @@ from cfn_rollout.runtime.intrinsics import plain_map, references
 from cfn_rollout.runtime.problems import Problem, did_you_mean
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE
 from cfn_rollout.runtime.transform import chains, order
-from cfn_rollout.runtime.transform.expand import NAME, transform_names
+from cfn_rollout.runtime.transform.expand import NAME, NOTHING_TO_DO, declared_names, transform_names
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates import native_group
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding
+
+_ADD_NO_GROUP = ("AWS::LanguageExtensions", "AWS::Serverless-2016-10-31")
 
 
 @rule("E9125", "The transform takes the template")
@@ -25,7 +27,17 @@ def refusals(template: Expanded) -> Iterator[Finding]:
 
 @rule("W9125", "The stack has room for all guards")
 def warnings(template: Expanded) -> Iterator[Finding]:
-    return map(_finding, template.warnings)
+    return (_finding(each) for each in template.warnings if each != NOTHING_TO_DO)
+
+
+@rule("W9126", "The transform has something to do")
+def nothing_to_do(template: Expanded) -> Iterator[Finding]:
+    # Another macro may make the groups.
+    is_alone = set(transform_names(template.written.template)[:1]) <= {
+        *declared_names(template.written.template),
+        *_ADD_NO_GROUP,
+    }
+    return (_finding(each) for each in template.warnings if each == NOTHING_TO_DO and is_alone)
 
 
 @rule("E9126", "Metadata.CfnRollout has its Transform")

@@ -45,6 +45,8 @@ class Sighting:
     # The working link's ServiceTimeout, and those of the links after it.
     timeouts: Sequence[int]
     stack_status: str
+    # EKS says that there is no such group, and once there was.
+    is_deleted: bool = False
 
 
 def status(seen: Sighting, now: float) -> GroupStatus:
@@ -94,6 +96,8 @@ def _step(seen: Sighting, working: Event | None, running: Update | None, line: P
             if line.waiting_for
             else f"{working['LogicalResourceId']} is {working['ResourceStatus']}"
         )
+    if seen.is_deleted:
+        return "deleted"
     if seen.live and seen.live.is_busy:
         return f"the group is {seen.live.status}"
     rolls = [update for update in seen.updates if not update.is_config]
@@ -119,13 +123,9 @@ def _nodes(live: Group, count: NodeCount | None, rolls: Sequence[Update], line: 
 
 
 def _estimate(live: Group, found: GroupStatus, elapsed: float) -> int:
-    total, replaced = found.nodes or 0, found.nodes_replaced
-    if replaced:
-        # The node that is being drained counts as half done.
-        return round(elapsed / (replaced + 0.5) * max(total - replaced - 0.5, 0) + timing.WIND_DOWN)
-    pace = live.described.get("updateConfig", {})
+    total, pace = found.nodes or 0, live.described.get("updateConfig", {})
     batches = timing.batches(total, pace.get("maxUnavailable"), pace.get("maxUnavailablePercentage"))
-    return round(max(timing.roll_seconds(batches) - elapsed, timing.WIND_DOWN))
+    return round(timing.seconds_left(batches, batches * (found.nodes_replaced or 0) / max(total, 1), elapsed))
 
 
 def _warnings(seen: Sighting) -> list[str]:

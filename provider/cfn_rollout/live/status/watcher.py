@@ -138,7 +138,11 @@ class Watcher:
             (each for each in updates or () if each.is_running or each.created >= since), key=lambda each: each.created
         )
         self._busy += [name] if any(each.is_running for each in recent) or (live and live.is_busy) else []
-        return Sighting(activity, live, recent, count, lines, self._timeouts(activity.working), stack.status)
+        is_missing = live is None and "eks:DescribeNodegroup" not in self._account.unread
+        is_deleted = is_missing and any(each["ResourceStatus"] == "DELETE_COMPLETE" for each in activity.events)
+        return Sighting(
+            activity, live, recent, count, lines, self._timeouts(activity.working), stack.status, is_deleted
+        )
 
     def _read_updates(self, name: GroupName) -> list[Update]:
         known, token = self._updates.setdefault(name, {}), None

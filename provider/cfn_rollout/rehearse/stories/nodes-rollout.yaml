@@ -1,17 +1,9 @@
 Transform: CfnRollout
 Parameters:
-  ClusterVersion: {Type: String, Default: "1.32"}
   ImageId: {Type: AWS::EC2::Image::Id, Default: ami-0aaaaaaaaaaaaaaaa}
   Tier: {Type: String, Default: blue}
   Subnets: {Type: "List<AWS::EC2::Subnet::Id>", Default: "subnet-0aaaaaaa,subnet-0bbbbbbb"}
 Resources:
-  Cluster:
-    Type: AWS::EKS::Cluster
-    Properties:
-      Name: prod
-      Version: !Ref ClusterVersion
-      RoleArn: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/cluster
-      ResourcesVpcConfig: {SubnetIds: !Ref Subnets}
   LaunchTemplate:
     Type: AWS::EC2::LaunchTemplate
     Properties:
@@ -25,7 +17,7 @@ Resources:
     Type: AWS::EKS::Nodegroup
     Metadata: {CfnRollout: {}}
     Properties:
-      ClusterName: !Ref Cluster
+      ClusterName: prod
       NodegroupName: spot
       NodeRole: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/nodes
       Subnets: !Ref Subnets

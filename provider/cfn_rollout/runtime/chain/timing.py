@@ -24,6 +24,16 @@ def roll_seconds(batch_count: int) -> float:
     return _PER_ROLL + _PER_BATCH * batch_count
 
 
+def seconds_left(batch_count: int, done: float, elapsed: float) -> float:
+    """Of a running roll. The usual pace counts as one batch, so that the first does not decide alone."""
+    if not done:
+        return max(roll_seconds(batch_count) - elapsed, WIND_DOWN)
+    # The batch that is being drained counts as half done, and the start of a roll takes as long as some batches.
+    spent = done + 0.5 + (_PER_ROLL - WIND_DOWN) / _PER_BATCH
+    per_batch = (elapsed + _PER_BATCH) / (spent + 1)
+    return per_batch * max(batch_count - done - 0.5, 0) + WIND_DOWN
+
+
 def drain_seconds(batch_count: int) -> float:
     """Each batch also takes two config updates."""
     return (NODE_START + NODE_STOP + 20) * batch_count

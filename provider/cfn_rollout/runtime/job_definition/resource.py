@@ -10,6 +10,7 @@ from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.job_definition import (
+    constraints,
     decide,
     duplicates,
     holder_search,
@@ -24,6 +25,7 @@ from cfn_rollout.runtime.job_definition.holders import Holds
 from cfn_rollout.runtime.job_definition.ownership import Revision
 from cfn_rollout.runtime.job_definition.properties import Properties
 from cfn_rollout.runtime.job_definition.snapshot import RevisionSnapshot
+from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.log import log
@@ -113,7 +115,13 @@ class JobDefinitionRevision:
                 request.previous and request.previous.retention.keep_while_in_use
             ):
                 _require_rights_to_search()
-            return self._apply(request, decide.deploy(self._snapshot(request, [name]), wanted), given.definition)
+            decided = decide.deploy(self._snapshot(request, [name]), wanted)
+            # Only before a Register: what Batch took once needs no judging.
+            if decided.register and (
+                refused := [each for each in constraints.of_definition(given.definition) if each.certain]
+            ):
+                raise Invalid(refused)
+            return self._apply(request, decided, given.definition)
         failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)
         # After several attempts, the physical id may be under a third name.
         requested = ownership.from_arn(event.physical_id)

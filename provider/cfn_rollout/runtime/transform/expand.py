@@ -23,6 +23,12 @@ LARGEST_TEMPLATE = 1024 * 1024
 _GROUP_NAMES = ("ClusterName", "NodegroupName")
 _SET_BY_TRANSFORM = ("ServiceToken", "ServiceTimeout", "OnDeadline")
 
+NOTHING_TO_DO = Problem(
+    ("Transform",),
+    f"no resource has Metadata.{KEY}, so no group is adopted. Add that key to each, or remove the transform. "
+    "Of two Metadata keys on one resource, only the last counts.",
+)
+
 
 @dataclass(frozen=True)
 class Expansion:
@@ -53,7 +59,7 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
     found = chains.find(template, problems)
     problems.raise_if_any()
     if not found:
-        return Expansion(_without_transform(template))
+        return Expansion(_without_transform(template), warnings=[NOTHING_TO_DO] * is_declared(template))
     declared = template["Resources"]
     default_token = service_token or {"Fn::ImportValue": DEFAULT_EXPORT}
     room = guards.MOST_RESOURCES - len(declared) - sum(len(chain.new_ids) - len(chain.layout.guards) for chain in found)

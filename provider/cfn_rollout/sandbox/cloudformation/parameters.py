@@ -19,6 +19,11 @@ def parameter_values(
         raise TemplateError(
             f"Parameters: no value and no default for {', '.join(missing)}. Give each with -p KEY=VALUE."
         )
+    for name, each in declared.items():
+        if isinstance(each.get("Default"), list | dict):
+            mark = getattr(each["Default"], "start_mark", None)
+            place = f"Parameters.{name}.Default" + (f", at line {mark.line + 1}" if mark else "")
+            raise TemplateError(f"{place}: expected a single value.")
     return {name: _parameter(name, each, given.get(name, each.get("Default")), ssm) for name, each in declared.items()}
 
 

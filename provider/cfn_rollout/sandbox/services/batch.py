@@ -187,11 +187,23 @@ def _check_containers(definition: dict[str, Any]) -> None:
     ranges = definition.get("nodeProperties", {}).get("nodeRangeProperties", [])
     if len(ranges) > _MOST_NODE_RANGES:
         raise _refuse(f"A job definition can have at most {_MOST_NODE_RANGES} node ranges.")
+    platforms = definition.get("platformCapabilities", ["EC2"])
+    if not 1 <= definition.get("retryStrategy", {}).get("attempts", 1) <= 10:
+        raise _refuse("RetryAttempts must be between 1 and 10.")
+    if definition.get("timeout", {}).get("attemptDurationSeconds", 60) < 60:
+        raise _refuse("AttemptDurationSeconds in Timeout must be at least 60 seconds.")
+    if ranges and "FARGATE" in platforms:
+        raise _refuse("Fargate does not support MULTINODE jobs")
     for container in (definition.get("containerProperties"), *(each.get("container") for each in ranges)):
         if container is None:
             continue
         if not container.get("image"):
             raise _refuse("Container.image should not be null or empty.")
+        if "FARGATE" in platforms and "executionRoleArn" not in container:
+            raise _refuse("executionRoleArn cannot be empty for Fargate jobs.")
+        for each in container.get("resourceRequirements", []) if "EC2" in platforms else ():
+            if each.get("type") == "VCPU" and re.fullmatch(r"0|\d*\.\d+", each.get("value", "")):
+                raise _refuse(f"Value {each['value']} for type VCPU in resourceRequirement is not valid.")
         required = {each.get("type", "").upper() for each in container.get("resourceRequirements", [])}
         for kind, older_name in (("VCPU", "vcpus"), ("MEMORY", "memory")):
             if kind not in required and older_name not in container:

@@ -151,10 +151,7 @@ class Eks:
         template, data = self._launch_template(request.get("launchTemplate"))
         values["amiType"] = "CUSTOM" if "ImageId" in data else request.get("amiType", "AL2023_x86_64_STANDARD")
         values["version"] = request.get("version", cluster.version)
-        if rules.numbers(values["version"]) > rules.numbers(cluster.version):
-            raise invalid(
-                f"Nodegroup Kubernetes version should be equal to Cluster kubernetes version {cluster.version}"
-            )
+        rules.check_new_group(request, values, cluster.version)
         rules.check_config(values)
         values.update(rules.versions(values, values["version"], request, template, data, self.default_release))
         uuid = self._world.new_id()

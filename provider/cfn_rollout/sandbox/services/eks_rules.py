@@ -157,6 +157,38 @@ def check_launch_template(data: dict[str, Any], group: dict[str, Any]) -> None:
     )
     if sets_forbidden:
         raise invalid("The launch template has a setting that is not allowed for a managed node group.")
+    check_instance_types([data["InstanceType"]] if "InstanceType" in data else [], group["amiType"])
+    disks = [each for each in data.get("BlockDeviceMappings", []) if each.get("DeviceName") == "/dev/xvda"]
+    for size in (each.get("Ebs", {}).get("VolumeSize") for each in disks):
+        check_disk(size, group["amiType"])
+    if data.get("MetadataOptions", {}).get("InstanceMetadataTags") == "enabled":
+        tagged = (each for each in data.get("TagSpecifications", []) if each.get("ResourceType") == "instance")
+        for key in (tag.get("Key", "") for each in tagged for tag in each.get("Tags", [])):
+            if "/" in key or " " in key:
+                raise invalid(f"'{key}' is not a valid tag key while tags are shown in the instance metadata.")
+
+
+def check_instance_types(listed: list[str], ami_type: str) -> None:
+    for each in listed if ami_type != "CUSTOM" else ():
+        is_graviton = re.match(r"a1\.|[a-z]+\dg", each)
+        if re.fullmatch(r"[a-z]+\d[a-z]*\.\w+", each) and bool(is_graviton) != ("ARM_64" in ami_type):
+            raise invalid(f"[{each}] is not a valid instance type for requested amiType {ami_type}")
+
+
+def check_disk(size: int | None, ami_type: str) -> None:
+    if size is not None and size < 20 and ami_type.startswith("AL2023"):
+        raise invalid(f"Volume of size {size}GB is smaller than the snapshot, expect size >= 20GB")
+
+
+def check_new_group(request: dict[str, Any], values: dict[str, Any], clusters: str) -> None:
+    if "launchTemplate" in request and request.keys() & {"diskSize", "remoteAccess"}:
+        raise invalid("Disk size and remote access must be specified within the launch template.")
+    if request.get("amiType", values["amiType"]) != values["amiType"]:
+        raise invalid("You cannot specify an AMI Type other than CUSTOM, when specifying an image id.")
+    if not 0 <= numbers(clusters)[-1] - numbers(values["version"])[-1] <= 3:
+        raise invalid(f"Nodegroup Kubernetes version should be equal to Cluster kubernetes version {clusters}")
+    check_instance_types(request.get("instanceTypes", []), values["amiType"])
+    check_disk(request.get("diskSize"), values["amiType"])
 
 
 def late_failure(data: dict[str, Any], group: dict[str, Any]) -> str | None:

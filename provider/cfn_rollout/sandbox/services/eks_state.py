@@ -13,6 +13,8 @@ class Cluster:
     version: str
     next_version: str | None = None
     busy_until: float = 0
+    # Its template named none.
+    has_default_version: bool = False
 
 
 @dataclass

@@ -1,18 +1,18 @@
 """What is sure to fail, often many minutes into a roll. Pure. A rollback never comes here."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from cfn_rollout.runtime import userdata
-from cfn_rollout.runtime.nodegroup import releases, versions
+from cfn_rollout.runtime.nodegroup import constraints, releases, versions
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
 from cfn_rollout.runtime.nodegroup.launch_templates import TemplateVersion
 from cfn_rollout.runtime.nodegroup.update import config, goal, labels, steps
 from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.update.goal import Ask, Goal
 from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
-from cfn_rollout.runtime.problems import Problem
+from cfn_rollout.runtime.problems import Problem, Violation
 
 _REPLACE = "That takes a new node group."
 _KUBELET_REFUSES = "kubelet refuses this prefix, so new nodes would not join."
@@ -162,7 +162,6 @@ def check_versions(given: Properties, before: Properties | None, live: Group) ->
             f"{given.release[:40]!r} is not a release. Write it in full, like the group's {live.release}, or as LATEST."
         )
         yield Problem(("ReleaseVersion",), message)
-    of_release = versions.minor_of_release(given.release, live.ami_type)
     asked, asked_before = goal.minor_asked(given, live), before and goal.minor_asked(before, live)
     if asked and asked != live.minor and (ended := versions.ami_type_ended(live.ami_type, asked)):
         yield Problem(("Version" if given.minor else "ReleaseVersion",), ended)
@@ -172,11 +171,8 @@ def check_versions(given: Properties, before: Properties | None, live: Group) ->
                 f"goes down to Kubernetes {asked}, and the group runs {live.minor}. Set AllowDowngrade if you mean it."
             )
             yield Problem(("Version" if given.minor else "ReleaseVersion",), message)
-    elif given.minor and of_release and of_release != given.minor:
-        message = (
-            f"{given.release} is for Kubernetes {of_release}, but Version is {given.minor}. Match it, or leave it out."
-        )
-        yield Problem(("ReleaseVersion",), message)
+    elif mismatch := constraints.release_of_other_minor(given.minor, given.release, live.ami_type):
+        yield Problem(("ReleaseVersion",), mismatch)
 
 
 def check_control_plane(minor: str, live: Group, control_plane: ControlPlane) -> Iterator[Problem]:
@@ -204,7 +200,7 @@ def check_template_identity(template: Template, live: Group) -> Iterator[Problem
 
 
 def check_template_version(wanted: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[Problem]:
-    causes = [f"sets {name}, which EKS does not allow. Remove it." for name in forbidden_fields(wanted.data)]
+    causes = [each.message for each in _violations(wanted, live) if each.certain]
     if "ImageId" in wanted.data and not live.has_custom_ami:
         causes.append(f"sets an ImageId, and a group cannot switch to a custom AMI. {_REPLACE}")
     if "ImageId" not in wanted.data and live.has_custom_ami:
@@ -218,10 +214,15 @@ def check_template_version(wanted: TemplateVersion, current: TemplateVersion | N
 
 
 def template_warnings(wanted: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[str]:
+    yield from (f"The launch template {each.message}" for each in _violations(wanted, live) if not each.certain)
     if (fault := user_data_fault(wanted, live)) and not fault.certain:
         yield str(fault)
     if _gains_instance_type(wanted, current) and live.instance_types == _DEFAULT_INSTANCE_TYPES:
         yield "The launch template sets InstanceType. EKS refuses that if the group was made with t3.medium as its own."
+
+
+def _violations(wanted: TemplateVersion, live: Group) -> Iterator[Violation]:
+    return constraints.of_launch_template(wanted.data, None if live.has_custom_ami else live.ami_type)
 
 
 def _gains_instance_type(wanted: TemplateVersion, current: TemplateVersion | None) -> bool:
@@ -230,15 +231,3 @@ def _gains_instance_type(wanted: TemplateVersion, current: TemplateVersion | Non
 
 def user_data_fault(wanted: TemplateVersion, live: Group) -> userdata.Fault | None:
     return userdata.check_encoded(wanted.data.get("UserData", ""), userdata.Reader.of_ami_type(live.ami_type))
-
-
-def forbidden_fields(data: Mapping[str, Any]) -> list[str]:
-    market = data.get("InstanceMarketOptions", {})
-    present = {
-        "NetworkInterfaces.SubnetId": any(each.get("SubnetId") for each in data.get("NetworkInterfaces", [])),
-        "IamInstanceProfile": data.get("IamInstanceProfile"),
-        "InstanceMarketOptions for Spot": market.get("MarketType") == "spot" or market.get("SpotOptions"),
-        "HibernationOptions": data.get("HibernationOptions", {}).get("Configured"),
-        "InstanceInitiatedShutdownBehavior": data.get("InstanceInitiatedShutdownBehavior"),
-    }
-    return [name for name, value in present.items() if value]

@@ -38,7 +38,8 @@ class Cluster(_OnEks):
         if name in self._eks.clusters:
             raise ResourceFailed(f"Cluster already exists with name: {name}", changed_nothing=True)
         yield self._clock.sleep(10 * MINUTE)
-        self._eks.clusters[name] = eks_state.Cluster(_setting(new, "Version") or DEFAULT_VERSION)
+        version = _setting(new, "Version")
+        self._eks.clusters[name] = eks_state.Cluster(version or DEFAULT_VERSION, has_default_version=not version)
         return Result(name, MadeUpAttributes(name, arn("eks", f"cluster/{name}")))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:

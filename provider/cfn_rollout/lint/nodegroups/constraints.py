@@ -1,0 +1,85 @@
+"""Holds native groups and their launch templates to EKS's and EC2's constraints. Synth runs them too."""
+
+from collections.abc import Iterator
+
+from cfn_rollout.lint.nodegroups import limits, nodes
+from cfn_rollout.lint.rule import rule
+from cfn_rollout.runtime import given
+from cfn_rollout.runtime.intrinsics import plain_map, targets
+from cfn_rollout.runtime.nodegroup import constraints, versions
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.templates.expressions import as_given, literal
+from cfn_rollout.templates.model import Finding, Model, Resource, is_floating
+
+
+@rule("E9144", "EKS and EC2 allow the launch template's fields")
+def refused_templates(model: Model) -> Iterator[Finding]:
+    return _of_templates(model, certain=True)
+
+
+@rule("W9144", "The launch template's fields are beyond doubt")
+def doubtful_templates(model: Model) -> Iterator[Finding]:
+    return _of_templates(model, certain=False)
+
+
+def _of_templates(model: Model, *, certain: bool) -> Iterator[Finding]:
+    for each, group in nodes.with_groups(model):
+        template = _template_in_use(model, each)
+        if template and (group is None or each is group):
+            data = as_given(template.get("LaunchTemplateData"))
+            for violation in constraints.of_launch_template(data, _ami_type(model, group)):
+                if violation.certain is certain:
+                    yield template.at("LaunchTemplateData", *violation.path), f"{template.id} {violation.message}"
+            if certain and group and (twice := constraints.instance_type_twice(as_given(group.properties), data)):
+                yield group.at(*twice.path), f"{group.id}.{twice}"
+
+
+def _template_in_use(model: Model, user: Resource) -> Resource | None:
+    """A group that is pinned to a number may never see what the template says now."""
+    is_pinned = user.nested("LaunchTemplate/Version") is not None and not limits.follows(model, user)
+    return None if is_pinned else model.launch_template_of(user)
+
+
+def _ami_type(model: Model, group: Resource | None) -> str | None:
+    ami_type = nodes.eks_ami_type(model, group)
+    return constraints.DEFAULT_AMI_TYPE if group and ami_type and group.get("AmiType") is None else ami_type
+
+
+@rule("E9128", "EKS takes the group's properties")
+def refused_groups(model: Model) -> Iterator[Finding]:
+    return _of_groups(model, certain=True)
+
+
+@rule("W9128", "The group's properties are beyond doubt")
+def doubtful_groups(model: Model) -> Iterator[Finding]:
+    return _of_groups(model, certain=False)
+
+
+def _of_groups(model: Model, *, certain: bool) -> Iterator[Finding]:
+    for group in model.of_type(NODEGROUP):
+        template, ami_type = _template_in_use(model, group), _ami_type(model, group)
+        data = as_given(template.get("LaunchTemplateData")) if template else given.MAYBE
+        for violation in constraints.of_group(as_given(group.properties), data, ami_type):
+            if violation.certain is certain:
+                yield group.at(*violation.path), f"{group.id}.{violation}"
+
+
+@rule("W9129", "Launch template edits reach the nodes")
+def edits_that_never_arrive(model: Model) -> Iterator[Finding]:
+    for each, group in nodes.with_groups(model):
+        template = model.launch_template_of(each)
+        if template is None or (group and each is not group):
+            continue
+        links = [link for link in model.of_type(NODEGROUP_UPDATE) if group and model.group_of(link) == group]
+        asking = next((link for link in links if link.get("LaunchTemplate")), each)
+        version = asking.nested("LaunchTemplate/Version")
+        is_told = any((template.id, "LatestVersionNumber") in targets(user.properties) for user in (each, *links))
+        if not is_told and plain_map(asking.get("LaunchTemplate")) and is_floating(version, template):
+            message = (
+                f"Edits of {template.id} will never reach the nodes of {each.id}: only a new version number starts a "
+                f"roll. Write Version: !GetAtt {template.id}.LatestVersionNumber in its LaunchTemplate. "
+                "That deploy rolls the nodes if the template has been edited."
+            )
+            if asking.type == NODEGROUP_UPDATE and versions.is_alias(literal(version)):
+                message += f" With {literal(version)}, so does adopting the group."
+            yield asking.at("LaunchTemplate", "Version"), message

@@ -1,0 +1,160 @@
+"""What EKS and EC2 refuse of a node group and its launch template. Pre-flight, `check` and synth all ask here. Pure.
+
+Values have a template's names, and may be unknown, as `given` reads them.
+"""
+
+import re
+from collections.abc import Iterator
+
+from cfn_rollout.runtime import instance_types
+from cfn_rollout.runtime.given import has, items, lacks, member, number, text
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.update import labels
+from cfn_rollout.runtime.problems import Path, Violation
+
+DEFAULT_AMI_TYPE = "AL2023_x86_64_STANDARD"
+# How many minors kubelet may be behind its control plane.
+MOST_SKEW = 3
+_MOST_UNAVAILABLE = 100
+# By AMI family: the root device, the GiB of its snapshot, and whether that is sure.
+_ROOT_DISKS = {"AL2023": ("/dev/xvda", 20, True), "AL2": ("/dev/xvda", 20, False), "WINDOWS": ("/dev/sda1", 50, False)}
+_METADATA_TAG_KEY = re.compile(r"[\w+=.,:@-]+")
+_IN_TEMPLATE = {"DiskSize": "BlockDeviceMappings", "RemoteAccess": "KeyName and SecurityGroupIds"}
+
+
+def of_launch_template(data: object, ami_type: str | None) -> Iterator[Violation]:
+    """Each message completes a sentence about the template. `ami_type` is None for a custom or an unknown AMI."""
+    for name in _forbidden_fields(data):
+        yield Violation((name.split()[0].partition(".")[0],), f"sets {name}, which EKS does not allow. Remove it.")
+    if mismatch := _other_architecture(text(data, "InstanceType"), ami_type):
+        yield Violation(("InstanceType",), f"sets {mismatch}")
+    if has(data, "NetworkInterfaces") and (has(data, "SecurityGroupIds") or has(data, "SecurityGroups")):
+        message = (
+            "has security groups beside NetworkInterfaces, which EC2 refuses. Move them to the interface's Groups."
+        )
+        yield Violation(("NetworkInterfaces",), message, certain=False)
+    if text(data, "MetadataOptions", "InstanceMetadataTags").lower() == "enabled":
+        yield from _metadata_tags(data)
+    for index, mapping in items(data, "BlockDeviceMappings"):
+        yield from _volume(mapping, ami_type, ("BlockDeviceMappings", index, "Ebs"))
+
+
+def _forbidden_fields(data: object) -> list[str]:
+    market = member(data, "InstanceMarketOptions")
+    present = {
+        "NetworkInterfaces.SubnetId": any(has(each, "SubnetId") for _, each in items(data, "NetworkInterfaces")),
+        "IamInstanceProfile": has(data, "IamInstanceProfile", "Arn") or has(data, "IamInstanceProfile", "Name"),
+        "InstanceMarketOptions for Spot": text(market, "MarketType") == "spot" or has(market, "SpotOptions"),
+        "HibernationOptions": text(data, "HibernationOptions", "Configured").lower() == "true",
+        "InstanceInitiatedShutdownBehavior": has(data, "InstanceInitiatedShutdownBehavior"),
+    }
+    return [name for name, is_set in present.items() if is_set]
+
+
+def _other_architecture(instance_type: str, ami_type: str | None) -> str | None:
+    needed = {"_ARM_64": instance_types.ARM, "_x86_64": instance_types.X86}
+    of_ami = next((each for word, each in needed.items() if word in (ami_type or "")), None)
+    own = instance_types.architecture(instance_type)
+    if not (own and of_ami) or own == of_ami:
+        return None
+    return f"{instance_type}, an {own} type, but {ami_type} is for {of_ami}. Match the type and the AmiType."
+
+
+def _metadata_tags(data: object) -> Iterator[Violation]:
+    for index, specification in items(data, "TagSpecifications"):
+        keys = (text(tag, "Key") for _, tag in items(specification, "Tags"))
+        for key in keys if text(specification, "ResourceType") == "instance" else ():
+            if key and not _METADATA_TAG_KEY.fullmatch(key):
+                message = (
+                    f"has the tag {key[:128]}, and with InstanceMetadataTags EC2 takes no slash or space in a key. "
+                    "Disable InstanceMetadataTags, or drop the tag."
+                )
+                yield Violation(("TagSpecifications", index), message)
+
+
+def _volume(mapping: object, ami_type: str | None, path: Path) -> Iterator[Violation]:
+    kind, size = text(mapping, "Ebs", "VolumeType"), number(mapping, "Ebs", "VolumeSize")
+    device, least, certain = _ROOT_DISKS.get((ami_type or "").partition("_")[0], ("", 0, False))
+    if size is not None and size < least and text(mapping, "DeviceName") == device:
+        message = f"has a root disk of {size:.0f} GiB, which is smaller than the AMI's. Give it at least {least}."
+        yield Violation((*path, "VolumeSize"), message, certain)
+    for name, kinds in (
+        ("Iops", ("gp2", "st1", "sc1", "standard")),
+        ("Throughput", ("gp2", "io1", "io2", "st1", "sc1")),
+    ):
+        if kind in kinds and number(mapping, "Ebs", name):
+            yield Violation((*path, name), f"sets {name}, which a {kind} volume does not take. Use gp3.", certain=False)
+    if has(mapping, "Ebs", "KmsKeyId") and text(mapping, "Ebs", "Encrypted").lower() == "false":
+        yield Violation((*path, "Encrypted"), "sets KmsKeyId on a volume that is not Encrypted. Encrypt it.", False)
+
+
+def of_group(group: object, data: object, ami_type: str | None) -> Iterator[Violation]:
+    """Of what CreateNodegroup takes. `data` is its launch template's, as far as that is known."""
+    if has(group, "LaunchTemplate"):
+        yield from _beside_launch_template(group, data)
+    for index, instance_type in items(group, "InstanceTypes"):
+        if isinstance(instance_type, str) and (mismatch := _other_architecture(instance_type, ami_type)):
+            yield Violation(("InstanceTypes", index), mismatch)
+    _, least, certain = _ROOT_DISKS.get((ami_type or "").partition("_")[0], ("", 0, False))
+    if (size := number(group, "DiskSize")) is not None and size < least:
+        yield Violation(
+            ("DiskSize",), f"{size:.0f} GiB is smaller than the AMI's disk. Give at least {least}.", certain
+        )
+    if has(group, "UpdateConfig", "MaxUnavailable") and has(group, "UpdateConfig", "MaxUnavailablePercentage"):
+        yield Violation(("UpdateConfig",), "has MaxUnavailable and MaxUnavailablePercentage. Keep one.")
+    if (number(group, "UpdateConfig", "MaxUnavailable") or 0) > _MOST_UNAVAILABLE:
+        yield Violation(("UpdateConfig", "MaxUnavailable"), f"EKS takes at most {_MOST_UNAVAILABLE}.")
+    for name in ("MaxUnhealthyNodeThreshold", "MaxParallelNodesRepaired"):
+        if all(has(group, "NodeRepairConfig", name + unit) for unit in ("Count", "Percentage")):
+            yield Violation(("NodeRepairConfig",), f"has {name}Count and {name}Percentage. Keep one.")
+    yield from _labels_and_taints(group)
+
+
+def instance_type_twice(group: object, data: object) -> Violation | None:
+    if not (has(group, "InstanceTypes") and has(data, "InstanceType")):
+        return None
+    message = "its launch template has InstanceType too, and EKS takes only one. Remove it there."
+    return Violation(("InstanceTypes",), f"{message} A change of InstanceTypes would replace the group.")
+
+
+def _beside_launch_template(group: object, data: object) -> Iterator[Violation]:
+    for name, place in _IN_TEMPLATE.items():
+        if has(group, name):
+            yield Violation((name,), f"cannot stand beside a launch template. Remove it, and set {place} there.")
+    if has(group, "LaunchTemplate", "Id") and has(group, "LaunchTemplate", "Name"):
+        yield Violation(("LaunchTemplate",), "has both Id and Name. Keep one.")
+    if has(data, "ImageId"):
+        named = [name for name in ("Version", "ReleaseVersion") if has(group, name)]
+        for name in [*named, *["AmiType"] * (text(group, "AmiType") not in ("", "CUSTOM"))]:
+            yield Violation(
+                (name,), "cannot stand beside a custom AMI, which its launch template's ImageId is. Remove it."
+            )
+    elif text(group, "AmiType") == "CUSTOM" and lacks(data, "ImageId"):
+        yield Violation(("AmiType",), "CUSTOM needs an ImageId in the launch template.")
+
+
+def _labels_and_taints(group: object) -> Iterator[Violation]:
+    given = member(group, "Labels")
+    for key, value in given.items() if isinstance(given, dict) else ():
+        if refusal := labels.refusal(key, value if isinstance(value, str) and value else "any"):
+            yield Violation(("Labels", key), refusal)
+    for index, taint in items(group, "Taints"):
+        if lacks(taint, "Key") or lacks(taint, "Effect"):
+            yield Violation(("Taints", index), "needs a Key and an Effect.")
+        elif (effect := text(taint, "Effect")) and effect not in ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"):
+            yield Violation(
+                ("Taints", index, "Effect"), f"{effect[:40]} is not NO_SCHEDULE, NO_EXECUTE or PREFER_NO_SCHEDULE."
+            )
+
+
+def release_of_other_minor(minor: str | None, release: str | None, ami_type: str) -> str | None:
+    of_release = versions.minor_of_release(release, ami_type)
+    if minor and of_release and of_release != minor:
+        return f"{release} is for Kubernetes {of_release}, but Version is {minor}. Match it, or leave it out."
+    return None
+
+
+def is_too_far_behind(minor: str, control_plane: str) -> bool:
+    for _ in range(MOST_SKEW):
+        minor = versions.minor_after(minor)
+    return versions.is_below(minor, control_plane)
