@@ -129,8 +129,11 @@ class Model:
         return bool(self.used_in(group.get("ScalingConfig"), NODEGROUP_BASELINE))
 
     def first_link_of(self, group: Resource) -> Resource | None:
-        links = (each for each in self.of_type(NODEGROUP_UPDATE) if self.members.is_first_link(each.id))
-        return next((each for each in links if self.members.group_of(each.id) == group.id), None)
+        return next((each for each in self.links_of(group) if self.members.is_first_link(each.id)), None)
+
+    def links_of(self, group: Resource) -> list[Resource]:
+        names = self.members.of_type(NODEGROUP_UPDATE)
+        return [self.resources[name] for name in names if self.members.group_of(name) == group.id]
 
     def links_from(self, link: Resource) -> list[Resource]:
         return [self.resources[name] for name in self.members.links_from(link.id)]

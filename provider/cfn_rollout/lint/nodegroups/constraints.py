@@ -70,7 +70,7 @@ def edits_that_never_arrive(model: Model) -> Iterator[Finding]:
         template = model.launch_template_of(each)
         if template is None or (group and each is not group):
             continue
-        links = [link for link in model.of_type(NODEGROUP_UPDATE) if group and model.group_of(link) == group]
+        links = model.links_of(each)
         asking = next((link for link in links if link.get("LaunchTemplate")), each)
         version = asking.nested("LaunchTemplate/Version")
         is_told = any((template.id, "LatestVersionNumber") in targets(user.properties) for user in (each, *links))

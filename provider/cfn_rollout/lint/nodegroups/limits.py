@@ -8,7 +8,8 @@ from cfn_rollout.runtime.intrinsics import reference
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.problems import Problems
-from cfn_rollout.runtime.resource_types import CLUSTER, CLUSTERS, NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.runtime.resource_types import CLUSTER, CLUSTERS, NODEGROUP, NODEGROUP_BASELINE
+from cfn_rollout.templates import native_group
 from cfn_rollout.templates.expressions import literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
@@ -63,8 +64,7 @@ def nodes_ahead(model: Model) -> Iterator[Finding]:
 def follows(model: Model, resource: Resource) -> bool:
     """Whether the group of a native resource or an update gets each new version of its launch template."""
     template = model.launch_template_of(resource)
-    updates = (each for each in model.of_type(NODEGROUP_UPDATE) if model.group_of(each) == resource)
-    given = (each.nested("LaunchTemplate/Version") for each in (resource, *updates))
+    given = (each.nested("LaunchTemplate/Version") for each in (resource, *model.links_of(resource)))
     return template is not None and (template.id, "LatestVersionNumber") in map(reference, given)
 
 
@@ -72,6 +72,11 @@ def follows(model: Model, resource: Resource) -> bool:
 def contradictory_sizes(model: Model) -> Iterator[Finding]:
     """The parser sees to those of an update."""
     for group in model.of_type(NODEGROUP):
-        sizes = {key: whole_number(model.looked_up(group.nested(place))) for key, place in _SIZES.items()}
+        link = model.first_link_of(group) if model.holds_sizes(group) or group.get("ScalingConfig") is None else None
+        # Where a baseline holds them, the link has the template's.
+        pace = link if link and model.used_in(group.get("UpdateConfig"), NODEGROUP_BASELINE) else group
+        given = {key: (pace if key == config.MAX_UNAVAILABLE else group).nested(place) for key, place in _SIZES.items()}
+        sizes = {key: whole_number(model.looked_up(value)) for key, value in given.items()}
+        sizes |= {config.MAX: native_group.DEFAULT_SIZE} if group.get("ScalingConfig") is None else {}
         for problem in config.size_problems({key: size for key, size in sizes.items() if size is not None}):
             yield group.at(*problem.path), str(problem)

@@ -25,12 +25,18 @@ class Members:
         self._by_type: dict[object, list[str]] = defaultdict(list)
         for name, body in resources.items():
             self._by_type[str(plain_map(body).get("Type"))].append(name)
+        self._groups: dict[str, str | None] = {}
 
     def of_type(self, kind: str) -> list[str]:
         return self._by_type[kind]
 
     def group_of(self, name: str) -> str | None:
         """The native group that a link, a guard or a baseline is about, if the template declares it."""
+        if name not in self._groups:
+            self._groups[name] = self._find_group(name)
+        return self._groups[name]
+
+    def _find_group(self, name: str) -> str | None:
         groups = self.of_type(NODEGROUP)
         if name in groups:
             return name

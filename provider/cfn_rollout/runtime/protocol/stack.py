@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
 
@@ -22,12 +22,22 @@ _MOST_EVENT_PAGES = 100
 _LONGEST_EVENT_LAG = 10
 
 
-class _Events:
+def as_event(described: Mapping[str, Any], stack_id: str) -> StackEvent:
+    return StackEvent(
+        at=described["Timestamp"].timestamp(),
+        status=described.get("ResourceStatus", ""),
+        logical_id="" if described.get("PhysicalResourceId") == stack_id else described["LogicalResourceId"],
+        physical_id=described.get("PhysicalResourceId", ""),
+        properties_json=described.get("ResourceProperties", ""),
+    )
+
+
+class Events:
     """A stack's events, newest first. Each page is read when it is first needed. A denial leaves them empty."""
 
     def __init__(self, client: "CloudFormationClient", stack_id: str) -> None:
         self._pages: list[list[StackEvent]] = []
-        self._unread = islice(self._read(client, stack_id), _MOST_EVENT_PAGES)
+        self._unread = islice(self.read_pages(client, stack_id), _MOST_EVENT_PAGES)
 
     def __iter__(self) -> Iterator[StackEvent]:
         return (event for page in self._each_page() for event in page)
@@ -50,20 +60,10 @@ class _Events:
             yield self._pages[number]
 
     @staticmethod
-    def _read(client: "CloudFormationClient", stack_id: str) -> Iterator[list[StackEvent]]:
+    def read_pages(client: "CloudFormationClient", stack_id: str) -> Iterator[list[StackEvent]]:
         try:
             for page in client.get_paginator("describe_stack_events").paginate(StackName=stack_id):
-                yield [
-                    StackEvent(
-                        at=event["Timestamp"].timestamp(),
-                        status=event.get("ResourceStatus", ""),
-                        logical_id="" if event.get("PhysicalResourceId") == stack_id else event["LogicalResourceId"],
-                        physical_id=event.get("PhysicalResourceId", ""),
-                        properties_json=event.get("ResourceProperties", ""),
-                    )
-                    for event in page["StackEvents"]
-                    if "LogicalResourceId" in event
-                ]
+                yield [as_event(each, stack_id) for each in page["StackEvents"] if "LogicalResourceId" in each]
         except ClientError as error:
             if not aws.is_denied(error):
                 raise
@@ -85,7 +85,7 @@ class StackWatch:
     def __init__(self, client: "CloudFormationClient", event: Event, known: Operation | None) -> None:
         self._client, self._event = client, event
         self._sighting: _Sighting | None = None
-        self._events: dict[str, _Events] = {}
+        self._events: dict[str, Events] = {}
         self.known = known
 
     def operation(self) -> Operation:
@@ -104,9 +104,9 @@ class StackWatch:
     def tags(self) -> Mapping[str, str]:
         return self._look().tags
 
-    def events(self, stack_id: str | None = None) -> _Events:
+    def events(self, stack_id: str | None = None) -> Events:
         stack_id = stack_id or self._event.stack_id
-        return self._events.setdefault(stack_id, _Events(self._client, stack_id))
+        return self._events.setdefault(stack_id, Events(self._client, stack_id))
 
     def was_undone_by(self, moment: float) -> bool:
         """Whether the request's deploy had begun to roll back at `moment`."""
