@@ -71,21 +71,14 @@ def test_the_logical_ids_are_fixed_for_good():
 
 
 def test_the_form_of_reset_on_is_fixed_for_good():
-    def build(stack):
-        access, template = {"ec2SshKey": "key"}, {"id": "lt-0aaaaaaaa", "version": "1"}
-        NodegroupUpdate(
-            stack, "Roll", nodegroup=l1_group(stack, disk_size=50, remote_access=access, launch_template=template)
-        )
+    def reset_on(**properties):
+        template = synth(lambda stack: NodegroupUpdate(stack, "Roll", nodegroup=l1_group(stack, **properties)))
+        return only(template, "Custom::NodegroupBaseline")[1]["ResetOn"]
 
-    assert only(synth(build), "Custom::NodegroupBaseline")[1]["ResetOn"] == {
-        "ClusterName": "prod",
-        "DiskSize": 50,
-        "NodeRole": NODE_ROLE,
-        "NodegroupName": "web",
-        "RemoteAccess": {"ec2SshKey": "key"},
-        "Subnets": ["subnet-0aaaaaaa"],
-        "LaunchTemplateId": "lt-0aaaaaaaa",
-    }
+    always = {"ClusterName": "prod", "NodeRole": NODE_ROLE, "NodegroupName": "web", "Subnets": ["subnet-0aaaaaaa"]}
+    access, template = {"ec2SshKey": "key"}, {"id": "lt-0aaaaaaaa", "version": "1"}
+    assert reset_on(disk_size=50, remote_access=access) == {**always, "DiskSize": 50, "RemoteAccess": access}
+    assert reset_on(launch_template=template) == {**always, "LaunchTemplateId": "lt-0aaaaaaaa"}
 
 
 def test_a_shared_provider_adds_nothing(aws):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cfn_rollout.rehearse.demo import NEW_NODES, STORIES
+from cfn_rollout.rehearse.demo import NEW_NODES
 from cfn_rollout.templates.reading import read_template
 from support.linting import edited
-from support.templates import NODE_ROLE, own_group
+from support.templates import NODE_ROLE, ROOT, own_group
 
 pytestmark = pytest.mark.parametrize(
     "readings",
@@ -62,13 +62,13 @@ def test_a_new_stack_rolls_back(aws):
 
 def test_a_new_cluster_ami_and_label_on_spot_nodes(aws, readings):
     del aws.eks.clusters["prod"]
-    template = read_template(STORIES / "nodes-rollout.yaml")
+    template = read_template(ROOT / "tests/cases/spot-with-cluster.yaml")
     aws.ok(template)
     aws.rolled_back(template, parameters={**NEW_NODES, "ClusterVersion": "1.32"}, fail_at_end=True)
     aws.ok(template, parameters={"Tier": "teal"})
     assert aws.rolls == 2
     aws.eks.roll_seconds = lambda _: 90 if readings else 3 * 3600
-    aws.ok(template, parameters=NEW_NODES)
+    aws.ok(template, parameters={**NEW_NODES, "ClusterVersion": "1.33"})
     live = aws.eks.group("prod/spot").values
     assert aws.rolls == 3
     assert live["releaseVersion"] == NEW_NODES["ImageId"]

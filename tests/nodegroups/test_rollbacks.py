@@ -2,10 +2,10 @@
 
 import pytest
 
-from cfn_rollout.rehearse.demo import NEW_NODES, STORIES
+from cfn_rollout.rehearse.demo import NEW_NODES
 from cfn_rollout.sandbox.services.functions import Crash
 from cfn_rollout.templates.reading import read_template
-from support.templates import RELEASE, on_template, update
+from support.templates import RELEASE, ROOT, on_template, update
 
 NEWER = "1.32.9-20260901"
 
@@ -135,9 +135,9 @@ def test_duplicate_deliveries_make_one_roll(aws, delay):
     ids=str,
 )
 def test_a_failed_roll_beside_a_control_plane_upgrade(aws, status):
-    template = read_template(STORIES / "nodes-rollout.yaml")
+    template = read_template(ROOT / "tests/cases/spot-with-cluster.yaml")
     del aws.eks.clusters["prod"]
     aws.ok(template)
     aws.eks.failing_rolls[1] = "PodEvictionFailure"
-    assert aws.deploy(template, parameters=NEW_NODES).status == status
+    assert aws.deploy(template, parameters={**NEW_NODES, "ClusterVersion": "1.33"}).status == status
     assert aws.rolls == (2 if status == "UPDATE_ROLLBACK_COMPLETE" else 1)

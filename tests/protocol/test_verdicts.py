@@ -46,7 +46,7 @@ def test_a_missing_permission_is_named_and_the_rollback_succeeds(aws):
     aws.install(JobDefinitionNames="etl-*,other", PassRoleArns="")
     aws.ok(job(JobDefinitionName="etl-daily"))
     assert "JobDefinitionNames" in aws.rolled_back(job())
-    with_role = {"Image": "v2", "JobRoleArn": "arn:aws:iam::123456789012:role/admin"}
+    with_role = {"Image": "v2", "Vcpus": 1, "Memory": 512, "JobRoleArn": "arn:aws:iam::123456789012:role/admin"}
     assert "iam:PassRole" in aws.rolled_back(job(JobDefinitionName="etl-daily", ContainerProperties=with_role))
     assert {action for action, _ in aws.guard.denied} == {"batch:RegisterJobDefinition", "iam:PassRole"}
     aws.guard.denied.clear()

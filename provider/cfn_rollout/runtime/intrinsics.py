@@ -12,7 +12,7 @@ VARIABLE = re.compile(r"\$\{([^}]*)\}")
 
 def function(value: object) -> tuple[str, Any] | tuple[None, None]:
     """An intrinsic function's name and argument."""
-    if isinstance(value, Mapping) and len(value) == 1:
+    if isinstance(value, dict) and len(value) == 1:
         ((name, argument),) = value.items()
         if name == "Ref" or str(name).startswith("Fn::"):
             return str(name), argument
@@ -34,7 +34,7 @@ def reference(value: object) -> tuple[str, str] | tuple[None, None]:
 
 def plain_map(value: object) -> Mapping[str, Any]:
     """The value if it is a map written out, or else an empty one."""
-    return value if isinstance(value, Mapping) and function(value)[0] is None else {}
+    return value if isinstance(value, dict) and function(value)[0] is None else {}
 
 
 def properties_of(resource: object) -> Mapping[str, Any]:
@@ -43,8 +43,8 @@ def properties_of(resource: object) -> Mapping[str, Any]:
 
 def walk(value: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     yield path, value
-    if isinstance(value, Mapping | list):
-        for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
+    if isinstance(value, dict | list):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield from walk(child, (*path, key))
 
 

@@ -47,9 +47,9 @@ def snapshots(model: Model) -> Iterator[Finding]:
     guards = list(model.of_type(NODEGROUP_GUARD))
     taken = {each.id for guard in guards for each in _guards_before(model, guard)}
     firsts = [guard for guard in guards if not _guards_before(model, guard)]
-    served = {guard.id: _first_link(model, guard) for guard in guards}
+    served = _first_links(model)
     unlinked = set()
-    for last in (guard for guard in guards if guard.id not in taken and not served[guard.id]):
+    for last in (guard for guard in guards if guard.id not in taken and guard.id not in served):
         if later := _next_guard(model, last, firsts):
             unlinked.add(later.id)
             message = (
@@ -64,7 +64,7 @@ def snapshots(model: Model) -> Iterator[Finding]:
             )
             yield ("Resources", last.id), message
     for last in guards:
-        if link := served[last.id]:
+        if link := served.get(last.id):
             chain = _snapshot_sources(model, last) - unlinked
             for first in firsts:
                 if first.id in chain and is_same_group(model, first, last):
@@ -99,13 +99,14 @@ def _snapshot_sources(model: Model, last: Resource) -> set[str]:
     return {guard.id for guard in found}
 
 
-def _first_link(model: Model, guard: Resource) -> Resource | None:
-    """The one that takes this guard's snapshot."""
+def _first_links(model: Model) -> dict[str, Resource]:
+    """By guard, the link that takes its snapshot."""
+    found: dict[str, Resource] = {}
     for link in model.of_type(NODEGROUP_UPDATE):
-        is_first = link.get("Continues") is None
-        if is_first and guard in triggers.last_guards(model, link) and is_same_group(model, guard, link):
-            return link
-    return None
+        for guard in triggers.last_guards(model, link) if link.get("Continues") is None else ():
+            if is_same_group(model, guard, link):
+                found.setdefault(guard.id, link)
+    return found
 
 
 def _next_guard(model: Model, last: Resource, firsts: list[Resource]) -> Resource | None:

@@ -25,7 +25,8 @@ def impossible_versions(model: Model) -> Iterator[Finding]:
         release = versions.read_release(literal(each.get("ReleaseVersion")))
         if release and release != versions.LATEST_RELEASE and not versions.may_be_release(release, ami_type):
             other = "" if each is group else ", or as LATEST"
-            message = f"{release[:40]!r} on {each.id} is not a release. Write it in full, with its date or hash{other}."
+            cause = f"{release[:40]!r} on {each.id} is not a release of {ami_type}"
+            message = f"{cause}. Write it in full, with its date or hash{other}."
             yield each.at("ReleaseVersion"), message
         given = versions.read_minor(literal(each.get("Version")), (), Problems())
         if mismatch := constraints.release_of_other_minor(given, release, ami_type):

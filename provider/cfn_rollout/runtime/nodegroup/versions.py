@@ -12,8 +12,8 @@ _LAST_AL2_MINOR = "1.32"
 _MINOR = re.compile(r"[vV]?([0-9]+)\.([0-9]+)(?:\.[0-9]+(?:[-+].*)?)?")
 # Amazon Linux: 1.32.9-20250920. Windows: 1.32-2025.09.13.
 _RELEASE = re.compile(r"([0-9]+\.[0-9]+)(?:\.[0-9]+)?-[0-9.]+")
-# Those, and Bottlerocket's 1.30.0-ca9b9399.
-_ANY_RELEASE = re.compile(r"[0-9]+(?:\.[0-9]+)+-\S+")
+# The version of the OS, and a hash: 1.30.0-ca9b9399.
+_BOTTLEROCKET_RELEASE = re.compile(r"[0-9]+(?:\.[0-9]+)+-\S+")
 
 
 def read_minor(text: str | None, path: Path, problems: Problems) -> str | None:
@@ -63,7 +63,9 @@ def minor_of_release(release: str | None, ami_type: str) -> str | None:
 
 def may_be_release(release: str, ami_type: str) -> bool:
     """A family that is newer than this code may have another form."""
-    return bool(_ANY_RELEASE.fullmatch(release)) or not ami_type.startswith(("AL2", "BOTTLEROCKET", "WINDOWS"))
+    if ami_type.startswith(("AL2", "WINDOWS")):
+        return bool(_RELEASE.fullmatch(release))
+    return bool(_BOTTLEROCKET_RELEASE.fullmatch(release)) or not ami_type.startswith("BOTTLEROCKET")
 
 
 def ami_type_ended(ami_type: str, minor: str) -> str | None:
