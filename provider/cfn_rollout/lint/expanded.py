@@ -42,7 +42,8 @@ class Expanded:
         self.warnings = expansion.warnings
         self.model = Model(expansion.template, expansion.origins) if expansion.origins else self.written
         # As in CloudFormation, the transform comes before the parameters.
-        self.resolved = self.model if values is None else Model(resolve(self.model.template, values), expansion.origins)
+        resolved = self.model.template if values is None else resolve(self.model.template, values)
+        self.resolved = self.model if resolved == self.model.template else Model(resolved, expansion.origins)
 
     def findings(self, find: Callable[[Model], Iterable[Finding]]) -> list[Finding]:
         """Those that hold for any values, in resources that are deployed, and then those that the values add."""
