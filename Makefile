@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-long test-versions models lint integ integ-aws bench
+.PHONY: demo test test-long test-versions models npm lint integ integ-aws bench
 
 demo: .venv/.sandbox
 	@$(BIN)/cfn-rollout demo
@@ -12,11 +12,14 @@ test: .venv/.dev .integ/.node
 test-long: .venv/.dev .integ/.node
 	$(BIN)/pytest -q -n auto --dist loadgroup --long
 
-test-versions: .venv/.dev
+test-versions: .venv/.dev .integ/.node
 	$(BIN)/python tests/versions.py
 
 models: .venv/.dev
 	$(BIN)/python -m cfn_rollout.deploy.service_models
+
+npm: .venv/.lint .integ/.node
+	constructs/typescript/pack.sh dist
 
 bench: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)

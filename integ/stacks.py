@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -23,9 +24,10 @@ QUIET_CDK = {
 }
 
 
-def cdk(scratch, *arguments, values=None):
+def cdk(scratch, *arguments, values=None, path=None):
     environment = {**os.environ, **QUIET_CDK, "INTEG_VALUES": json.dumps(values), "CDK_HOME": str(scratch)}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE.parent), os.environ.get("PYTHONPATH")]))
+    environment["PATH"] = str(path or environment["PATH"])
     command = [TOOLS / "cdk/node_modules/.bin/cdk", "--no-notices", "--no-version-reporting", *arguments]
     return subprocess.run(
         command, cwd=scratch, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
@@ -141,10 +143,12 @@ class AppStack(Stack):
         self._app, self._scratch = f'"{sys.executable}" -m integ.apps.{source.replace("-", "_")}', scratch
         # An app may have a second stack, which reads from the first.
         self.reader = Stack(client, f"{name}-reader")
+        self._provider, self._path = Stack(client, f"{name}-provider"), None
 
     def delete(self):
         self.reader.delete()
         super().delete()
+        self._provider.delete()
 
     def plan(self, **values):
         synth = self._cdk(values, "synth")
@@ -156,11 +160,11 @@ class AppStack(Stack):
 
     def _cdk(self, values, *arguments):
         options = ["--app", self._app, "--output", self.name]
-        return cdk(self._scratch, *arguments, *options, values={**values, "StackName": self.name})
+        return cdk(self._scratch, *arguments, *options, values={**values, "StackName": self.name}, path=self._path)
 
 
 class TypeScriptStack(AppStack):
-    """An app that uses the packed npm package."""
+    """An app that uses the packed npm package. The CDK CLI has node on its path, and nothing else."""
 
     def __init__(self, client, name, source, scratch):
         super().__init__(client, name, source, scratch)
@@ -170,4 +174,7 @@ class TypeScriptStack(AppStack):
     def deploy(self, **values):
         if not self._folder.exists():
             subprocess.run([HERE.parent / "tests/typescript/build-app.sh", self._folder, self._source], check=True)
+            self._path = self._folder / "bin"
+            self._path.mkdir()
+            (self._path / "node").symlink_to(shutil.which("node"))
         super().deploy(**values)

@@ -1,4 +1,4 @@
-"""`make test-versions`: the commands give the same with the lowest and newest boto3 and cfn-lint as with the pins."""
+"""`make test-versions`: the lowest and the newest of each dependency with a range give the same as the pins."""
 
 import difflib
 import hashlib
@@ -13,8 +13,10 @@ import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import app_versions
+
 ROOT = Path(__file__).parent.parent
-RANGED = ("boto3", "botocore", "cfn-lint")
+RANGED = ("boto3", "botocore", "cfn-lint", "aws-cdk-lib", "constructs")
 CASES = "al2.yaml mime-gzip.yaml mime-ok.yaml no-vcpu.yaml secret-ref.yaml two-groups.yaml"
 # The folder to run in, the arguments and the exit status.
 COMMANDS = [
@@ -30,7 +32,10 @@ COMMANDS = [
 
 def lowest_versions():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = [*project["dependencies"], *project["optional-dependencies"]["lint"]]
+    wanted = [
+        *project["dependencies"],
+        *(each for extra in ("lint", "cdk") for each in project["optional-dependencies"][extra]),
+    ]
     bounds = dict(re.findall(r"^([\w-]+)(?:\[.*\])?>=([\d.]+)", "\n".join(wanted), re.M))
     return [f"{name}=={bounds[name]}" for name in RANGED]
 
@@ -50,7 +55,7 @@ def results(python, environment=None):
     for folder, arguments, _ in COMMANDS:
         done = run(folder, shlex.split(arguments))
         found[arguments] = (done.returncode, done.stdout + (done.stderr if "Traceback" in done.stderr else ""))
-    return found
+    return found | app_versions.in_python(python, environment)
 
 
 def results_with(pins):
@@ -60,9 +65,7 @@ def results_with(pins):
         venv.create(folder)
         python = Path(folder, "bin/python")
         pip = [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check"]
-        subprocess.run(
-            [*pip, "install", "--quiet", "--no-compile", f"{ROOT}[sandbox]", *pins], env=environment, check=True
-        )
+        subprocess.run([*pip, "install", "--quiet", "--no-compile", f"{ROOT}[all]", *pins], env=environment, check=True)
         installed = subprocess.check_output([*pip, "freeze"], env=environment, text=True).lower().split()
         return [each for each in installed if each.partition("==")[0] in RANGED], results(python, environment)
 
@@ -79,12 +82,12 @@ def main():
     with ThreadPoolExecutor() as pool:
         runs = {"Lowest": pool.submit(results_with, lowest_versions()), "Newest": pool.submit(results_with, [])}
         expected = results(sys.executable)
-    for _, arguments, status in [(".", "package", 0), *COMMANDS]:
+    for _, arguments, status in [*((".", name, 0) for name in ("package", *app_versions.PYTHON_APPS)), *COMMANDS]:
         if expected[arguments][0] != status:
             sys.exit(f"With the pins, `{arguments}` did not exit with {status}:\n{expected[arguments][1]}")
     failed = False
-    for name, run in runs.items():
-        installed, actual = run.result()
+    comparisons = [(name, *run.result(), expected) for name, run in runs.items()]
+    for name, installed, actual, expected in [*comparisons, *app_versions.in_typescript()]:
         lines = list(differences(expected, actual))
         print(f"{name} ({', '.join(installed)}): {'differs from' if lines else 'same as'} the pins", *lines, sep="\n")
         failed |= bool(lines)

@@ -113,7 +113,16 @@ def remove_dependencies(resources: Sequence[CfnResource], dropped: Sequence[CfnR
     for resource in resources:
         for needed in resource.obtain_dependencies():
             if isinstance(needed, CfnResource) and path_of(needed) in gone:
-                resource.remove_resource_dependency(needed)
+                remove_dependency(resource, needed)
+
+
+# CDK has renamed these two, and deprecated the old names.
+def add_dependency(resource: CfnResource, needed: CfnResource) -> None:
+    getattr(resource, "add_resource_dependency", resource.add_dependency)(needed)
+
+
+def remove_dependency(resource: CfnResource, needed: CfnResource) -> None:
+    getattr(resource, "remove_resource_dependency", resource.remove_dependency)(needed)
 
 
 def is_known(value: object) -> bool:

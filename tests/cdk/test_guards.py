@@ -8,6 +8,7 @@ from aws_cdk import aws_ssm as ssm
 from cfn_rollout.runtime.chain import guards as layout
 from cfn_rollout.runtime.intrinsics import targets
 from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate
+from cfn_rollout_cdk._synth import add_dependency
 from support.cdk import fill, l1_group, l2_group, launch_template, of_type, only, synth
 from support.templates import NODE_ROLE
 
@@ -138,7 +139,7 @@ def test_all_chains_share_the_room_that_the_finished_stack_leaves():
     stack = cdk.Stack(cdk.App(analytics_reporting=True), "app")
     nodes = l1_group(stack)
     NodegroupUpdate(stack, "Roll", nodegroup=nodes, timeout=cdk.Duration.hours(6))
-    cdk.CfnWaitConditionHandle(stack, "After").add_resource_dependency(nodes)
+    add_dependency(cdk.CfnWaitConditionHandle(stack, "After"), nodes)
     ExistingNodegroupUpdate(stack, "Far", nodegroup_name="prod/far", timeout=cdk.Duration.hours(2))
     cdk.Aspects.of(cdk.CfnWaitConditionHandle(stack, "Late")).add(AddsAResource())
     cdk.CfnWaitConditionHandle(cdk.NestedStack(stack, "Inner"), "NotCounted")

@@ -201,7 +201,10 @@ def parameter(name):
 def test_a_name_that_is_only_spelt_differently_is_taken():
     before, joined = stack(Old=parameter({"Fn::Sub": "/app/${Stage}"})), {"Fn::Join": ["/", ["/app", {"Ref": "Stage"}]]}
     (finding,) = findings(stack(New=parameter(joined)), before)
-    assert "pinLogicalId(parameter, { deployedId: 'Old' }) in TypeScript" in finding
+    assert (
+        "pinLogicalId(parameter, { deployedId: 'Old' }) (Python: pin_logical_id(parameter, deployed_id='Old'))"
+        in finding
+    )
 
 
 def test_a_name_whose_holder_stays(aws):

@@ -125,7 +125,7 @@ def test_a_fleets_patch_gives_the_order_and_the_total(aws):
 def test_time_is_mentioned_when_it_is_short(aws):
     sizes = {"MinSize": 1, "MaxSize": 30, "DesiredSize": 20}
     aws.ok(own_group("a", ScalingConfig=sizes))
-    assert "it needs Hours: 2" in run_plan(aws, own_group("b", ScalingConfig=sizes)).output
+    assert "give it 2 hours" in run_plan(aws, own_group("b", ScalingConfig=sizes)).output
 
 
 def test_a_stack_without_groups(aws):

@@ -237,3 +237,10 @@ export function eksEnvironment(stack: Stack, imageType: string) {
   const launchTemplateData = { imageId: 'ami-0123456789abcdef0' };
   rollout.attachLaunchTemplate(environment, new ec2.CfnLaunchTemplate(stack, 'Template', { launchTemplateData }));
 }
+
+export function floatingVersion(stack: Stack, version: string | null) {
+  const launchTemplateSpec = { id: 'lt-0aaaaaaaa', version: version ?? undefined };
+  const { node } = new rollout.NodegroupUpdate(stack, 'Roll', { nodegroup: l2Group(stack, 'a', { launchTemplateSpec }) });
+  const warnings = () => node.metadata.filter(({ type }) => type === 'aws:cdk:warning').map(({ data }) => data);
+  new CfnOutput(stack, 'Warnings', { value: Lazy.uncachedString({ produce: () => `(${warnings()})` }) });
+}

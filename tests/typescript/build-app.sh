@@ -5,13 +5,10 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 tools=$root/.integ/cdk/node_modules
 # tsc spends a third of its time collecting garbage with the default.
 export NODE_OPTIONS=--max-semi-space-size=128
-mkdir -p "$1"/{package,node_modules/cfn-rollout}
+mkdir -p "$1"/node_modules/cfn-rollout
 cp "${@:2}" "$1"
 cd "$1"
-cp -R "$root"/constructs/typescript/{src,package.json,tsconfig.json,README.md,LICENSE} package
-ln -s "$tools" package/node_modules
-(cd package && npm pack --offline --no-update-notifier --loglevel error --pack-destination ..)
-rm -r package
+"$root/constructs/typescript/pack.sh" .
 tar -xzf cfn-rollout-*.tgz --strip-components 1 -C node_modules/cfn-rollout
 ln -s "$tools"/{aws-cdk-lib,constructs,@types} node_modules
 "$tools/.bin/tsc" --strict --skipLibCheck --target es2022 --module node16 --types node ./*.ts

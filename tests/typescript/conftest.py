@@ -41,8 +41,8 @@ def pytest_generate_tests(metafunc):
 class Apps:
     """Calls a function of apps.ts by name."""
 
-    def __init__(self, process):
-        self._process = process
+    def __init__(self, process, folder):
+        self._process, self.folder = process, folder
 
     def stacks(self, name, *values, module="apps"):
         print(json.dumps([module, name, values]), file=self._process.stdin, flush=True)
@@ -79,4 +79,4 @@ def ts(tmp_path_factory):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     # That validation is WebAssembly, which takes longer to optimise than to run.
     with subprocess.Popen(["node", "--liftoff-only", "server.js"], cwd=folder, env=environment, **pipes) as process:
-        yield Apps(process)
+        yield Apps(process, folder)

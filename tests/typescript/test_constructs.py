@@ -263,6 +263,11 @@ def test_what_cannot_work_fails_at_synth(ts, cause):
         ts.stacks(*ERRORS[cause])
 
 
+@pytest.mark.parametrize(("version", "warns"), [(None, True), ("$Latest", True), ("3", False)])
+def test_a_launch_template_version_that_floats_is_warned_of(ts, version, warns):
+    assert ("never reach" in ts.stacks("floatingVersion", version)["app"]["Outputs"]["Warnings"]["Value"]) == warns
+
+
 def test_an_example_of_the_docs(aws, ts, example):
     aws.add_group()
     template = ts.expanded("build", module=example)

@@ -13,6 +13,7 @@ from cfn_rollout.runtime.resource_types import NODEGROUP_GUARD
 from cfn_rollout_cdk._chain.baseline import Baseline
 from cfn_rollout_cdk._synth import (
     Resolve,
+    add_dependency,
     after_aspects,
     by_logical_id,
     capitalised,
@@ -20,6 +21,7 @@ from cfn_rollout_cdk._synth import (
     late,
     properties_of,
     remove_dependencies,
+    remove_dependency,
     resources_in,
 )
 
@@ -90,10 +92,10 @@ class Guards:
 
     def _precede_group(self) -> None:
         if self._group and self.resources:
-            self._group.add_resource_dependency(self.resources[-1])
+            add_dependency(self._group, self.resources[-1])
             # CDK gives that dependency to the group's children too, and the baseline is one.
             for child in resources_in(self._group):
-                child.remove_resource_dependency(self.resources[-1])
+                remove_dependency(child, self.resources[-1])
 
     def _first_triggers(self, resolve: Resolve) -> object:
         watched = self.watched(resolve)

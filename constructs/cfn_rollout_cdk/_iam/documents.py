@@ -6,7 +6,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple, cast
 
-from aws_cdk import Acknowledgment, IResolvable, Stack, Validations
+from aws_cdk import IResolvable, Stack, Validations
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
@@ -112,7 +112,10 @@ def _document(policy: Construct, statements: Document) -> IResolvable:
 
 
 def acknowledge(construct: Construct, rule: str, reason: str) -> None:
-    Validations.of(construct).acknowledge(Acknowledgment(id=f"AwsSolutions-{rule}", reason=reason))
+    """Not through Validations.acknowledge, which in an older CDK refuses the :: in cdk-nag's ids."""
+    construct.node.add_metadata(
+        Validations.ACKNOWLEDGED_RULES_METADATA_KEY, {f"Annotation::AwsSolutions-{rule}": reason}
+    )
 
 
 def arn(scope: Construct, service: str, resource: str) -> str:

@@ -4,7 +4,7 @@ import { RollOptions } from './options';
 import { LastLink } from './private/last-link';
 import { hoursOf } from './private/settings';
 import { Fields } from './private/synth';
-import { RolloutProvider } from './provider';
+import { useProvider } from './private/use-provider';
 
 /** Depending on it means waiting for its last link. The attributes are that link's view of the live group. */
 export abstract class Chain extends Construct {
@@ -32,8 +32,8 @@ export abstract class Chain extends Construct {
    * Asks the transform to build the chain around `owner`: a native group, or the first link.
    * @internal
    */
-  protected _expand(owner: CfnResource, options: RollOptions, settings: Fields = {}): void {
-    const provider = options.provider ?? RolloutProvider.of(this);
+  protected _expand(owner: CfnResource, options: RollOptions, roles: () => unknown, settings: Fields = {}): void {
+    const provider = useProvider(this, options.provider, { macro: true, roles });
     const hours = hoursOf(this, options.timeout);
     owner.stack.addTransform(provider.transformName);
     owner.addMetadata('CfnRollout', { Hours: hours, ServiceToken: provider.serviceToken, ...settings });

@@ -1,5 +1,6 @@
 import { CfnResource } from 'aws-cdk-lib/core';
 import type { LaunchTemplateSpec, TaintSpec } from 'aws-cdk-lib/aws-eks';
+import type { IRole } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import { Chain } from './chain';
 import { RollOptions } from './options';
@@ -15,6 +16,8 @@ export interface ExistingNodegroupUpdateProps extends RollOptions {
   /** Needed unless `nodegroupName` holds it. */
   readonly clusterName?: string;
   readonly launchTemplateSpec?: LaunchTemplateSpec;
+  /** For a `RolloutProviderStack`, which must pass it to roll a group with a launch template. */
+  readonly nodeRole?: IRole;
   readonly labels?: Record<string, string>;
   readonly taints?: TaintSpec[];
   readonly minSize?: number;
@@ -49,7 +52,7 @@ export class ExistingNodegroupUpdate extends Chain {
         ...linkProperties(this, props),
       },
     });
-    this._expand(firstLink, props);
+    this._expand(firstLink, props, () => (props.nodeRole ?? template) && { nodeRoleArn: props.nodeRole?.roleArn ?? null });
   }
 
   private checkSettings({ nodegroupName, clusterName, taints }: ExistingNodegroupUpdateProps): void {

@@ -7,4 +7,5 @@ export * from './logical-ids';
 export * from './nodegroup';
 export * from './options';
 export * from './provider';
+export * from './provider-stack';
 export * from './user-data';

@@ -4,8 +4,10 @@ import { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
 import { Construct, Dependable } from 'constructs';
 import { OnRollback } from './options';
 import { register } from './private/definition-users';
+import { declared } from './private/fingerprints';
 import { claim, isKnown, l1Of, present, propertiesOf, refuse, requireSameStack, requireWhole } from './private/synth';
-import { IRolloutProvider, RolloutProvider } from './provider';
+import { useProvider } from './private/use-provider';
+import { IRolloutProvider } from './provider';
 
 // CloudFormation refuses a change of type, so the converted resource needs a logical id of its own.
 const ID_SUFFIX = 'Revision';
@@ -136,7 +138,8 @@ export class JobDefinitionRevision extends Construct {
     const nativeId: string = resource.stack.resolve(resource.logicalId);
     resource.overrideLogicalId(nativeId.slice(0, 255 - ID_SUFFIX.length) + ID_SUFFIX);
     resource.addOverride('Type', 'Custom::JobDefinitionRevision');
-    resource.addPropertyOverride('ServiceToken', (props.provider ?? RolloutProvider.of(this)).serviceToken);
+    const needs = { roles: () => declared(resource), findsRevisionsInUse: props.keepWhileInUse };
+    resource.addPropertyOverride('ServiceToken', useProvider(this, props.provider, needs).serviceToken);
     const retention = present({
       KeepLast: props.keepLast,
       KeepForDays: props.keepFor && days(props.keepFor),

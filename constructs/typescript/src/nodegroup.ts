@@ -33,7 +33,8 @@ export class NodegroupUpdate extends Chain {
     }
     const unpinned = props.unpinRelease ? { ReleaseVersion: Aws.NO_VALUE } : {};
     const link = linkProperties(this, props);
-    this._expand(group, props, { ...link, ...unpinned });
+    const roles = () => group.launchTemplate && { nodeRoleArn: group.nodeRole };
+    this._expand(group, props, roles, { ...link, ...unpinned });
     // An alarm or a trigger may refer to the group.
     if (holdsToken([link.Alarms, link.Triggers])) acknowledge(group.stack, 'cycle');
     this.node.addValidation({ validate: () => (props.unpinRelease ? [] : releaseErrors(group, props)) });

@@ -1,10 +1,7 @@
 import { Fn, Stack } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
+import { checkTransformName, DEFAULT_EXPORT, defaults, TRANSFORM } from './private/default-provider';
 import { isKnown, refuse } from './private/synth';
-
-const DEFAULT_EXPORT = 'cfn-rollout-ServiceToken';
-const TRANSFORM = 'CfnRollout';
-const defaults = new WeakMap<Stack, IRolloutProvider>();
 
 /** Where custom resources send their requests. */
 export interface IRolloutProvider {
@@ -53,9 +50,7 @@ export class RolloutProvider extends Construct implements IRolloutProvider {
         `serviceToken is '${serviceToken}'. Give the ARN of the provider's function, or Fn.importValue of its export.`,
       );
     }
-    if (!transformName.startsWith(TRANSFORM)) {
-      refuse(this, `transformName is '${transformName}'. Give a fixed name that starts with ${TRANSFORM}.`);
-    }
+    checkTransformName(this, transformName);
     if (!defaults.has(Stack.of(this))) defaults.set(Stack.of(this), this);
   }
 }

@@ -136,12 +136,17 @@ def _findings(
     source: "Source", stack: "LiveStack | None", deployed: Mapping[str, Any], given: Mapping[str, str | None]
 ) -> list[dict[str, Any]]:
     from cfn_rollout.lint import check
-    from cfn_rollout.templates import parameters
+    from cfn_rollout.templates import assembly, parameters
 
     before = parameters.shown(deployed, stack.parameters) if stack else {}
     values = parameters.in_deploy(given, before)
     report = check.check(
-        str(source.path), source.template, deployed if stack else None, values=values, previous_values=before
+        str(source.path),
+        source.template,
+        deployed if stack else None,
+        values=values,
+        previous_values=before,
+        construct_paths=assembly.construct_paths(source.path),
     )
     return [
         {

@@ -142,7 +142,7 @@ def _group(name: str, group: Report, is_staggered: bool) -> Entry:
         *(f"the taint {key} evicts pods that do not tolerate it" for key in group["evicting_taints"]),
     ]
     if group["links_suffice"] is False:
-        details.append(f"too little time: it needs Hours: {group['hours_needed']}, or as many links")
+        details.append(f"too little time: give it {group['hours_needed']} hours (Hours, or timeout in CDK)")
     elif group["guards_suffice"] is False and group["guards"]:
         details.append("too few guards for a rollback to outwait the roll")
     details += [f"Warning: {warning}" for warning in group["warnings"]]

@@ -89,6 +89,8 @@ class Installer:
                 return None
             raise
         if not stack.get("Description", "").startswith(template.DESCRIPTION_PREFIX):
+            if template.DESCRIPTION in stack.get("Description", ""):
+                raise InstallFailed(f"The stack {self._name} is a RolloutProviderStack. Upgrade it with `cdk deploy`.")
             raise InstallFailed(f"The stack {self._name} exists and is not this provider. Choose another --stack-name.")
         self._shown = {event["EventId"] for event in self._events(stack["StackId"])}
         if stack["StackStatus"].endswith("_IN_PROGRESS") and stack["StackStatus"] != "REVIEW_IN_PROGRESS":

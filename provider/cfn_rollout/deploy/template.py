@@ -14,6 +14,8 @@ from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT as DEFAULT_EXPOR
 # Every release of `install` knows the provider's stack by this start of its description.
 DESCRIPTION_PREFIX = "cfn-rollout:"
 DESCRIPTION = f"{DESCRIPTION_PREFIX} provider of Custom::JobDefinitionRevision and the Custom::Nodegroup types"
+# RolloutProviderStack writes the values into the template, and shows those that grant rights in this output.
+SETTINGS_OUTPUT = "Settings"
 RUNTIME = "python3.14"
 TIMEOUT = 300
 MEMORY = 256

@@ -74,6 +74,7 @@ def check(
     physical_ids: Mapping[str, str] | None = None,
     values: Values | None = None,
     previous_values: Values | None = None,
+    construct_paths: Mapping[str, str] | None = None,
 ) -> Report:
     """Without `values`, no parameter's value is known, nor is its default taken."""
     filename = formats.file_name(filename, output_format)
@@ -83,7 +84,7 @@ def check(
     ours = Rules.create_from_module(rules.__name__)
     # Other transforms are not expanded: SAM's can fail or call AWS, and what a macro makes cannot be known.
     cfn = rules.TemplateWithValues(filename, cast("dict[str, Any]", template), config.regions)
-    cfn.values = values
+    cfn.values, cfn.construct_paths = values, construct_paths or {}
     if previous is not None:
         ours.extend(
             _deploy_rules(

@@ -9,6 +9,7 @@ from cfn_rollout.runtime.resource_types import (
     JOB_DEFINITION,
     PARAMETER,
 )
+from cfn_rollout.templates.advice import advise, in_both_languages
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Resource
 
@@ -30,15 +31,10 @@ def taken_names(deploy: Difference) -> Iterator[Finding]:
 
 
 def _keep_logical_id(old: Resource) -> str:
-    python, typescript = (
-        (f'pin_logical_id(parameter, deployed_id="{old.id}")', f"pinLogicalId(parameter, {{ deployedId: '{old.id}' }})")
-        if old.type == PARAMETER
-        else (f'override_logical_id("{old.id}")', f"overrideLogicalId('{old.id}')")
-    )
-    return (
-        f"{old.id} exists until the end of the deploy. Keep the logical id {old.id}; "
-        f"in CDK, {python} in Python, or {typescript} in TypeScript."
-    )
+    pin = f"pinLogicalId(parameter, {{ deployedId: '{old.id}' }})"
+    call = pin if old.type == PARAMETER else f"overrideLogicalId('{old.id}')"
+    fix = in_both_languages(f"Keep the logical id {old.id}; in CDK, with `{call}`.")
+    return f"{old.id} exists until the end of the deploy. {fix}"
 
 
 def _free_name(deploy: Difference, old: Resource, new: Resource) -> str:
@@ -53,7 +49,8 @@ def changed_identities(deploy: Difference) -> Iterator[Finding]:
     for new in deploy.after.resources.values():
         old = deploy.before.resources.get(new.id)
         if old and old.type != new.type:
-            first = " Deploy DeletionPolicy: Retain on the native one first." if old.type == JOB_DEFINITION else ""
+            retain = advise(deploy.after, "DeletionPolicy: Retain on the native one", "with `retainNative: true`")
+            first = f" Deploy {retain} first." if old.type == JOB_DEFINITION else ""
             yield (
                 ("Resources", new.id, "Type"),
                 f"{new.id} is deployed as {old.type}, and a type cannot change. Use a new logical id.{first}",

@@ -8,12 +8,12 @@ from cfn_rollout.runtime.problems import Path
 from cfn_rollout.templates.model import follow
 
 
-def with_resource(template: Any, path: Path, message: str) -> str:
+def with_resource(template: Any, path: Path, message: str, construct_paths: Mapping[str, str]) -> str:
     """A line is no help in a template that is on one line, or that CDK wrote."""
     if len(path) < 2:
         return message
     _, construct = follow(template, (*path[:2], "Metadata", "aws:cdk:path"))
-    if isinstance(construct, str):
+    if isinstance(construct := construct_paths.get(str(path[1]), construct), str):
         return f"{message} (in {path[1]}, at {construct})"
     return message if path[1] in re.findall(r"\w+", message) else f"{message} (in {path[1]})"
 

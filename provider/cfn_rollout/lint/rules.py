@@ -1,8 +1,9 @@
 """The checks as cfn-lint rules. Load them with: cfn-lint --append-rules cfn_rollout.lint.rules"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from types import MappingProxyType
 
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
@@ -25,6 +26,7 @@ _MOST_FINDINGS = 50
 
 class TemplateWithValues(Template):
     values: Values | None = None
+    construct_paths: Mapping[str, str] = MappingProxyType({})
 
 
 @lru_cache(maxsize=1)
@@ -48,10 +50,9 @@ def of_source(rule: Rule[Expanded]) -> type[CloudFormationLintRule]:
 
         def match(self, cfn: Template) -> list[RuleMatch]:
             findings = _capped(dict.fromkeys(rule(expanded(cfn))))
-            return [
-                RuleMatch(list(own_place(cfn.template, path)), printable(with_resource(cfn.template, path, message)))
-                for path, message in findings
-            ]
+            paths = getattr(cfn, "construct_paths", {})
+            named = ((path, with_resource(cfn.template, path, message, paths)) for path, message in findings)
+            return [RuleMatch(list(own_place(cfn.template, path)), printable(message)) for path, message in named]
 
     return LintRule
 

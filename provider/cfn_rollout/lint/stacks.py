@@ -6,7 +6,7 @@ from typing import Any
 
 from cfn_rollout.lint import check
 from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.templates import nested, parameters
+from cfn_rollout.templates import assembly, nested, parameters
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Model
 from cfn_rollout.templates.nested import TemplateFile
@@ -58,6 +58,7 @@ def reports(
                 ignored=ignored,
                 physical_ids=before.physical_ids(file.template) if before else None,
                 values=own,
+                construct_paths=assembly.construct_paths(file.path),
                 previous_values=before.values if before else None,
             )
 

@@ -8,6 +8,7 @@ from cfn_rollout.plan.result import Plan
 from cfn_rollout.runtime.job_definition import holders, ownership, properties
 from cfn_rollout.runtime.job_definition.batch import as_revision
 from cfn_rollout.sandbox.cloudformation.stack import Stack, StackEvent
+from cfn_rollout.templates.advice import advise
 
 
 def add_to(plan: Plan, read: Inputs, rehearsed: Stack, events: Sequence[StackEvent]) -> None:
@@ -34,9 +35,10 @@ def add_to(plan: Plan, read: Inputs, rehearsed: Stack, events: Sequence[StackEve
                 job.retires.remove(revision.number)
                 job.kept_in_use.append(revision.number)
             elif held_by:
+                setting = advise(read.written, "Retention.KeepWhileInUse", "`keepWhileInUse: true`")
                 plan.warnings.append(
                     f"{name}:{revision.number} would be retired while {holders.in_words(held_by)} holds it, and "
-                    "could take no more jobs. Retention.KeepWhileInUse would keep it."
+                    f"could take no more jobs. {setting} would keep it."
                 )
 
 

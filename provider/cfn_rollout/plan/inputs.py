@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -20,6 +21,7 @@ from cfn_rollout.sandbox.cloudformation.stack import Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.templates import masked
+from cfn_rollout.templates.model import Model
 from cfn_rollout.templates.parameters import is_from_ssm
 from cfn_rollout.templates.values import text
 
@@ -46,6 +48,10 @@ class Inputs:
     providers: Mapping[str, LiveStack] = field(default_factory=dict)
     # Parameters that name an SSM parameter which could not be read.
     unread_parameters: set[str] = field(default_factory=set)
+
+    @cached_property
+    def written(self) -> Model:
+        return Model(self.body)
 
 
 def read(

@@ -11,6 +11,7 @@ from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.result import Plan
 from cfn_rollout.runtime.intrinsics import walk
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, Stack, StackEvent
+from cfn_rollout.templates.advice import advise, in_both_languages
 from cfn_rollout.templates.model import Model
 
 
@@ -28,7 +29,7 @@ def losses(plan: Plan, read: Inputs, rehearsed: Stack, events: list[StackEvent])
     for name, job in plan.job_definitions.items():
         for body in sorted(read.account.revisions.get(name, []), key=lambda each: each["revision"]):
             if body["revision"] not in job.retires:
-                lost = [*_lost_resources(body, deleted, still_used)] or _lost_grants(body, *grants)
+                lost = [*_lost_resources(read.written, body, deleted, still_used)] or _lost_grants(body, *grants)
                 for loss in dict.fromkeys(lost):
                     found[loss].append(f"{name}:{body['revision']}")
     for (what, fix), revisions in found.items():
@@ -41,7 +42,7 @@ def _roles_in(properties: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _lost_resources(
-    body: Mapping[str, Any], deleted: Mapping[str, Deployed], still_used: set[str]
+    written: Model, body: Mapping[str, Any], deleted: Mapping[str, Deployed], still_used: set[str]
 ) -> Iterator[tuple[str, str]]:
     for need in needs_of(body):
         own = [name for name, each in deleted.items() if _is(each, need)]
@@ -50,9 +51,10 @@ def _lost_resources(
         if own or policies:
             what = f"{own[0]}, their {noun(need)}" if own else f"{', '.join(policies)} from their role {role}"
             names = ", ".join([*own, *policies])
-            fix = (
-                f"First deploy DeletionPolicy: Retain and UpdateReplacePolicy: Retain on {names}. "
-                "In CDK, RemovalPolicies.of(role).retain() covers a role's DefaultPolicy too."
+            fix = advise(
+                written,
+                f"First deploy DeletionPolicy: Retain and UpdateReplacePolicy: Retain on {names}.",
+                f"First deploy {kept_revisions.RETAIN_IN_CDK} on the construct that has {names}.",
             )
             yield f"deletes {what}", fix
 
@@ -102,5 +104,5 @@ def _lost_grants(body: Mapping[str, Any], before: Policies, after: Policies) -> 
             if had and not has:
                 yield (
                     f"takes {actions[0]} on {secret} from their execution role {role}",
-                    "Keep that grant until they are retired: in CDK, secret.grant_read(role).",
+                    in_both_languages("Keep that grant until they are retired: in CDK, `secret.grantRead(role)`."),
                 )

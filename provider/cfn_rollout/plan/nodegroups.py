@@ -48,7 +48,7 @@ def verdicts(
                     nodes=_size(box, name),
                     links=len(members.links),
                     guards=len(members.guards),
-                    warnings=[*_born_ahead(box, name), *_link_warnings(box, name)],
+                    warnings=[*_born_ahead(box, read, name), *_link_warnings(box, name)],
                 )
             continue
         nodes = read.account.node_counts[name]
@@ -116,14 +116,14 @@ def _replaced(box: Sandbox, nodes: int, old: GroupName, new: GroupName, causes: 
     )
 
 
-def _born_ahead(box: Sandbox, name: GroupName) -> list[str]:
+def _born_ahead(box: Sandbox, read: Inputs, name: GroupName) -> list[str]:
     rolls = [roll for roll in box.eks.rolls if roll.group == str(name) and "releaseVersion" in roll.request]
     newest = (
         box.eks.default_release(rolls[0].params["Version"], box.eks.group(str(name)).values["amiType"]) if rolls else ""
     )
     is_lowered = rolls and versions.is_below(rolls[0].params["ReleaseVersion"], newest)
     return (
-        [f"It is born on the newest release, {newest}, and then rolled down. {gates.PIN_AT_BIRTH}"]
+        [f"It is born on the newest release, {newest}, and then rolled down. {gates.pin_at_birth(read.written)}"]
         if is_lowered
         else []
     )

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cfn_rollout.templates.reading import Unreadable, read_text
 
@@ -46,11 +47,30 @@ def named(folder: Path, name: str) -> Stack:
     return matching[0]
 
 
+def construct_paths(template: Path) -> dict[str, str]:
+    """By logical id, for a stack's template in a cdk.out. The template has them only if the CDK CLI asked for that."""
+    try:
+        artifacts = _read_json(template.parent / "manifest.json")["artifacts"].values()
+        (own,) = (each for each in artifacts if each.get("properties", {}).get("templateFile") == template.name)
+        apart = own.get("additionalMetadataFile")
+        metadata = {**own.get("metadata", {}), **(_read_json(template.parent / apart) if apart else {})}
+        # The deepest first, since a nested stack may use a logical id again.
+        entries = ((path, each) for path in sorted(metadata, key=len, reverse=True) for each in metadata[path])
+        return {each["data"]: path.lstrip("/") for path, each in entries if each["type"] == "aws:cdk:logicalId"}
+    except (Unreadable, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        # Any folder may hold a manifest.json.
+        return {}
+
+
+def _read_json(path: Path) -> Any:
+    return json.loads(read_text(path, _LARGEST_MANIFEST))
+
+
 def _stacks(folder: Path, seen: set[Path]) -> Iterator[Stack]:
     if folder.resolve() in seen:
         raise ValueError("A stage is listed twice.")
     seen.add(folder.resolve())
-    artifacts = json.loads(read_text(folder / "manifest.json", _LARGEST_MANIFEST))["artifacts"]
+    artifacts = _read_json(folder / "manifest.json")["artifacts"]
     order = graphlib.TopologicalSorter({name: artifact.get("dependencies", []) for name, artifact in artifacts.items()})
     for name in order.static_order():
         kind, settings = artifacts[name]["type"], artifacts[name].get("properties", {})

@@ -1,11 +1,11 @@
 // What the rest of the app needs once its job definitions have revisions. It runs once, after the app's aspects.
-import { Aspects, CfnOutput, CfnResource, ReferenceStrength, Stack, Stage } from 'aws-cdk-lib/core';
+import { CfnOutput, CfnResource, ReferenceStrength, Stack, Stage } from 'aws-cdk-lib/core';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct, IConstruct } from 'constructs';
 import { declared, Fingerprints } from './fingerprints';
 import { consumableArns, Definition, isPolicy, SUBMIT, widen } from './submitters';
-import { propertiesOf } from './synth';
+import { afterAspects, propertiesOf } from './synth';
 
 const ID = 'CfnRolloutDefinitionUsers';
 const STRENGTH = '@aws-cdk/core:defaultCrossStackReferences';
@@ -27,8 +27,7 @@ class Users extends Construct {
   constructor(private readonly stage: Stage) {
     super(stage, ID);
     this.fingerprints = new Fingerprints(stage);
-    // As the stage's last child, it comes after every role has split its policy.
-    onVisit(this, () => onVisit(new Construct(stage, `${ID}Round`), () => this.settle()));
+    afterAspects(stage, `${ID}Start`, () => this.settle());
   }
 
   private settle(): void {
@@ -66,11 +65,6 @@ class Users extends Construct {
       }
     }
   }
-}
-
-function onVisit(construct: IConstruct, action: () => void): void {
-  // CDK refuses to run an aspect after one with a higher number, so this one takes the lowest.
-  Aspects.of(construct).add({ visit: action }, { priority: 0 });
 }
 
 function within(stack: Stack): IConstruct[] {

@@ -1,4 +1,4 @@
-import { CfnResource, Stack, Token } from 'aws-cdk-lib/core';
+import { Aspects, CfnResource, Stack, Stage, Token } from 'aws-cdk-lib/core';
 import { Construct, IConstruct } from 'constructs';
 
 export type Fields = Record<string, unknown>;
@@ -74,4 +74,15 @@ export function sketch(value: unknown): string {
 /** Unresolved, with CDK's camelCase names, and without raw overrides. */
 export function propertiesOf(resource: CfnResource): Fields {
   return (resource as unknown as { cfnProperties: Fields }).cfnProperties;
+}
+
+/** Runs once, after the app's aspects, and before CDK turns references between stacks into exports. */
+export function afterAspects(stage: Stage, id: string, action: () => void): void {
+  // As the stage's last child, the second construct comes after every role has split its policy.
+  onVisit(new Construct(stage, id), () => onVisit(new Construct(stage, `${id}Round`), action));
+}
+
+function onVisit(construct: IConstruct, action: () => void): void {
+  // CDK refuses to run an aspect after one with a higher number, so this one takes the lowest.
+  Aspects.of(construct).add({ visit: action }, { priority: 0 });
 }

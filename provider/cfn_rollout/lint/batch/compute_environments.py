@@ -9,6 +9,7 @@ from cfn_rollout.runtime.problems import Path
 from cfn_rollout.runtime.resource_types import (
     COMPUTE_ENVIRONMENT,
 )
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import is_set, literal, partial_text
 from cfn_rollout.templates.model import Finding, Model, Resource, is_floating
 
@@ -22,7 +23,11 @@ def edits_that_never_arrive(model: Model) -> Iterator[Finding]:
         if template and is_floating(version, template):
             message = (
                 f"Edits of {template.id} will never reach {environment.id}: Batch updates only for a new version "
-                f"number. Write Version: !GetAtt {template.id}.LatestVersionNumber."
+                "number. "
+            ) + advise(
+                model,
+                f"Write Version: !GetAtt {template.id}.LatestVersionNumber.",
+                "Call `attachLaunchTemplate(computeEnvironment, launchTemplate)`.",
             )
             if any(obstacles_to_edits(environment.properties)):
                 message += " Follow W9109 in the same deploy, or it will fail."

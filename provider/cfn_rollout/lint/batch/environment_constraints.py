@@ -11,7 +11,7 @@ from cfn_rollout.runtime.resource_types import COMPUTE_ENVIRONMENT
 from cfn_rollout.templates.expressions import as_given
 from cfn_rollout.templates.model import Finding, Model, Resource
 
-NO_NEW_AL2 = "Batch has made no new ECS_AL2 environment since 30 June 2026. Write ImageType: ECS_AL2023."
+NO_NEW_AL2 = "Batch has made no new ECS_AL2 environment since 30 June 2026. Use the image type ECS_AL2023."
 _ONLY_ON_EC2 = (
     "AllocationStrategy",
     "Ec2Configuration",
@@ -80,6 +80,6 @@ def _violations(environment: object, *, has_own_image: bool) -> Iterator[Violati
             and lacks(resources, "LaunchTemplate", "UserdataType")
         ):
             message = (
-                "nodes on a custom AL2023 AMI will not join. Write UserdataType: EKS_NODEADM in its LaunchTemplate."
+                "nodes on a custom AL2023 AMI will not join. Set its LaunchTemplate's UserdataType to EKS_NODEADM."
             )
             yield Violation(("LaunchTemplate",), message, certain=has_own_image)

@@ -11,6 +11,7 @@ from cfn_rollout.runtime.job_definition import constraints
 from cfn_rollout.runtime.job_definition.properties import SECURE_REFERENCE, UNRESOLVED_SECRET
 from cfn_rollout.runtime.problems import Path, Problem
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION, JOB_DEFINITIONS
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import as_given, literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
@@ -69,8 +70,11 @@ def unused_retention(model: Model) -> Iterator[Finding]:
         if job.body.get("UpdateReplacePolicy") == "Retain" and _bounds(job) != (None, None):
             message = (
                 f"With UpdateReplacePolicy: Retain, CloudFormation never tells {job.id} that a revision was replaced, "
-                "so its Retention retires nothing. Remove UpdateReplacePolicy: earlier revisions stay without it. "
-                "In CDK, a removal policy of RETAIN sets it too."
+                "so its Retention retires nothing. "
+            ) + advise(
+                model,
+                "Remove UpdateReplacePolicy: earlier revisions stay without it.",
+                "Remove RemovalPolicy.RETAIN, and set only `cfnOptions.deletionPolicy`.",
             )
             yield ("Resources", job.id, "UpdateReplacePolicy"), message
 
@@ -131,7 +135,8 @@ def exported_revisions(model: Model) -> Iterator[Finding]:
             # A retained native one is about to move, and the rules for that deploy see to its export.
             if not is_ours and model.resources[name].body.get("DeletionPolicy") == "Retain":
                 continue
-            stable = f"!GetAtt {name}.UnversionedArn" if is_ours else "the definition's name"
+            unversioned = advise(model, f"!GetAtt {name}.UnversionedArn", "`revisions.unversionedArn`")
+            stable = unversioned if is_ours else "the definition's name"
             message = (
                 f"{output} exports the revision of {name}. While another stack imports it, every deploy that makes a "
                 f"new revision fails. Export {stable}; if this one is imported already, under a new export name."

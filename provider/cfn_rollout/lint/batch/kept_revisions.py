@@ -18,6 +18,7 @@ from cfn_rollout.runtime.resource_types import (
     PARAMETER,
     ROLE,
 )
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Resource
 
@@ -40,6 +41,8 @@ _FORMS = {
     REPOSITORY: r"[^/]*\.dkr\.ecr\.[^/]*/{}([:@].*)?",
 }
 # Beside the name.
+# Unlike a removal policy on a role, it covers the role's DefaultPolicy too.
+RETAIN_IN_CDK = "`RemovalPolicies.of(construct).retain()`"
 _CREATE_ONLY = {ROLE: ("Path",), REPOSITORY: ("EncryptionConfiguration",)}
 _READS = ("secretsmanager:GetSecretValue", "ssm:GetParameters")
 
@@ -97,10 +100,8 @@ def _loss(deploy: Difference, old: Resource, before: ArnRenderer, after: ArnRend
         if _is_retained(old) or any(after.name(each) == before.name(old) for each in deploy.after.of_type(old.type)):
             return None
         policies = "".join(f" and {name}" for name in _removed_policies(deploy, old))
-        return (
-            "removes",
-            f"Keep it until the revision is retired, or first deploy DeletionPolicy: Retain on it{policies}.",
-        )
+        fix = advise(deploy.after, f"DeletionPolicy: Retain on it{policies}", RETAIN_IN_CDK)
+        return "removes", f"Keep it until the revision is retired, or first deploy {fix}."
     if new.type != old.type or new.body.get("UpdateReplacePolicy", "Delete") != "Delete":
         return None
     changed = deploy.changed(old, new) & {arns.name_property(old), *_CREATE_ONLY.get(old.type, ())}
@@ -108,13 +109,15 @@ def _loss(deploy: Difference, old: Resource, before: ArnRenderer, after: ArnRend
         changed.discard("Path")
     if not changed:
         return None
-    return "replaces", f"Leave {' and '.join(sorted(changed))} as deployed, or set UpdateReplacePolicy: Retain on it."
+    fix = advise(deploy.after, "set UpdateReplacePolicy: Retain on it", f"add {RETAIN_IN_CDK}")
+    return "replaces", f"Leave {' and '.join(sorted(changed))} as deployed, or {fix}."
 
 
 def _lost_policies(deploy: Difference, old: Resource) -> tuple[str, str] | None:
     """A role that leaves the stack and is retained keeps only the policies that are retained too."""
     names = ", ".join(_removed_policies(deploy, old)) if old.id not in deploy.after.resources else ""
-    return (f"removes {names} from", f"First deploy DeletionPolicy: Retain on {names} too.") if names else None
+    fix = advise(deploy.after, f"DeletionPolicy: Retain on {names} too", RETAIN_IN_CDK)
+    return (f"removes {names} from", f"First deploy {fix}.") if names else None
 
 
 def _removed_policies(deploy: Difference, role: Resource) -> list[str]:
@@ -234,6 +237,9 @@ def lost_revisions(deploy: Difference) -> Iterator[Finding]:
         if changed and is_lost:
             message = (
                 "This change deregisters the deployed revision, and a workflow that holds it can no longer submit its "
-                f"job. Set {fix}, or first move to {JOB_DEFINITION_REVISION}."
+            ) + advise(
+                deploy.after,
+                f"job. Set {fix}, or first move to {JOB_DEFINITION_REVISION}.",
+                "job. Add `new JobDefinitionRevision(this, 'Revisions', { jobDefinition: job, retainNative: true })`.",
             )
             yield new.at(changed[0]), message

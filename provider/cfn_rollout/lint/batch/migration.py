@@ -12,6 +12,7 @@ from cfn_rollout.runtime.resource_types import (
     JOB_DEFINITION,
     JOB_DEFINITION_REVISION,
 )
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import literal, symbolic
 from cfn_rollout.templates.model import Finding, Resource
 
@@ -61,7 +62,12 @@ def changed_names(deploy: Difference) -> Iterator[Finding]:
         if old.type != JOB_DEFINITION or old.get(_NAME) is not None:
             continue
         if given is None or (deployed and literal(given) not in (None, deployed)):
-            fix = f"{_NAME}: {deployed}" if deployed else f"{_NAME} to the deployed name, which check --stack prints"
+            unknown = "to the deployed name, which check --stack prints"
+            fix = advise(
+                deploy.after,
+                f"{_NAME}: {deployed}" if deployed else f"{_NAME} {unknown}",
+                f"`jobDefinitionName: '{deployed}'`" if deployed else f"`jobDefinitionName` {unknown}",
+            )
             message = (
                 f"{old.id} has a name that CloudFormation made up, and {new.id} gets another. Whoever submits by "
                 f"the old name, or is granted it, stays on the old revisions. Set {fix}."
@@ -100,9 +106,10 @@ def exported_revisions(deploy: Difference) -> Iterator[Finding]:
 def moves_without_retain(deploy: Difference) -> Iterator[Finding]:
     for old, heir in successions(deploy):
         if old.type == JOB_DEFINITION and old.body.get("DeletionPolicy", "Delete") == "Delete":
-            message = (
-                f"Removing {old.id} deregisters the revision that workflows hold. First deploy DeletionPolicy: Retain "
-                f"and ResourceRetentionPolicy.SkipDeregisterOnUpdate: true on {old.id} (in CDK, retain_native=True in "
-                "Python, or retainNative: true in TypeScript), then this template."
+            fix = advise(
+                deploy.after,
+                f"DeletionPolicy: Retain and ResourceRetentionPolicy.SkipDeregisterOnUpdate: true on {old.id}",
+                "its JobDefinitionRevision with `retainNative: true`",
             )
+            message = f"Removing {old.id} deregisters the revision that workflows hold. First deploy {fix}, then this."
             yield ("Resources", heir.id), message

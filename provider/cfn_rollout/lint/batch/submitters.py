@@ -11,11 +11,13 @@ from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import reference, targets
 from cfn_rollout.runtime.problems import Path
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 SUBMIT = "batch:SubmitJob"
 _FEW = 3
+_GRANT_IN_CDK = "Call `revisions.grantSubmitJob(role, queue)`."
 ARN_START = "arn:${AWS::Partition}:batch:${AWS::Region}:${AWS::AccountId}:"
 
 
@@ -46,16 +48,15 @@ def pinned_grants(model: Model) -> Iterator[Finding]:
                     message = (
                         f"{SUBMIT} is granted on the current revision of {job.id} only. After the next deploy, a "
                         "workflow that holds an earlier one is denied, although it is kept. "
-                        f'Grant it on !Sub "${{{job.id}.UnversionedArn}}:*".'
-                    )
+                    ) + advise(model, f'Grant it on !Sub "${{{job.id}.UnversionedArn}}:*".', _GRANT_IN_CDK)
                     if not policies.shows_all_of(holder) and (missing := _missing(policies.renderer, job, grants)):
                         message += f" Its submitter also needs it on the consumable resources: {missing}."
                     found[grant.path[:2]].setdefault(job.id, (grant.path, message))
     for by_job in found.values():
-        yield from by_job.values() if len(by_job) <= _FEW else [_for_many(by_job, jobs)]
+        yield from by_job.values() if len(by_job) <= _FEW else [_for_many(model, by_job, jobs)]
 
 
-def _for_many(by_job: Mapping[str, Finding], jobs: Mapping[str, Resource]) -> Finding:
+def _for_many(model: Model, by_job: Mapping[str, Finding], jobs: Mapping[str, Resource]) -> Finding:
     """With advice that fits into a managed policy."""
     first, *others = by_job
     fix = f'on one ARN each, as !Sub "${{{first}.UnversionedArn}}*"'
@@ -63,8 +64,8 @@ def _for_many(by_job: Mapping[str, Finding], jobs: Mapping[str, Resource]) -> Fi
         fix = f'on !Sub "{ARN_START}job-definition/${{AWS::StackName}}-*", as their names all start so'
     return by_job[first][0], (
         f"{SUBMIT} is granted on the current revisions only of {first} and {len(others)} more. After the next deploy, "
-        f"a workflow that holds an earlier one is denied, although it is kept. Grant it {fix}."
-    )
+        "a workflow that holds an earlier one is denied, although it is kept. "
+    ) + advise(model, f"Grant it {fix}.", _GRANT_IN_CDK)
 
 
 def _has_gap(when: When, covering: Sequence[Grant]) -> bool:
@@ -111,8 +112,8 @@ def grants_without_name(model: Model) -> Iterator[Finding]:
             if narrow and policies.shows_all_of(holder) and not any(each.may_cover(bare) for each in grants):
                 message = (
                     f"{caller.id} submits {job.id} by name, and {SUBMIT} is granted only with a revision, so Batch may "
-                    f"deny it. Also grant it on !GetAtt {job.id}.UnversionedArn."
-                )
+                    "deny it. "
+                ) + advise(model, f"Also grant it on !GetAtt {job.id}.UnversionedArn.", _GRANT_IN_CDK)
                 yield narrow.path, message
 
 
@@ -151,6 +152,7 @@ def _consumable_arns(name_or_arn: str) -> list[str]:
 
 def _written(model: Model, value: object) -> str:
     if model.target(value, arns.CONSUMABLE):
-        return f"!Ref {reference(value)[0]}"
+        return advise(model, f"!Ref {reference(value)[0]}", f"the ARN of {reference(value)[0]}")
     text = literal(value) or "*"
-    return text if text.startswith("arn:") else f'!Sub "{ARN_START}consumable-resource/{text}"'
+    by_name = advise(model, f'!Sub "{ARN_START}consumable-resource/{text}"', f"the ARN of consumable-resource/{text}")
+    return text if text.startswith("arn:") else by_name

@@ -17,6 +17,7 @@ from cfn_rollout.runtime.resource_types import (
 )
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates import native_group
+from cfn_rollout.templates.advice import is_from_cdk
 from cfn_rollout.templates.expressions import is_set, literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
@@ -158,6 +159,8 @@ def fields_gained_with_baseline(deploy: Difference) -> Iterator[Finding]:
 
 def _where_to_set(model: Model, baseline: Resource, place: tuple[str, ...]) -> str:
     whole = "the whole LaunchTemplate" if len(place) > 1 else "the value that you want"
+    if is_from_cdk(model) and len(place) == 1:
+        return f"on the group, and give {whole} to its NodegroupUpdate"
     if baseline.id in model.origins:
         return f"under Properties, and give {whole} under Metadata.{KEY}"
     return f"on the group and on {baseline.id}, and give {whole} on the {NODEGROUP_UPDATE} alone"

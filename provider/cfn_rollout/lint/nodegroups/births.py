@@ -8,6 +8,7 @@ from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime import given
 from cfn_rollout.runtime.nodegroup import constraints, versions
 from cfn_rollout.runtime.resource_types import NODEGROUP
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import as_given, literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
@@ -40,14 +41,13 @@ def _of_new_group(
             f"EKS creates a group with all three sizes or none. Give {group.id} a {' and '.join(missing)}.",
         )
     if cluster and is_cluster_new and cluster.id not in model.prerequisites(group.id):
-        yield (
-            group.at("ClusterName"),
-            f"{group.id} does not wait for its cluster. Write ClusterName: !Ref {cluster.id}.",
-        )
+        fix = advise(model, f"Write ClusterName: !Ref {cluster.id}", "Call `nodegroup.node.addDependency(cluster)`")
+        yield group.at("ClusterName"), f"{group.id} does not wait for its cluster. {fix}."
     minor, limit = limits.minor_of(model, born_as), cluster and limits.minor_of(model, cluster)
     if cluster and minor and limit and constraints.is_too_far_behind(minor, limit):
         behind = f"more than {constraints.MOST_SKEW} minors behind {cluster.id}"
-        yield born_as.at("Version"), f'{group.id} is on Kubernetes {minor}, {behind}. Write Version: "{limit}".'
+        fix = advise(model, f'Write Version: "{limit}"', f"Give it `version: '{limit}'`")
+        yield born_as.at("Version"), f"{group.id} is on Kubernetes {minor}, {behind}. {fix}."
     if limit and born_as.get("Version") is None and (ami_type := nodes.eks_ami_type(model, group)):
         release = versions.read_release(literal(born_as.get("ReleaseVersion")))
         if cause := versions.ami_type_ended(ami_type, limit) or constraints.release_of_other_minor(

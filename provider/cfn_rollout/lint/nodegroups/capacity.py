@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.nodegroups import limits
-from cfn_rollout.lint.nodegroups.drains import DRAIN_ADVICE, drains
+from cfn_rollout.lint.nodegroups.drains import drain_advice, drains
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.resource_types import NODEGROUP
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import whole_number
 from cfn_rollout.templates.model import Finding, Resource
 
@@ -27,7 +28,7 @@ def undrained_replacements(deploy: Difference) -> Iterator[Finding]:
         if not drains(link):
             yield (
                 group.at(causes[0]),
-                f"A change of {', '.join(causes)} replaces {group.id}. {all_at_once} {DRAIN_ADVICE}",
+                f"A change of {', '.join(causes)} replaces {group.id}. {all_at_once} {drain_advice(deploy.after)}",
             )
     added = {
         each: deploy.after.first_link_of(deploy.after.resources[each])
@@ -36,9 +37,12 @@ def undrained_replacements(deploy: Difference) -> Iterator[Finding]:
     gone = deploy.removed(NODEGROUP)
     for name, its_link in added.items() if gone else ():
         if its_link and its_link.get("Replaces") is None and len(added) == len(gone):
+            place = advise(
+                deploy.after, "Replaces, among the settings of the new one", "replaces to its NodegroupUpdate"
+            )
             message = (
                 f"{name} is added while {', '.join(each.id for each in gone)} is removed. {all_at_once} If {name} "
-                "takes its place, give the old group's name as Replaces, among the settings of the new one."
+                f"takes its place, give the old group's name as {place}."
             )
             yield ("Resources", name), message
 
@@ -49,9 +53,14 @@ def born_on_another_minor(deploy: Difference) -> Iterator[Finding]:
         asked, cluster = limits.minor_of(deploy.after, link), limits.cluster_of(deploy.after, group)
         minor = limits.minor_of(deploy.after, cluster) if cluster else None
         if asked and asked != minor and group.get("Version") is None:
+            fix = advise(
+                deploy.after,
+                f'Write Version: "{asked}" among its Properties',
+                f"Set version to '{asked}' on its CfnNodegroup",
+            )
             message = (
                 f"The group that replaces {group.id} is born on {minor or 'the minor of its control plane'}, and does "
-                f'not go back to {asked}. Write Version: "{asked}" among its Properties in this deploy.'
+                f"not go back to {asked}. {fix} in this deploy."
             )
             yield link.at("Version"), message
 
@@ -65,6 +74,10 @@ def sizes_on_leaving(deploy: Difference) -> Iterator[Finding]:
         if is_leaving and "DesiredSize" in sizes and (least is None or least != most):
             message = (
                 f"The sizes of {new.id} are no longer held. If they were edited since it was adopted, this deploy "
-                "resets it to its DesiredSize, whatever an autoscaler has set. Drop DesiredSize from the template."
+                "resets it to its DesiredSize, whatever an autoscaler has set. "
+            ) + advise(
+                deploy.after,
+                "Drop DesiredSize from the template.",
+                "Call `addPropertyDeletionOverride('ScalingConfig.DesiredSize')` on its CfnNodegroup.",
             )
             yield new.at("ScalingConfig", "DesiredSize"), message

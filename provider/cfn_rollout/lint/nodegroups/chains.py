@@ -19,6 +19,7 @@ from cfn_rollout.runtime.resource_types import (
 )
 from cfn_rollout.runtime.transform import order
 from cfn_rollout.templates import native_group
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import is_set, literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
@@ -47,6 +48,7 @@ def short_chains(model: Model) -> Iterator[Finding]:
             hours = timing.hours_for(needed)
             is_generated = last.id in model.origins
             fix = f"Set Hours to {hours} or more" if is_generated else f"Give it at least {hours} links of an hour"
+            fix = advise(model, fix, f"Give it `timeout: Duration.hours({hours})` or more")
             message = (
                 f"A roll of {nodes} nodes{' and its bake' if bake else ''} takes about {in_words(needed)}, and the "
                 f"chain of {first.id} has {in_words(allowed)}. The deploy would fail in mid-roll, and its rollback "
@@ -94,9 +96,10 @@ def idle_force(model: Model) -> Iterator[Finding]:
         group = model.group_of(first)
         is_forced = group and (literal(group.get("ForceUpdateEnabled")) or "").lower() == "true"
         if group and is_forced and first.get("ForceUpdateEnabled") is None:
+            fix = advise(model, f"Set it on {first.id} too", "Give its NodegroupUpdate force")
             message = (
                 f"ForceUpdateEnabled on {group.id} does not govern the rolls of {first.id}, so a blocked drain fails "
-                f"the deploy. Set it on {first.id} too: true to force, or false to respect disruption budgets."
+                f"the deploy. {fix}: true to force, or false to respect disruption budgets."
             )
             yield group.at("ForceUpdateEnabled"), message
 

@@ -6,12 +6,13 @@ from typing import Any
 from cfn_rollout.lint import names
 from cfn_rollout.lint.difference import Difference, same
 from cfn_rollout.lint.nodegroups import gates, limits
-from cfn_rollout.lint.nodegroups.drains import DRAIN_ADVICE, drains
+from cfn_rollout.lint.nodegroups.drains import drain_advice, drains
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.resource_types import CLUSTER, CLUSTERS, NODEGROUP, NODEGROUP_UPDATE
 from cfn_rollout.templates import native_group
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import is_set, literal, whole_number
 from cfn_rollout.templates.model import Finding, Resource
 
@@ -88,7 +89,7 @@ def _how_to_replace(deploy: Difference, group: Resource) -> str:
     if group.type != NODEGROUP or (link and drains(link)):
         return ""
     adopt = "" if link else " That needs the group to be adopted."
-    return f" A replacement drains all of the old group's nodes at once. {DRAIN_ADVICE}{adopt}"
+    return f" A replacement drains all of the old group's nodes at once. {drain_advice(deploy.after)}{adopt}"
 
 
 def _reset(deploy: Difference, group: Resource) -> str:
@@ -139,7 +140,11 @@ def combined_updates(deploy: Difference) -> Iterator[Finding]:
         changed = deploy.changed(old, new) - {"ForceUpdateEnabled"}
         rolling, others = sorted(changed & set(native_group.ROLLING)), sorted(changed - set(native_group.ROLLING))
         if rolling and others and not deploy.may_be_replaced(old, new, native_group.CREATE_ONLY):
-            adopt = f", or add Transform: CfnRollout to the template, and Metadata: {{CfnRollout: {{}}}} to {new.id}"
+            adopt = advise(
+                deploy.after,
+                f", or add Transform: CfnRollout to the template, and Metadata: {{CfnRollout: {{}}}} to {new.id}",
+                ", or add `new NodegroupUpdate(this, 'Rollout', { nodegroup })`",
+            )
             message = (
                 f"{', '.join(rolling)} and {', '.join(others)} change together, which {NODEGROUP} refuses "
                 'with "cannot be combined with other updates". '
@@ -177,6 +182,6 @@ def followers_born_ahead(deploy: Difference) -> Iterator[Finding]:
         if is_follower and group in (*deploy.added(), *replaced) and group and group.get("ReleaseVersion") is None:
             message = (
                 f"{group.id} is born on the newest release, which its canary may not have passed. It is then rolled "
-                f"down, and the deploy fails if EKS refuses that. {gates.PIN_AT_BIRTH}"
+                f"down, and the deploy fails if EKS refuses that. {gates.pin_at_birth(deploy.after)}"
             )
             yield link.at("ReleaseVersion"), message

@@ -8,6 +8,7 @@ from cfn_rollout.runtime import given
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import constraints, versions
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import as_given, literal
 from cfn_rollout.templates.model import Finding, Model, Resource, is_floating
 
@@ -75,10 +76,14 @@ def edits_that_never_arrive(model: Model) -> Iterator[Finding]:
         version = asking.nested("LaunchTemplate/Version")
         is_told = any((template.id, "LatestVersionNumber") in targets(user.properties) for user in (each, *links))
         if not is_told and plain_map(asking.get("LaunchTemplate")) and is_floating(version, template):
+            fix = advise(
+                model,
+                f"Write Version: !GetAtt {template.id}.LatestVersionNumber in its LaunchTemplate",
+                "Give its launch template spec `version: launchTemplate.latestVersionNumber`",
+            )
             message = (
                 f"Edits of {template.id} will never reach the nodes of {each.id}: only a new version number starts a "
-                f"roll. Write Version: !GetAtt {template.id}.LatestVersionNumber in its LaunchTemplate. "
-                "That deploy rolls the nodes if the template has been edited."
+                f"roll. {fix}. That deploy rolls the nodes if the template has been edited."
             )
             if asking.type == NODEGROUP_UPDATE and versions.is_alias(literal(version)):
                 message += f" With {literal(version)}, so does adopting the group."

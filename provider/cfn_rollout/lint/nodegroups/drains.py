@@ -7,10 +7,14 @@ from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
-DRAIN_ADVICE = "Set OnReplacement: DRAIN to empty it a batch at a time."
+
+def drain_advice(model: Model) -> str:
+    fix = advise(model, "Set OnReplacement: DRAIN", "Give its NodegroupUpdate `onReplacement: OnReplacement.DRAIN`")
+    return f"{fix} to empty it a batch at a time."
 
 
 def drains(link: Resource) -> bool:
@@ -28,8 +32,10 @@ def short_drains(model: Model) -> Iterator[Finding]:
         needed = timing.drain_seconds(batches) + (whole_number(link.get("BakeMinutes")) or 0) * 60
         allowed = timing.working_seconds(model.members.timeouts_from(link.id))
         if batches and allowed < needed:
+            hours = timing.hours_for(needed)
+            fix = advise(model, f"Allow {hours} hours", f"Give it `timeout: Duration.hours({hours})`")
             message = (
                 f"A drain of {count} nodes takes about {in_words(needed)}, and the chain has {in_words(allowed)}. "
-                f"Allow {timing.hours_for(needed)} hours or more, or raise UpdateConfig.MaxUnavailable."
+                f"{fix} or more, or raise UpdateConfig.MaxUnavailable."
             )
             yield link.at("Replaces" if link.get("Replaces") else "OnReplacement"), message

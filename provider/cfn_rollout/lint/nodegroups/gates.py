@@ -10,6 +10,7 @@ from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import ALARMS, NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform.settings import KEY
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import is_set, literal, whole_number
 from cfn_rollout.templates.model import Finding, Model, Resource
 
@@ -72,11 +73,14 @@ def late_alarms(model: Model) -> Iterator[Finding]:
         for alarm in model.of_type(*ALARMS) if names else ():
             name = alarm.get("AlarmName")
             if name and (literal(name) or name) in names and link.id in model.prerequisites(alarm.id):
+                fix = advise(model, f"write !Ref {alarm.id} here", "give alarms the alarm itself")
                 message = (
                     f"{link.id} watches {alarm.id}, which depends on that chain. A deploy that makes the alarm and "
-                    f"rolls will find it missing. Remove that dependency, and write !Ref {alarm.id} here."
+                    f"rolls will find it missing. Remove that dependency, and {fix}."
                 )
                 yield link.at("Alarms"), message
 
 
-PIN_AT_BIRTH = "To have it born on the canary's release, move ReleaseVersion into the group's own Properties."
+def pin_at_birth(model: Model) -> str:
+    fix = advise(model, "move ReleaseVersion into the group's own Properties", "give the group itself `releaseVersion`")
+    return f"To have it born on the canary's release, {fix}."

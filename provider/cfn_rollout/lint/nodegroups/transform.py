@@ -14,6 +14,7 @@ from cfn_rollout.runtime.transform import chains, order
 from cfn_rollout.runtime.transform.expand import NAME, NOTHING_TO_DO, declared_names, transform_names
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates import native_group
+from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding
 
@@ -79,7 +80,10 @@ def dropped_overrides(deploy: tuple[Expanded, Expanded]) -> Iterator[Finding]:
             message = (
                 f"{owner} loses its Metadata.{KEY}, where {'.'.join(place)} was {_shown(override)}, and its own is "
                 f"{_shown(own)}. The nodes would be rolled to that. First deploy the value that they run "
-                f"in Metadata.{KEY}. Then remove the key, and give that value among the Properties."
+            ) + advise(
+                after.model,
+                f"in Metadata.{KEY}. Then remove the key, and give that value among the Properties.",
+                "on its NodegroupUpdate. Then remove the construct, and give that value to the group.",
             )
             yield resource.at(*place), message
 

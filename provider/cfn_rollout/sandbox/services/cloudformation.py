@@ -32,6 +32,7 @@ class CloudFormation:
             "StackId": stack.id,
             "StackName": stack.name,
             "StackStatus": state.status,
+            "Description": stack.templates.get("Original", {}).get("Description"),
             "CreationTime": _stamp(stack.created),
             "LastUpdatedTime": _stamp(state.updated),
             "DeletionTime": _stamp(state.deleted),

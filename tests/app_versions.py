@@ -1,0 +1,59 @@
+"""For `make test-versions`: the same apps, synthesised with each end of the range of CDK."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = json.loads((ROOT / "constructs/typescript/package.json").read_text())
+PEERS = PACKAGE["peerDependencies"]
+ENDS = {
+    "Lowest": [f"{name}@{wanted.lstrip('^')}" for name, wanted in PEERS.items()],
+    "That of eks-blueprints": ["aws-cdk-lib@2.261.0", f"constructs@{PEERS['constructs']}"],
+    "Newest": [f"{name}@{wanted}" for name, wanted in PEERS.items()],
+}
+PYTHON_APPS = ("nodegroup_defaults", "job_defaults", "two_stacks")
+VALUES = {"StackName": "app", "Step": "1", "Cluster": "prod", "Subnet": "subnet-0aaaaaaa"}
+VALUES |= {"NodeRole": "arn:aws:iam::123456789012:role/nodes", "Token": "arn:aws:lambda:us-east-1:1:function:f"}
+
+
+def in_python(python, environment):
+    return {app: _synth([python, "-m", f"integ.apps.{app}"], ROOT, environment) for app in PYTHON_APPS}
+
+
+def in_typescript():
+    """For each end: its name, what is installed, its result, and that of the pins. npm checks the peer ranges."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([ROOT / "constructs/typescript/pack.sh", folder], check=True)
+        (tarball,) = Path(folder).glob("*.tgz")
+        _, expected = _with_peers(tarball, [f"{name}@{PACKAGE['devDependencies'][name]}" for name in PEERS])
+        assert all(status == 0 for status, _ in expected.values()), expected
+        for name, peers in ENDS.items():
+            yield f"{name}, in TypeScript", *_with_peers(tarball, peers), expected
+
+
+def _with_peers(tarball, peers):
+    with tempfile.TemporaryDirectory() as folder:
+        npm = ["npm", "install", "--prefix", folder, "--silent", "--no-audit", "--no-fund", "--no-update-notifier"]
+        subprocess.run([*npm, *peers, tarball, f"@types/node@{PACKAGE['devDependencies']['@types/node']}"], check=True)
+        sources = [ROOT / "integ/apps/two-stacks.ts", ROOT / "docs/examples/typescript-app.ts"]
+        for source in sources:
+            Path(folder, source.name).write_text(source.read_text())
+        tsc = [ROOT / ".integ/cdk/node_modules/.bin/tsc", "--strict", "--skipLibCheck", "--module", "node16"]
+        subprocess.run([*tsc, *(source.name for source in sources)], cwd=folder, check=True)
+        manifests = {name: Path(folder, "node_modules", name, "package.json") for name in PEERS}
+        installed = [f"{name}=={json.loads(path.read_text())['version']}" for name, path in manifests.items()]
+        return installed, {each.stem: _synth(["node", f"{each.stem}.js"], folder, None) for each in sources}
+
+
+def _synth(command, folder, environment):
+    """The exit status, and the templates."""
+    with tempfile.TemporaryDirectory() as out:
+        settings = {"CDK_OUTDIR": out, "INTEG_VALUES": json.dumps(VALUES), "CDK_DISABLE_CLI_TELEMETRY": "true"}
+        done = subprocess.run(
+            command, cwd=folder, env={**(environment or os.environ), **settings}, capture_output=True, text=True
+        )
+        templates = [json.loads(path.read_text()) for path in sorted(Path(out).glob("*.template.json"))]
+    return done.returncode or not templates, done.stderr if done.returncode else json.dumps(templates, indent=1)
