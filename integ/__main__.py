@@ -32,7 +32,11 @@ PROBES = "probes"
 @click.option(
     "--real-account", is_flag=True, help="Use the account of the current credentials. Says the cost and asks first."
 )
-@click.option("--quick", is_flag=True, help="Only probe the rows of docs/assumptions.md, on node groups without nodes.")
+@click.option(
+    "--quick",
+    is_flag=True,
+    help="Only probe the rows of docs/development/assumptions.md, on node groups without nodes.",
+)
 @click.option(
     "--versions", nargs=2, default=("1.35", "1.36"), show_default=True, help="The Kubernetes upgrade to make."
 )

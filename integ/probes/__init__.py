@@ -1,1 +1,1 @@
-"""Probes: each asks an account whether one row of docs/assumptions.md holds."""
+"""Probes: each asks an account whether one row of docs/development/assumptions.md holds."""

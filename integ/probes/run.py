@@ -1,4 +1,4 @@
-"""Runs the probes that docs/assumptions.md names, in its order, and says of each row what came out."""
+"""Runs the probes that docs/development/assumptions.md names, in its order, and says of each row what came out."""
 
 import json
 import re
@@ -20,7 +20,7 @@ from integ.probes.target import NotProbed, Target
 
 CONFIRMED, REFUTED, NOT_PROBED = "confirmed", "refuted", "not probed"
 FAMILIES = (EksProbes, CloudFormationProbes, OtherProbes)
-_PAGE = Path(__file__).parents[2] / "docs/assumptions.md"
+_PAGE = Path(__file__).parents[2] / "docs/development/assumptions.md"
 _NAME = re.compile(r"`(\w+)`")
 
 

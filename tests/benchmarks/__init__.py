@@ -1,4 +1,4 @@
-"""`make bench`. docs/benchmarks.md has the method and the figures."""
+"""`make bench`. docs/development/benchmarks.md has the method and the figures."""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,6 @@
 """Random histories of one job definition, and of two stacks whose definitions share, swap and hand over their names.
 
-The numbers in the comments are the guarantees of docs/architecture.md. Account.check holds the first.
+The numbers in the comments are the guarantees of docs/development/architecture.md. Account.check holds the first.
 """
 
 from dataclasses import replace

@@ -10,10 +10,11 @@ from integ.stacks import TOOLS, cdk
 
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION
 from cfn_rollout.sandbox.transport import loopback, wire
-from support.templates import ROOT, job
+from support.manual import commands
+from support.templates import job
 
 DAY = 86400
-(LINE,) = re.findall(r"^cdk gc .*", (ROOT / "docs/guides/batch.md").read_text(), re.M)
+(LINE,) = re.findall(r"^cdk gc .*", commands("batch#gc"), re.M)
 BOOTSTRAP = {
     "StackName": "CDKToolkit",
     "StackStatus": "CREATE_COMPLETE",

@@ -18,12 +18,14 @@ from cfn_rollout_cdk import JobDefinitionRevision
 from support.account import Account
 from support.cdk import ecs_job, synth
 from support.iam import allows
-from support.manual import held_to, run_cli
+from support.manual import example, held_to, run_cli
 from support.templates import ROOT, job, job_resource, resource, stack
 
 DAY = 86400
 GUIDE = (ROOT / "docs/guides/batch.md").read_text()
-GRANTED, RETAINED, MOVED, LEFT = (decode(text, "guide") for text in re.findall(r"```yaml\n(.*?)```", GUIDE, re.S))
+GRANTED, RETAINED, MOVED, LEFT = (
+    decode(example(f"job-{name}.yaml"), name) for name in ("grant", "move-1", "move-2", "leave")
+)
 
 
 def submit(reference):
@@ -36,10 +38,7 @@ def image_run_by(aws, reference):
 
 
 def revisions(aws, *arguments):
-    """Held to the guide's table of permissions, where a row names its service once."""
-    rows = re.findall(r"^\| .* \| `(\w+):(.*)` \|$", GUIDE, re.M)
-    actions = [f"{service}:{name}" for service, names in rows for name in names.split("`, `")]
-    with held_to(aws, [{"Effect": "Allow", "Action": actions, "Resource": "*"}]):
+    with held_to(aws, json.loads(example("revisions-policy.json"))["Statement"]):
         return run_cli(shlex.join(["cfn-rollout", "revisions", *arguments]))
 
 
@@ -95,7 +94,7 @@ def test_moving_one_that_another_stack_imports(aws):
 
 def test_moving_over_with_weak_references(aws, tmp_path):
     (key,) = re.findall(r"`(@aws-cdk/core:\w+)`", GUIDE)
-    first, second = re.findall(r"^\| [12] \| `(\w+)`", GUIDE, re.M)
+    first, second = re.findall(r"`(\w+)` in step [12]", GUIDE.partition(key)[2])
     held = []
     steps = [("strong", "a", None), (first, "a", True), (second, "a", False), (second, "b", False)]
     for strength, image, retain_native in steps:
@@ -153,7 +152,7 @@ def expired_by(rules, ages):
 
 def test_the_lifecycle_policy_spares_what_was_deployed(aws, request):
     request.addfinalizer(ecr_backends.reset)
-    (policy,) = re.findall(r"```json\n(.*?)```", GUIDE, re.S)
+    policy = example("ecr-lifecycle-policy.json")
     ecr, ages = boto3.client("ecr"), {"release-1": 365, "branch-7": 15, "release-2": 0}
     uri = ecr.create_repository(repositoryName="report")["repository"]["repositoryUri"]
     ecr.put_lifecycle_policy(repositoryName="report", lifecyclePolicyText=policy)

@@ -301,7 +301,7 @@ def test_a_stack_that_is_being_deployed_is_not_planned(aws):
 
 
 def test_the_documented_policy_is_what_the_client_allows():
-    text = (ROOT / "docs/plan.md").read_text().partition("```json")[2].partition("```")[0]
+    text = (ROOT / "docs/examples/read-only-policy.json").read_text()
     granted = {action for statement in json.loads(text)["Statement"] for action in statement["Action"]}
     reads = {f"{service}:{name}" for service, names in READS.items() for name in names}
     assert granted == {each.replace("stepfunctions:", "states:") for each in reads}

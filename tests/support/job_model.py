@@ -1,6 +1,6 @@
 """Deploys stacks of job definitions, and judges each step by the templates, the stacks' events and what Batch did.
 
-The provider's tags are never read. The numbers in the messages are the guarantees of docs/architecture.md.
+The provider's tags are never read. The numbers in the messages are the guarantees of docs/development/architecture.md.
 """
 
 from collections import defaultdict

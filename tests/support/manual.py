@@ -5,6 +5,7 @@ import contextlib
 import json
 import re
 import shlex
+import textwrap
 from pathlib import Path
 from unittest import mock
 
@@ -16,11 +17,27 @@ from cfn_rollout.templates.reading import read_template
 from support.iam import allows
 from support.templates import ROOT
 
-README = ROOT / "README.md"
+EXAMPLES = ROOT / "docs/examples"
 
 
-def blocks_of(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+def example(name):
+    """A file of docs/examples, or with FILE#REGION a part of one."""
+    file, _, region = name.partition("#")
+    text = (EXAMPLES / file).read_text()
+    if not region:
+        return text
+    (found,) = re.findall(rf"^ *(?:#|//) region {region}\n(.*?)^ *(?:#|//) endregion\n", text, re.S | re.M)
+    return textwrap.dedent(found)
+
+
+def commands(name):
+    """PAGE#REGION."""
+    return example("commands/" + name.replace("#", ".sh#"))
+
+
+def blocks_of(page):
+    """Each as the name in the comment above it, its language and its text."""
+    return re.findall(r"^(?:<!-- example: (\S+) -->\n)?```(\w*)\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
 def exit_code_of(line):
@@ -40,10 +57,9 @@ def run_cli(line):
     return result.output
 
 
-def install_as_told(aws, page):
-    """The provider may do just what the page's first install line grants, or else the README's. Needs `console`."""
-    lines = [line for each in (page, README) for text in blocks_of(each, "sh") for line in text.splitlines()]
-    run_cli(next(line for line in lines if line.startswith("cfn-rollout install")))
+def install_as_told(aws, name="getting-started#provider"):
+    """The provider may do just what that line grants. Needs `console`."""
+    run_cli(commands(name).splitlines()[-1])
     aws.network.services["cloudformation"] = aws.cloudformation
 
 
@@ -70,11 +86,13 @@ class Terminal:
     def __init__(self, aws):
         self._aws = aws
         self._parameters = {}
-        (policy,) = blocks_of(ROOT / "docs/plan.md", "json")
-        self._read_only = json.loads(policy)["Statement"]
+        self._read_only = json.loads(example("read-only-policy.json"))["Statement"]
 
-    def run(self, block):
-        return "".join(self._run(line) or "" for line in block.splitlines())
+    def run(self, name):
+        return self.type(commands(name))
+
+    def type(self, lines):
+        return "".join(self._run(line) or "" for line in lines.splitlines())
 
     def deploy(self, path, name="app", parameters=(), fails=False, **options):
         """Like `aws cloudformation deploy`, it keeps the parameters that are not given."""
@@ -89,7 +107,7 @@ class Terminal:
     def _run(self, line):
         aws = self._aws
         if line.startswith("aws "):
-            return self._play(_aws_cli().parse_args(shlex.split(line, comments=True)[1:]), line.endswith("# fails"))
+            return self._play(_aws_cli().parse_args(shlex.split(line, comments=True)[1:]))
         with (
             mock.patch("cfn_rollout.cli.status.time", time=aws.clock.now, sleep=aws.wait),
             mock.patch("cfn_rollout.plan.run.time", time=aws.clock.now),
@@ -97,11 +115,14 @@ class Terminal:
         ):
             return run_cli(line)
 
-    def _play(self, given, fails):
+    def _play(
+        self,
+        given,
+    ):
         if given.command == "deploy":
             parameters = (pair.split("=", 1) for pair in given.parameter_overrides)
             options = {"disable_rollback": given.disable_rollback}
-            self.deploy(given.template_file, given.stack_name, parameters, fails, **options)
+            self.deploy(given.template_file, given.stack_name, parameters, **options)
         elif given.command == "continue-update-rollback":
             self._aws.continue_rollback(given.stack_name, given.resources_to_skip)
         elif given.command == "rollback-stack":

@@ -14,7 +14,7 @@ import * as tasks from 'aws-cdk-lib/aws-stepfunctions-tasks';
 import * as rollout from 'cfn-rollout';
 import { Construct } from 'constructs';
 import { ecsJob, l1Group, l2Group, network } from './parts';
-import { ReportStack } from './typescript-stack';
+import * as manual from './constructs-in-typescript';
 
 const timeout = Duration.hours(1);
 
@@ -196,10 +196,13 @@ export function tokenTimeout(stack: Stack) {
   pinned(stack, { timeout: Duration.hours(new CfnParameter(stack, 'Hours', { type: 'Number' }).valueAsNumber) });
 }
 
-export function example(stack: Stack) {
-  // The server's own stack may not stay empty.
-  new CfnWaitConditionHandle(stack, 'Filler');
-  new ReportStack(App.of(stack) as App, 'report');
+export function example(stack: Stack, name: keyof typeof manual) {
+  const vpc = network(stack);
+  const queue = new batch.JobQueue(stack, 'Queue');
+  queue.addComputeEnvironment(new batch.FargateComputeEnvironment(stack, 'Fargate', { vpc }), 1);
+  const role = new iam.Role(stack, 'Caller', { assumedBy: new iam.AccountRootPrincipal() });
+  const nodegroup = l2Group(stack, 'a', { nodegroupName: 'own' });
+  manual[name]({ stack, vpc, queue, role, nodegroup, jobDefinition: ecsJob(stack, 'v1', 'report') });
 }
 
 export function workflowElsewhere(stack: Stack, image: string, queueArn: string) {

@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -13,29 +12,6 @@ from cfn_rollout.runtime.transform.expand import expand
 from support.templates import NODE_ROLE, RELEASE, ROOT
 
 HERE = Path(__file__).parent
-EXAMPLES = re.findall(r"^```ts\n(.*?)^```", (ROOT / "docs/typescript.md").read_text(), re.S | re.M)
-AT_HAND = """
-import { CfnResource, Duration, Fn, Stack } from 'aws-cdk-lib/core';
-import * as batch from 'aws-cdk-lib/aws-batch';
-import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
-import * as ec2 from 'aws-cdk-lib/aws-ec2';
-import * as iam from 'aws-cdk-lib/aws-iam';
-import * as ssm from 'aws-cdk-lib/aws-ssm';
-import { ecsJob, l2Group, network } from './parts';
-
-export const build = (stack: Stack) => example.call(stack);
-function example(this: Stack) {
-  const vpc = network(this), jobDefinition = ecsJob(this, 'v1', 'report');
-  const nodegroup = l2Group(this, 'a', { nodegroupName: 'own' });
-  const role = new iam.Role(this, 'Caller', { assumedBy: new iam.AccountRootPrincipal() });
-  const queue = new batch.JobQueue(this, 'Queue');
-  queue.addComputeEnvironment(new batch.FargateComputeEnvironment(this, 'Fargate', { vpc }), 1);
-"""
-
-
-def pytest_generate_tests(metafunc):
-    if "example" in metafunc.fixturenames:
-        metafunc.parametrize("example", [f"example{number}" for number in range(len(EXAMPLES))])
 
 
 class Apps:
@@ -57,10 +33,6 @@ class Apps:
 
 def build(folder):
     sources = [*HERE.glob("*.ts"), *ROOT.glob("docs/examples/*.ts")]
-    for number, text in enumerate(EXAMPLES):
-        imports, _, body = text.partition("\n\n") if text.startswith("import") else ("", "", text)
-        sources.append(folder.parent / f"example{number}.ts")
-        sources[-1].write_text(f"{imports}{AT_HAND}{body}}}\n")
     subprocess.run([HERE / "build-app.sh", folder, *sources], check=True)
     (folder / "built").touch()
 

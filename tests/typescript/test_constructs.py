@@ -2,6 +2,9 @@
 
 import base64
 import json
+import os
+import re
+import subprocess
 import textwrap
 
 import aws_cdk as cdk
@@ -12,6 +15,8 @@ from cfnlint import api
 
 import cfn_rollout
 from cfn_rollout.runtime.transform.expand import expand
+from cfn_rollout.templates import assembly
+from cfn_rollout.templates.reading import read_template
 from cfn_rollout_cdk import (
     JobDefinitionRevision,
     NodegroupUpdate,
@@ -22,6 +27,7 @@ from cfn_rollout_cdk import (
 from support.account import Account
 from support.cdk import ecs_job, l2_group, of_type, only, synth
 from support.linting import findings
+from support.manual import example
 from support.templates import MIME, RELEASE, ROOT
 
 ENVIRONMENT, TEMPLATE = "AWS::Batch::ComputeEnvironment", "AWS::EC2::LaunchTemplate"
@@ -268,16 +274,23 @@ def test_a_launch_template_version_that_floats_is_warned_of(ts, version, warns):
     assert ("never reach" in ts.stacks("floatingVersion", version)["app"]["Outputs"]["Warnings"]["Value"]) == warns
 
 
-def test_an_example_of_the_docs(aws, ts, example):
+@pytest.mark.parametrize("name", re.findall(r"^export function (\w+)", example("constructs-in-typescript.ts"), re.M))
+def test_an_example_of_the_docs(aws, ts, name):
     aws.add_group()
-    template = ts.expanded("build", module=example)
+    template = ts.expanded("example", name)
     assert findings(template, ignored=()) == []
     aws.ok(template)
 
 
-def test_the_example_stack(aws, ts):
-    aws.ok(ts.stacks("example")["report"])
+def test_the_example_app(aws, ts, tmp_path):
+    environment = {**os.environ, "CDK_OUTDIR": str(tmp_path)}
+    subprocess.run(["node", "typescript-app.js"], cwd=ts.folder, env=environment, check=True)
+    provider, app = assembly.stacks(tmp_path)
+    aws.ok(read_template(provider.path), "provider")
+    assert findings(read_template(app.path), ignored=()) == []
+    aws.ok(read_template(app.path))
     assert aws.batch.resolve("report").image == "report:0.0.1"
+    assert len(aws.eks.group_names) == 1
 
 
 def test_both_packages_have_one_version():

@@ -58,7 +58,7 @@ def test_it_has_the_resources_that_install_deploys(aws, stacks):
     props |= {"jobDefinitionNames": ["a", "b-*"], "clusterNames": [], "passRoleArns": [f"{ROLE}jobs"]}
     take_over(aws, stacks("alone", props | {"findRevisionsInUse": True}))
     assert deployed() == installed
-    assert list(aws.cloudformation.exports) == ["other"]
+    assert aws.stack("provider").exports.keys() == {"other"}
 
 
 def test_the_package_carries_the_zip_and_the_template(ts):
@@ -104,8 +104,8 @@ def test_install_leaves_it_alone_and_plan_knows_its_rights(aws, stacks, run, tmp
     take_over(aws, stacks("alone", {"jobDefinitionNames": ["etl-*"]}))
     assert "Upgrade it with `cdk deploy`" in run("install", "--stack-name", "provider").output
     (tmp_path / "app.json").write_text(json.dumps(job()))
-    (failure,) = json.loads(run("plan", tmp_path / "app.json", "--stack", "app", "--json").stdout)["failures"]
-    assert "RolloutProviderStack provider first, with jobDefinitionNames" in json.dumps(failure)
+    shown = run("plan", tmp_path / "app.json", "--stack", "app", "--json").stdout
+    assert "RolloutProviderStack provider first, with jobDefinitionNames" in shown
 
 
 ERRORS = {

@@ -1,4 +1,4 @@
-"""Where AWS's behaviour is not known, the sandbox offers both readings. docs/assumptions.md explains each."""
+"""Where AWS's behaviour is not known, the sandbox offers both readings. The manual lists them as assumptions."""
 
 from dataclasses import dataclass
 

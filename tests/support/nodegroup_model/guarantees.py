@@ -1,4 +1,4 @@
-"""The guarantees of docs/architecture.md, by their numbers, as checks on a record. Account.check holds the first."""
+"""The guarantees of architecture.md, by their numbers, as checks on a record. Account.check holds the first."""
 
 from support.nodegroup_model.spec import ALARM, LEAST_WAIT, RETRY_PAUSE
 

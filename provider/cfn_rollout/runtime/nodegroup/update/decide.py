@@ -1,6 +1,6 @@
 """The policy of a node group's update: from where the work stands and what EKS shows, the next action. Pure.
 
-Each phase returns an action, or None to leave the decision to the next. docs/architecture.md lists them.
+Each phase returns an action, or None to leave the decision to the next. docs/development/architecture.md lists them.
 """
 
 from collections.abc import Callable

@@ -1,0 +1,4 @@
+# region set-up
+make lint
+make test
+# endregion

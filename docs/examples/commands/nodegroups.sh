@@ -1,0 +1,5 @@
+# region expand
+cd docs/examples
+cfn-rollout expand canary.yaml > expanded.yaml
+cfn-lint expanded.yaml
+# endregion

@@ -1,0 +1,5 @@
+repos:
+  - repo: https://git.example.com/platform/cfn-rollout
+    rev: COMMIT
+    hooks:
+      - id: cfn-rollout-check
