@@ -55,5 +55,13 @@ def _synth(command, folder, environment):
         done = subprocess.run(
             command, cwd=folder, env={**(environment or os.environ), **settings}, capture_output=True, text=True
         )
-        templates = [json.loads(path.read_text()) for path in sorted(Path(out).glob("*.template.json"))]
+        templates = [
+            json.loads(path.read_text(), object_hook=_without_trust)
+            for path in sorted(Path(out).glob("*.template.json"))
+        ]
     return done.returncode or not templates, done.stderr if done.returncode else json.dumps(templates, indent=1)
+
+
+def _without_trust(fields):
+    """CDK's own roles have gained conditions within the range."""
+    return {name: value for name, value in fields.items() if name != "AssumeRolePolicyDocument"}
