@@ -28,7 +28,7 @@ def main() -> None:
     Exit status: 0 fine, 1 a deploy failed or a check found an error, 2 wrong usage or unreadable input.
     """
     # cfn-lint's schemas and botocore's models are millions of objects, which each full collection would visit.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(700_000, 20, 20)
     # A pipe on Windows, or an ASCII locale, cannot take all of a user's text.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import islice
 
 from cfn_rollout.lint.nodegroups import gates
 from cfn_rollout.plan import rolls
@@ -151,9 +152,8 @@ def _replacing(read: Inputs, logical_id: str, events: list[StackEvent]) -> str:
 
 
 def _link_warnings(box: Sandbox, name: GroupName) -> list[str]:
-    own = [each for each in box.custom.exchanges if each.answer.get("PhysicalResourceId") == name.physical_id]
-    texts = [each.attributes.get("Warnings") for each in own]
-    return [text for text in texts[-1:] if text]
+    own = (each for each in reversed(box.custom.exchanges) if each.answer.get("PhysicalResourceId") == name.physical_id)
+    return [text for last in islice(own, 1) if (text := last.attributes.get("Warnings"))]
 
 
 def unrehearsed(read: Inputs, cause: str) -> dict[str, GroupPlan]:

@@ -52,6 +52,8 @@ def references(value: object, path: Path = ()) -> Iterator[tuple[Path, str, str]
     """The place, the name and the attribute of each Ref, GetAtt and Sub variable in a value."""
     for place, node in walk(value, path):
         name, argument = function(node)
+        if name is None:
+            continue
         if name == "Fn::Sub":
             pattern, own = argument if isinstance(argument, list) and len(argument) == 2 else (argument, {})
             for variable in map(str.strip, VARIABLE.findall(pattern) if isinstance(pattern, str) else []):

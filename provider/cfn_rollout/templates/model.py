@@ -36,7 +36,7 @@ class Resource:
     type: str
     body: Mapping[str, Any]
 
-    @property
+    @cached_property
     def properties(self) -> Mapping[str, Any]:
         return properties_of(self.body)
 

@@ -9,11 +9,13 @@ import logging
 import pickle
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import PurePath
 from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
 
 from botocore.auth import SigV4Auth
+from botocore.loaders import JSONFileLoader
 from botocore.parsers import QueryParser
 from urllib3 import HTTPConnectionPool, HTTPResponse
 
@@ -22,6 +24,8 @@ from cfn_rollout.sandbox.transport.wire import REMEMBERED_EVENTS, REMEMBERED_REP
 
 _sign, _set_level = SigV4Auth.add_auth, logging.Logger.setLevel
 _parse = QueryParser._do_parse  # type: ignore[attr-defined]
+_load = JSONFileLoader().load_file
+_load_once = functools.cache(_load)
 _parsers: dict[object, QueryParser] = {}
 _moto_replies: dict[str, Any] = {}
 _ONE_EVENT = b"<R><DescribeStackEventsResult><StackEvents><member>%b</StackEvents></DescribeStackEventsResult></R>"
@@ -33,6 +37,7 @@ def taken() -> Iterator[None]:
         mock.patch.object(SigV4Auth, "add_auth", _name_scope),
         mock.patch.object(QueryParser, "_do_parse", _parse_once),
         mock.patch.object(logging.Logger, "setLevel", _change_level),
+        mock.patch.object(JSONFileLoader, "load_file", _load_ec2_once),
     ):
         yield
 
@@ -48,6 +53,11 @@ def without_socket(base_url: str, respond: Responder) -> AbstractContextManager[
         return HTTPResponse(io.BytesIO(content), headers, status, retries=request["retries"])
 
     return mock.patch.object(HTTPConnectionPool, "_make_request", direct)
+
+
+def _load_ec2_once(_loader: JSONFileLoader, path: str) -> Any:
+    """moto makes six sessions, and each would parse the largest of all service models."""
+    return (_load_once if "ec2" in PurePath(path).parts[-3:] else _load)(path)
 
 
 def _parse_once(parser: QueryParser, response: dict[str, Any], shape: Any) -> Any:
