@@ -17,7 +17,7 @@ from support.account import Account
 from support.released import V0_2
 from support.templates import ROOT, job_resource
 
-DEFINITIONS, MOST_SECONDS = 100, 30
+DEFINITIONS, MOST_SECONDS, RUNS = 100, 30, 3
 # With as many guards, this brings the stack to 460 of the 500 resources that it may have.
 LINKS = 3
 
@@ -60,7 +60,10 @@ def _plan(groups, definitions, checkout=ROOT):
 
 def plans():
     times = GROUPS // FEWER
-    (few, few_calls), (many, many_calls) = _plan(FEWER, DEFINITIONS // times), _plan(GROUPS, DEFINITIONS)
+    few, few_calls = _plan(FEWER, DEFINITIONS // times)
+    # Other work on the machine can only add time, and one run can take nearly twice as long as the next.
+    runs = [[_plan(GROUPS, DEFINITIONS, each) for each in (ROOT, V0_2.checkout())] for _ in range(RUNS)]
+    (many, many_calls), (released, _) = (min(own, key=lambda run: run[0].seconds) for own in zip(*runs, strict=True))
     smaller = f"{FEWER} groups and {DEFINITIONS // times} definitions"
     yield Measure(
         f"plan of {GROUPS} rolling groups of {NODES} nodes and {DEFINITIONS} definitions",
@@ -69,7 +72,6 @@ def plans():
         f"under {MOST_SECONDS} s",
         many.seconds < MOST_SECONDS,
     )
-    released, _ = _plan(GROUPS, DEFINITIONS, V0_2.checkout())
     yield Measure(
         "Its CPU time, over that of release 0.2.0",
         f"{many.seconds / released.seconds:.2f} times",

@@ -3,6 +3,7 @@
 `make models` runs this module, which cuts them anew from the installed botocore.
 """
 
+import functools
 import json
 import shutil
 from collections.abc import Iterator
@@ -35,8 +36,14 @@ def full_session() -> botocore.session.Session:
     """Has every operation of the installed botocore. However old that is, it sees the fields that the provider sees."""
     session = botocore.session.get_session()
     paths = session.get_component("data_loader").search_paths
-    session.register_component("data_loader", _FullModels(paths, include_default_search_paths=False))
+    session.register_component("data_loader", _loader(*paths))
     return session
+
+
+@functools.cache
+def _loader(*paths: str) -> _FullModels:
+    """One for all sessions, since it keeps what it has parsed."""
+    return _FullModels(list(paths), include_default_search_paths=False)
 
 
 def modelled_operations() -> dict[str, list[str]]:

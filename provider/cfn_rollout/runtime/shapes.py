@@ -43,7 +43,11 @@ def template_name(member: str) -> str:
 
 def lookup(raw: Mapping[str, object], name: str) -> object:
     """One raw property, spelled in any case."""
-    return next((value for key, value in raw.items() if str(key).lower() == name.lower()), None)
+    wanted = name.lower()
+    for key, value in raw.items():
+        if str(key).lower() == wanted:
+            return value
+    return None
 
 
 def convert_properties(raw: Mapping[str, object], shape: StructureShape, problems: Problems) -> dict[str, Any]:
