@@ -75,7 +75,7 @@ def ami_type_ended(ami_type: str, minor: str) -> str | None:
     return (
         f"{ami_type} is Amazon Linux 2, which ends at Kubernetes {_LAST_AL2_MINOR}, so it cannot run {minor}. "
         "Replace the group with one that has an AL2023 or Bottlerocket AmiType. "
-        "If OnReplacement is DRAIN, the old nodes go a batch at a time and not all at once."
+        "With OnReplacement: DRAIN, the old nodes go a batch at a time and not all at once."
     )
 
 
