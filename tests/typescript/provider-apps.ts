@@ -72,3 +72,8 @@ export function servedTooLate(stack: Stack) {
   new rollout.JobDefinitionRevision(stack, 'Revisions', { jobDefinition: ecsJob(stack) });
   providerOf(stack).serve(stack);
 }
+
+export function imported(stack: Stack) {
+  const role = new iam.Role(stack, 'Shared', { assumedBy });
+  providerOf(stack, { passRoleArns: [role.roleArn], clusterNames: [role.roleName] });
+}

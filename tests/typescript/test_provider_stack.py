@@ -86,6 +86,13 @@ def test_many_roles_fit_into_the_providers_policy(aws, stacks, count, patterns):
     assert len(take_over(aws, stacks("many", count))["PassRoleArns"]) == patterns
 
 
+def test_a_prop_may_come_from_another_stack(aws, stacks):
+    synthesised = stacks("imported")
+    assert "Fn::ImportValue" not in json.dumps(synthesised["rollout"]["Conditions"])
+    role = next(iter(aws.ok(synthesised["app"]).resources.values()))
+    assert take_over(aws, synthesised)["PassRoleArns"] == [role.attributes["Arn"]]
+
+
 def test_keep_while_in_use_brings_its_rights(aws, stacks):
     synthesised = stacks("both", "a", {}, {"keepLast": 1, "keepWhileInUse": True})
     assert take_over(aws, synthesised)["FindRevisionsInUse"] == "true"

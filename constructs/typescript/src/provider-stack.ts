@@ -89,7 +89,17 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
       PermissionsBoundaryArn: props.permissionsBoundaryArn ?? '',
       ExportName: exportName,
     };
-    new CfnInclude(this, 'Template', { templateFile: join(FILES, 'provider.yaml'), parameters });
+    const template = new CfnInclude(this, 'Template', { templateFile: join(FILES, 'provider.yaml'), parameters });
+    // A condition cannot hold a value from another stack, so these are decided here.
+    for (const [name, values] of Object.entries({
+      HasJobDefinitionNames: () => rights.JobDefinitionNames,
+      HasClusterNames: () => rights.ClusterNames,
+      HasPassRoleArns: passRoleArns,
+      HasBoundary: () => [parameters.PermissionsBoundaryArn],
+    })) {
+      const isSet = Lazy.uncachedString({ produce: () => String(values().some(Boolean)) });
+      template.getCondition(name).expression = Fn.conditionEquals(isSet, 'true');
+    }
     acknowledge(this, 'settings');
     new CfnOutput(this, 'Settings', {
       description: 'What the provider is allowed, for cfn-rollout plan.',
@@ -100,7 +110,7 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
   /** Makes this the provider of all our constructs in the stack of `scope`. Call it before the first of them. */
   public serve(scope: Construct): void {
     const earlier = defaults.get(Stack.of(scope));
-    if (earlier && earlier !== this) refuse(scope, 'the stack has a provider already. Call serve() before any construct.');
+    if (earlier && earlier !== this) refuse(scope, 'it has a provider already. Call serve() before any construct.');
     defaults.set(Stack.of(scope), this);
     this._use(scope, {});
   }
@@ -120,11 +130,12 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
     const stack = Stack.of(user);
     if (stack === this) refuse(user, 'the provider needs a stack of its own. Put this into another.');
     if (Stage.of(user) !== Stage.of(this)) {
-      refuse(user, `${this.node.path} is in another stage. Move it to this one, or leave provider out and list the roles in its passRoleArns.`);
+      const otherWay = 'leave provider out, and list the roles in its passRoleArns';
+      refuse(user, `${this.node.path} is in another stage. Move it to this one, or ${otherWay}.`);
     }
     for (const part of ['account', 'region'] as const) {
       if (isKnown(stack[part]) && isKnown(this[part]) && stack[part] !== this[part]) {
-        refuse(user, `its ${part} is ${stack[part]}, and that of ${this.node.path} is ${this[part]}. Each needs its own provider.`);
+        refuse(user, `its ${part} is ${stack[part]}, but ${this.node.path} serves only ${this[part]}.`);
       }
     }
   }

@@ -32,7 +32,9 @@ export class PassedRoles {
 
   /** `holder` returns a value with the roles in it, each under a key that ends in RoleArn. */
   public add(user: Construct, holder: () => unknown): void {
-    if (!this.users.length) afterAspects(Stage.of(user) as Stage, `CfnRolloutRoles${this.provider.node.addr}`, () => this.find());
+    if (!this.users.length) {
+      afterAspects(Stage.of(user) as Stage, `CfnRolloutRoles${this.provider.node.addr}`, () => this.find());
+    }
     this.users.push([user, holder]);
   }
 
@@ -91,6 +93,6 @@ function asText(value: unknown): string | undefined {
 function warnOfUnknown(user: Construct, provider: Stack): void {
   Annotations.of(user).addWarningV2(
     'cfn-rollout:unknownRole',
-    `Only the deploy knows one of its roles. Add that role's ARN, or a pattern, to the passRoleArns of ${provider.node.path}.`,
+    `Synth cannot name one of its roles. Add that ARN, or a pattern, to the passRoleArns of ${provider.node.path}.`,
   );
 }
