@@ -7,6 +7,7 @@ import aws_cdk as cdk
 import pytest
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_eks as eks
+from aws_cdk.assertions import Annotations, Match
 
 import cfn_rollout_cdk
 from cfn_rollout.templates.advice import in_both_languages
@@ -96,3 +97,10 @@ def test_synth_warns_of_a_launch_template_that_floats(tmp_path):
 
     synth_all(build, tmp_path)
     assert "latest_version_number" in (tmp_path / "validation-report.json").read_text()
+
+
+def test_synth_warns_of_a_definition_that_batch_refuses():
+    stack = cdk.Stack(cdk.App(), "app")
+    job = batch.CfnJobDefinition(stack, "Job", type="container", container_properties={"image": "a"})
+    JobDefinitionRevision(stack, "Revisions", job_definition=job)
+    Annotations.from_stack(stack).has_warning("/app/Revisions", Match.string_like_regexp("VCPU"))

@@ -115,6 +115,12 @@ TEMPLATES = {
         False,
         {"Template": disk(20, VolumeType="gp3", Iops=3000)},
     ),
+    "a small AL2 disk": (
+        patched(group(AmiType="AL2_x86_64", version="1.32", DiskSize=10), Nodes={"LaunchTemplate": None}),
+        "W9128",
+        False,
+        {"Nodes": {"DiskSize": 20}},
+    ),
     "no vCPUs": (case("no-vcpu"), "E9136", True, {"Job": sized("1")}),
     "a fraction": (case("fractional-vcpu"), "E9136", True, {"Job": sized("1")}),
     "six ranges": (job(Type="multinode", ContainerProperties=None, **nodes(6)), "E9136", True, {"Job": nodes(5)}),
