@@ -187,7 +187,8 @@ class EksProbes:
     def _sizes_sent(self, **change):
         """What the native group's update names, when the template changes so."""
         self._set_up()
-        self._target.require("sized", self._native("sized", **self._sized))
+        if not self._sized:
+            self._target.require("sized", self._native("sized"))
         earlier = self._updates("sized")
         self._sized |= change
         self._target.require("sized", self._native("sized", **self._sized))
