@@ -173,6 +173,17 @@ def test_a_revision_that_only_the_deploy_can_tell_may_retire_one(aws):
         assert planned(aws, template)["disturbs"] == kinds
 
 
+def test_adopting_with_new_sizes_a_group_that_the_last_deploy_left_alone(aws):
+    del aws.eks.clusters["prod"]
+    for image in "abc":
+        aws.ok(fleet(settings=None, image=image))
+    scale(aws, 14)
+    template = fleet(image="c", sizes=(1, 3, 30), version="1.32")
+    assert planned(aws, template)["failures"] == []
+    aws.ok(template)
+    assert len(aws.eks.nodes("prod/web")) == 14
+
+
 EDITS = st.fixed_dictionaries(
     {},
     optional={

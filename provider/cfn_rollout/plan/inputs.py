@@ -14,7 +14,7 @@ from cfn_rollout.plan.deployed import DeployedStack
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.protocol import history
-from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT, declared_names, is_declared
 from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.stack import Stack
@@ -119,14 +119,14 @@ def _read_deployed(
 
 
 def _events(client: Any, stack: LiveStack, listed: Mapping[str, StackResource]) -> list[Mapping[str, Any]]:
-    """Back to the start of the deploy in which each link last completed."""
-    links = {name for name, resource in listed.items() if resource.type == NODEGROUP_UPDATE}
+    """Back to the start of the deploy in which each link and each group last completed. The handler reads both."""
+    unseen = {name for name, resource in listed.items() if resource.type in (NODEGROUP, NODEGROUP_UPDATE)}
     found = []
     for event in islice(live_stack.events(client, stack), _MOST_EVENTS):
         found.append(event)
         if recorded.is_last_completion(event, listed):
-            links.discard(event["LogicalResourceId"])
+            unseen.discard(event["LogicalResourceId"])
         is_stacks = event.get("PhysicalResourceId") == stack.id
-        if not links and is_stacks and event.get("ResourceStatus") in history.COMPLETED and len(found) > 1:
+        if not unseen and is_stacks and event.get("ResourceStatus") in history.COMPLETED and len(found) > 1:
             break
     return found
