@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.lint.batch import kept_revisions
-from cfn_rollout.lint.batch.policies import Policies
+from cfn_rollout.lint.batch.policies import POLICY_TYPES, Policies
 from cfn_rollout.live.revision_needs import needs_of, noun
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.result import Plan
 from cfn_rollout.runtime.intrinsics import walk
+from cfn_rollout.runtime.resource_types import PARAMETER, ROLE
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, Stack, StackEvent
 from cfn_rollout.templates.advice import advise, in_both_languages
 from cfn_rollout.templates.model import Model
@@ -62,17 +63,15 @@ def _lost_resources(
 def _is(resource: Deployed, need: str) -> bool:
     own = resource.physical_id
     if noun(need) == "role":
-        return resource.type == "AWS::IAM::Role" and need.endswith(f"/{own}")
+        return resource.type == ROLE and need.endswith(f"/{own}")
     if resource.type == "AWS::SecretsManager::Secret":
         # The suffix may be left out, and a JSON key may follow.
         return ":".join(need.split(":")[:7]) in (own, own.rpartition("-")[0])
-    return resource.type == "AWS::SSM::Parameter" and (need.partition(":parameter")[2] or need).lstrip(
-        "/"
-    ) == own.lstrip("/")
+    return resource.type == PARAMETER and (need.partition(":parameter")[2] or need).lstrip("/") == own.lstrip("/")
 
 
 def _attached_to(policy: Deployed) -> list[Any]:
-    is_policy = policy.type.startswith("AWS::IAM::") and policy.type.endswith("Policy")
+    is_policy = policy.type in POLICY_TYPES
     return [*policy.properties.get("Roles", []), policy.properties.get("RoleName")] if is_policy else []
 
 
@@ -83,7 +82,7 @@ def _policies(resources: Mapping[str, Deployed]) -> Policies:
             "Type": each.type,
             "Properties": {
                 **each.properties,
-                **({"RoleName": each.physical_id} if each.type == "AWS::IAM::Role" else {}),
+                **({"RoleName": each.physical_id} if each.type == ROLE else {}),
             },
         }
         for name, each in resources.items()

@@ -2,7 +2,6 @@
 
 import re
 
-from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.templates.model import Model
 
 _CALL = re.compile(r"`([^`]*)`")
@@ -12,14 +11,7 @@ _WORDS = {"this": "self", "true": "True", "false": "False"}
 
 def advise(model: Model, for_template: str, for_cdk: str) -> str:
     """In `for_cdk`, each call stands between backticks, in TypeScript."""
-    return in_both_languages(for_cdk) if is_from_cdk(model) else for_template
-
-
-def is_from_cdk(model: Model) -> bool:
-    return "BootstrapVersion" in plain_map(model.template.get("Parameters")) or any(
-        each.type == "AWS::CDK::Metadata" or "aws:cdk:path" in plain_map(each.body.get("Metadata"))
-        for each in model.resources.values()
-    )
+    return in_both_languages(for_cdk) if model.is_from_cdk else for_template
 
 
 def in_both_languages(text: str) -> str:

@@ -94,6 +94,13 @@ class Model:
         return self._prerequisites[logical_id]
 
     @cached_property
+    def is_from_cdk(self) -> bool:
+        return "BootstrapVersion" in plain_map(self.template.get("Parameters")) or any(
+            each.type == "AWS::CDK::Metadata" or "aws:cdk:path" in plain_map(each.body.get("Metadata"))
+            for each in self.resources.values()
+        )
+
+    @cached_property
     def _dependencies(self) -> dict[str, set[str]]:
         return {name: each.names_used & self.resources.keys() for name, each in self.resources.items()}
 

@@ -2,6 +2,7 @@
 import { Annotations, Aws, CfnResource, Stack, Stage, Token } from 'aws-cdk-lib/core';
 import { CfnRole } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
+import { declared } from './fingerprints';
 import { afterAspects, fieldsOf } from './synth';
 
 // CloudFormation names a role STACK-LOGICALID-RANDOM, and cuts the first two to no less than this.
@@ -40,13 +41,13 @@ export class PassedRoles {
 
   private find(): void {
     const stage = Stage.of(this.provider) as Stage;
-    const declared = stage.node.findAll().filter((each) => Stage.of(each) === stage).filter(isRole);
-    const ids = new Map(declared.map((role) => [role, role.stack.resolve(role.logicalId)]));
+    const appRoles = stage.node.findAll().filter((each) => Stage.of(each) === stage).filter(isRole);
+    const ids = new Map(appRoles.map((role) => [role, role.stack.resolve(role.logicalId)]));
     this.found = this.users.flatMap(([user, holder]) =>
       rolesIn(Stack.of(user).resolve(holder())).flatMap((value): Role[] => {
         // Until CDK has made its exports, a reference to another stack resolves as if it were local.
         const [logicalId] = [fieldsOf(value)['Fn::GetAtt']].flat();
-        const named = declared.filter((role) => ids.get(role) === logicalId);
+        const named = appRoles.filter((role) => ids.get(role) === logicalId);
         const own = named.filter((role) => role.stack === Stack.of(user));
         const arn = asText(value);
         const roles = arn ? [{ arn }] : (own.length ? own : named).map(byName);
@@ -66,7 +67,7 @@ function rolesIn(value: unknown): unknown[] {
 }
 
 function byName(role: CfnRole): Role | undefined {
-  const { Properties: overrides } = (role as unknown as { rawOverrides: { Properties?: object } }).rawOverrides;
+  const overrides = fieldsOf(declared(role).overrides);
   const { RoleName, Path } = role.stack.resolve({ RoleName: role.roleName, Path: role.path, ...overrides });
   const path = asText(Path ?? '/');
   const start = `arn:${Aws.PARTITION}:iam::${Aws.ACCOUNT_ID}:role${path}`;

@@ -49,7 +49,7 @@ def edits_that_may_not_arrive(model: Model) -> Iterator[Finding]:
 
 def obstacles_to_edits(environment: Mapping[str, Any], edit: str = "launch template edit") -> Iterator[Finding]:
     """What fails a deploy whose edit needs new instances."""
-    replaces = (literal(environment.get("ReplaceComputeEnvironment", True)) or "").lower()
+    replaces = replace_setting(environment)
     is_named = has_fixed_name(environment.get("ComputeEnvironmentName"))
     in_place = list(_obstacles_in_place(environment))
     if replaces == "true" and is_named:
@@ -70,6 +70,11 @@ def _obstacles_in_place(environment: Mapping[str, Any]) -> Iterator[tuple[Path, 
         yield ("ComputeResources", "AllocationStrategy"), "the strategy BEST_FIT", "Use BEST_FIT_PROGRESSIVE"
     if (reference(role)[1] or "role/" in partial_text(role)) and "AWSServiceRoleForBatch" not in partial_text(role):
         yield ("ServiceRole",), "a role of its own", "Leave ServiceRole out"
+
+
+def replace_setting(environment: Mapping[str, Any]) -> str:
+    """ReplaceComputeEnvironment in lower case, or empty where only the deploy can tell."""
+    return (literal(environment.get("ReplaceComputeEnvironment", True)) or "").lower()
 
 
 def has_fixed_name(name: object) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cfn_rollout.lint.batch.compute_environments import has_fixed_name, obstacles_to_edits
+from cfn_rollout.lint.batch.compute_environments import has_fixed_name, obstacles_to_edits, replace_setting
 from cfn_rollout.lint.batch.environment_constraints import NO_NEW_AL2, image_types
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.rule import rule
@@ -28,16 +28,12 @@ def _obstacles(old: Resource, new: Resource, edit: str = "") -> list[Finding]:
     return [*obstacles_to_edits(new.properties, edit)] or [*obstacles_to_edits(with_old_strategy, edit)]
 
 
-def _replaces(environment: Resource) -> str:
-    return (literal(environment.properties.get("ReplaceComputeEnvironment", True)) or "").lower()
-
-
 @rule("E9147", "A compute environment can take its edit")
 def refused(deploy: Difference) -> Iterator[Finding]:
     made = [each for each in deploy.added() if each.type == COMPUTE_ENVIRONMENT]
     for old, new in deploy.kept(COMPUTE_ENVIRONMENT):
         fixed, edits = deploy.causes_of_replacement(old, new), _needing_new_instances(deploy, old, new)
-        made += [new] if fixed or (edits and _replaces(new) == "true") else []
+        made += [new] if fixed or (edits and replace_setting(new.properties) == "true") else []
         if deploy.may_be_replaced(old, new, ["ComputeEnvironmentName"]):
             continue
         if fixed and has_fixed_name(new.get("ComputeEnvironmentName")):
@@ -60,7 +56,7 @@ def refused(deploy: Difference) -> Iterator[Finding]:
 @rule("W9138", "Running jobs outlast an update of their environment")
 def short_updates(deploy: Difference) -> Iterator[Finding]:
     for old, new in deploy.kept(COMPUTE_ENVIRONMENT):
-        edits = _needing_new_instances(deploy, old, new) if _replaces(new) == "false" else []
+        edits = _needing_new_instances(deploy, old, new) if replace_setting(new.properties) == "false" else []
         is_said = new.nested("UpdatePolicy/JobExecutionTimeoutMinutes") is not None or (
             (literal(new.nested("UpdatePolicy/TerminateJobsOnUpdate")) or "").lower() == "true"
         )

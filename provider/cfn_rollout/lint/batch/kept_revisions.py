@@ -40,9 +40,9 @@ _FORMS = {
     LOG_GROUP: "/*{}",
     REPOSITORY: r"[^/]*\.dkr\.ecr\.[^/]*/{}([:@].*)?",
 }
-# Beside the name.
 # Unlike a removal policy on a role, it covers the role's DefaultPolicy too.
 RETAIN_IN_CDK = "`RemovalPolicies.of(construct).retain()`"
+# Beside the name.
 _CREATE_ONLY = {ROLE: ("Path",), REPOSITORY: ("EncryptionConfiguration",)}
 _READS = ("secretsmanager:GetSecretValue", "ssm:GetParameters")
 

@@ -102,9 +102,10 @@ def grants_without_name(model: Model) -> Iterator[Finding]:
     jobs = {job.id: job for job in model.of_type(JOB_DEFINITION_REVISION)}
     callers = [each for each in model.resources.values() if not each.type.startswith("AWS::IAM::")] if jobs else []
     by_name = [(caller, jobs[name]) for caller in callers for name in _submitted_by_name(caller, jobs)]
-    policies = Policies(model) if by_name else None
+    if not by_name:
+        return
+    policies = Policies(model)
     for caller, job in by_name:
-        assert policies is not None
         bare, revision = policies.renderer.attribute(job, "UnversionedArn"), any_revision(policies.renderer, job)
         for holder in (each for each, role in policies.declared.items() if role.id in caller.names_used):
             grants = policies.allowing(holder, SUBMIT)

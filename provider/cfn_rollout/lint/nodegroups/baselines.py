@@ -17,7 +17,6 @@ from cfn_rollout.runtime.resource_types import (
 )
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.advice import is_from_cdk
 from cfn_rollout.templates.expressions import is_set, literal
 from cfn_rollout.templates.model import Finding, Model, Resource
 
@@ -108,7 +107,7 @@ def changed_held_fields(deploy: Difference) -> Iterator[Finding]:
     for group, place, change, fix in _changed_fields(deploy):
         old = deploy.before.resources[group.id]
         is_rolled_by_link = any(
-            link.get("LaunchTemplate") and link.nested("LaunchTemplate/Version") for link in _links(deploy.before, old)
+            link.get("LaunchTemplate") and link.nested("LaunchTemplate/Version") for link in deploy.before.links_of(old)
         )
         if not _is_gated(deploy, group) and (is_rolled_by_link or any(native_group.version_fields(old.properties))):
             yield place, f"{change}, which is refused if the group has rolled since it was adopted or replaced. {fix}"
@@ -130,12 +129,8 @@ def _changed_fields(deploy: Difference) -> Iterator[tuple[Resource, Path, str, s
             yield new, at, f"{new.id} {verb} {'.'.join(place)}", f"{fix} {_where_to_set(deploy.after, after, place)}."
 
 
-def _links(model: Model, group: Resource) -> list[Resource]:
-    return [each for each in model.of_type(NODEGROUP_UPDATE) if model.members.group_of(each.id) == group.id]
-
-
 def _is_gated(deploy: Difference, group: Resource) -> bool:
-    return any(gates.is_gated(link) for model in (deploy.before, deploy.after) for link in _links(model, group))
+    return any(gates.is_gated(link) for model in (deploy.before, deploy.after) for link in model.links_of(group))
 
 
 @rule("W9156", "A new baseline holds only fields that the group has")
@@ -159,7 +154,7 @@ def fields_gained_with_baseline(deploy: Difference) -> Iterator[Finding]:
 
 def _where_to_set(model: Model, baseline: Resource, place: tuple[str, ...]) -> str:
     whole = "the whole LaunchTemplate" if len(place) > 1 else "the value that you want"
-    if is_from_cdk(model) and len(place) == 1:
+    if model.is_from_cdk and len(place) == 1:
         return f"on the group, and give {whole} to its NodegroupUpdate"
     if baseline.id in model.origins:
         return f"under Properties, and give {whole} under Metadata.{KEY}"

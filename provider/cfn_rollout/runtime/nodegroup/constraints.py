@@ -72,9 +72,13 @@ def _metadata_tags(data: object) -> Iterator[Violation]:
                 yield Violation(("TagSpecifications", index), message)
 
 
+def _root_disk(ami_type: str | None) -> tuple[str, int, bool]:
+    return _ROOT_DISKS.get((ami_type or "").partition("_")[0], ("", 0, False))
+
+
 def _volume(mapping: object, ami_type: str | None, path: Path) -> Iterator[Violation]:
     kind, size = text(mapping, "Ebs", "VolumeType"), number(mapping, "Ebs", "VolumeSize")
-    device, least, certain = _ROOT_DISKS.get((ami_type or "").partition("_")[0], ("", 0, False))
+    device, least, certain = _root_disk(ami_type)
     if size is not None and size < least and text(mapping, "DeviceName") == device:
         message = f"has a root disk of {size:.0f} GiB, which is smaller than the AMI's. Give it at least {least}."
         yield Violation((*path, "VolumeSize"), message, certain)
@@ -95,7 +99,7 @@ def of_group(group: object, data: object, ami_type: str | None) -> Iterator[Viol
     for index, instance_type in items(group, "InstanceTypes"):
         if isinstance(instance_type, str) and (mismatch := _other_architecture(instance_type, ami_type)):
             yield Violation(("InstanceTypes", index), mismatch)
-    _, least, certain = _ROOT_DISKS.get((ami_type or "").partition("_")[0], ("", 0, False))
+    _, least, certain = _root_disk(ami_type)
     if (size := number(group, "DiskSize")) is not None and size < least:
         yield Violation(
             ("DiskSize",), f"{size:.0f} GiB is smaller than the AMI's disk. Give at least {least}.", certain

@@ -24,7 +24,6 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True)
 class Edit:
-    at: float
     logical_id: str
     effect: Effect
     properties: list[str]
@@ -47,7 +46,7 @@ class ComputeEnvironment(Native):
         causes = _causes_of_replacement(old, new)
         if not causes or (name and name == old.properties.get("ComputeEnvironmentName")):
             return False
-        self.edits.append(Edit(self._clock.now(), new.logical_id, Effect.REPLACED, causes))
+        self.edits.append(Edit(new.logical_id, Effect.REPLACED, causes))
         return True
 
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
@@ -68,7 +67,7 @@ class ComputeEnvironment(Native):
             policy = stringified(new.properties.get("UpdatePolicy", {}))
             if "JobExecutionTimeoutMinutes" not in policy and policy.get("TerminateJobsOnUpdate") != "true":
                 self._warn(new, f"Its instances are replaced, and running jobs get only {_DEFAULT_GRACE} minutes.")
-            self.edits.append(Edit(self._clock.now(), new.logical_id, Effect.NEW_INSTANCES, edited))
+            self.edits.append(Edit(new.logical_id, Effect.NEW_INSTANCES, edited))
         yield self._clock.sleep(20)
         return Result(old.physical_id, {"ComputeEnvironmentArn": old.physical_id})
 
