@@ -1,3 +1,3 @@
 """Safe deploys of Batch job definitions and EKS node groups."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

@@ -43,7 +43,8 @@ class Release:
 
 V0_1 = Release("0.1.0", "a5864c4")
 V0_2 = Release("0.2.0", "621f046")
-RELEASES = (V0_1, V0_2)
+V0_3 = Release("0.3.0", "c6c4084")
+RELEASES = (V0_1, V0_2, V0_3)
 
 
 @functools.cache
