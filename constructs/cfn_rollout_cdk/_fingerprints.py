@@ -6,8 +6,8 @@ from typing import Any
 
 from aws_cdk import Annotations, CfnResource, Stack, Stage
 
+from cfn_rollout.runtime.codec import digest
 from cfn_rollout.runtime.intrinsics import targets
-from cfn_rollout.runtime.records import digest
 from cfn_rollout_cdk._synth import by_logical_id, properties_of
 
 

@@ -4,7 +4,7 @@ import re
 
 from aws_cdk import aws_ssm as ssm
 
-from cfn_rollout.runtime.records import digest
+from cfn_rollout.runtime.codec import digest
 from cfn_rollout.runtime.resource_types import PARAMETER
 from cfn_rollout_cdk._synth import is_known, l1_of
 

@@ -11,13 +11,13 @@ from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_eks as eks
 from cdk_nag import AwsSolutionsChecks
 
-from cfn_rollout.runtime.nodegroup import releases
+from cfn_rollout.runtime.nodegroup.aws import ssm
 from cfn_rollout_cdk import ExistingNodegroupUpdate, JobDefinitionRevision, NodegroupUpdate, OnRollback
 from support.cdk import ecs_job, l1_group, of_type, only, synth, synth_all
 from support.linting import findings
 from support.templates import MIME, NODE_ROLE, RELEASE
 
-PARAMETER = releases.parameter_name("AL2023_x86_64_STANDARD", "1.32")
+PARAMETER = ssm.parameter_name("AL2023_x86_64_STANDARD", "1.32")
 MARCH, APRIL = "1.32.4-20260301", "1.32.5-20260401"
 HOUR = cdk.Duration.hours(1)
 

@@ -181,7 +181,7 @@ def test_triggers_keep_their_spelling(run, spelling):
 def reworded():
     with (
         mock.patch.object(Progress, "summary", "Busy."),
-        mock.patch("cfn_rollout.runtime.nodegroup.update.messages.bake", return_value="the soak"),
+        mock.patch("cfn_rollout.runtime.nodegroup.update.gate.messages.bake", return_value="the soak"),
     ):
         yield
 

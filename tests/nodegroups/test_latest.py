@@ -3,7 +3,7 @@
 import pytest
 
 from cfn_rollout.runtime import aws as clients
-from cfn_rollout.runtime.nodegroup import releases
+from cfn_rollout.runtime.nodegroup.aws import ssm
 from cfn_rollout.sandbox.services.public_parameters import published
 from support.templates import RELEASE, guarded, links, on_template, resource, stack, update
 
@@ -28,7 +28,7 @@ def recommend(aws):
 
 
 def test_every_ami_type_has_a_published_parameter_of_its_own():
-    names = [releases.parameter_name(ami_type, "1.32") for ami_type in AMI_TYPES]
+    names = [ssm.parameter_name(ami_type, "1.32") for ami_type in AMI_TYPES]
     assert len(set(names)) == len(AMI_TYPES)
     assert [name for name in names if not published(name)] == []
 

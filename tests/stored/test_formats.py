@@ -9,22 +9,24 @@ from pathlib import Path
 
 import pytest
 
-from cfn_rollout.runtime import records
+from cfn_rollout.runtime import codec
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.job_definition import ownership, properties
 from cfn_rollout.runtime.job_definition.holder_search import Search
 from cfn_rollout.runtime.nodegroup.baseline import held_values
-from cfn_rollout.runtime.nodegroup.drain_tag import DrainTag
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
-from cfn_rollout.runtime.nodegroup.record import Record
+from cfn_rollout.runtime.nodegroup.replacement.drain_tag import DrainTag
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
-from cfn_rollout.runtime.nodegroup.update.progress import Continuation
+from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
+from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.protocol import waiter
 from support.templates import job, update
 
 HERE = Path(__file__).parent
 # With these, 0.2.0 guessed what had passed a gate. The record tells that.
 GUESSES = {"owes_bake", "unproven_since", "template_is_new"}
+# With this, 0.3.0 remembered that its role lacked a right.
+GUESSES |= {"can_count_nodes"}
 
 
 @pytest.fixture(params=sorted(HERE.glob("*.json")), ids=lambda path: path.stem)
@@ -70,14 +72,14 @@ def unpacked(continuation):
 
 
 def test_continuation(stored):
-    assert holds(records.dump(Continuation.decode(stored["continuation"])), unpacked(stored["continuation"]))
+    assert holds(codec.dump(Continuation.decode(stored["continuation"])), unpacked(stored["continuation"]))
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("snapshots/*.txt")), ids=lambda path: path.stem)
 def test_snapshot(path):
     text = path.read_text().strip()
     original = json.loads(base64.urlsafe_b64decode(text.split("/", 2)[2]))
-    assert holds(records.dump(Snapshot.decode(text)), original)
+    assert holds(codec.dump(Snapshot.decode(text)), original)
 
 
 def payloads():
@@ -89,15 +91,15 @@ def payloads():
 
 def load(raw):
     payload, state_type = waiter.Payload.read(raw, 0), RESOURCES[raw["Request"]["ResourceType"]]().state_type
-    return payload, records.load(state_type, payload.memory.state)
+    return payload, codec.load(state_type, payload.memory.state)
 
 
 @pytest.mark.parametrize("raw", list(payloads()), ids=lambda raw: raw["Request"]["LogicalResourceId"])
 def test_waiter_payloads(raw):
     payload, state = load(raw)
     assert payload.breakdown is None
-    assert holds(records.dump(payload.memory), raw["Memory"])
-    assert holds(records.dump(state), raw["Memory"]["state"])
+    assert holds(codec.dump(payload.memory), raw["Memory"])
+    assert holds(codec.dump(state), raw["Memory"]["state"])
 
 
 def handed_over():
@@ -106,7 +108,7 @@ def handed_over():
 
 @pytest.mark.parametrize("text", handed_over(), ids=lambda text: text[-8:])
 def test_continuations_in_payloads(text):
-    assert holds(records.dump(Continuation.decode(text)), unpacked(text))
+    assert holds(codec.dump(Continuation.decode(text)), unpacked(text))
 
 
 def classes_in_type(hint):
@@ -154,7 +156,7 @@ def test_the_record_on_a_group():
         "passed=1.33/1.33.9-20261201/ before=1.34/1.34.1-20270101/2"
     }
 
-    record = Record.on(Group.read(GroupName("prod", "web"), {"tags": tags}))
+    record = GateRecord.on(Group.read(GroupName("prod", "web"), {"tags": tags}))
 
     assert record.passed == {"Version": "1.33", "ReleaseVersion": "1.33.9-20261201", "LaunchTemplateVersion": ""}
     assert record.tag() == tags
@@ -177,4 +179,4 @@ def test_a_baseline_id_with_sizes():
 def test_a_shared_search_for_holders(path):
     raw = json.loads(path.read_text())
     assert waiter.SEARCH_KEY in raw
-    assert holds(records.dump(records.load(Search, raw["Search"])), raw["Search"])
+    assert holds(codec.dump(codec.load(Search, raw["Search"])), raw["Search"])

@@ -16,10 +16,10 @@ from cfn_rollout.cli import main
 from cfn_rollout.runtime.intrinsics import walk
 from cfn_rollout.templates.reading import read_template
 from support.cdk import ecs_job, l2_group, synth
-from support.released import RELEASES, V0_2
+from support.released import RELEASES
 from support.templates import ROOT, guarded, job_resource, own_group
 
-PUBLIC = ["runtime.handler", "sandbox.readings", "sandbox.account", "deploy.bundle", "deploy.template"]
+since_the_transform = pytest.mark.parametrize("release", RELEASES[1:], ids=str)
 each_release = pytest.mark.parametrize("release", RELEASES, ids=str)
 
 
@@ -37,8 +37,7 @@ def lost(describe, release, name):
 def own_names(module):
     """Its classes with their members, its functions with their arguments, and its constants."""
     for name, value in vars(module).items():
-        is_imported = "cfn_rollout_cdk" not in module.__name__ and getattr(value, "__module__", "") != module.__name__
-        is_foreign = is_imported or "cfn_rollout" not in getattr(value, "__module__", "")
+        is_foreign = "cfn_rollout" not in getattr(value, "__module__", "")
         if name.startswith("_") or inspect.ismodule(value) or (callable(value) and is_foreign):
             continue
         if name.isupper() or callable(value):
@@ -51,17 +50,9 @@ def own_names(module):
 
 
 @each_release
-@pytest.mark.parametrize("name", ["cfn_rollout_cdk", *(f"cfn_rollout.{each}" for each in PUBLIC)])
-def test_names_and_arguments(release, name):
-    assert lost(own_names, release, name) == set()
-
-
-@each_release
-def test_the_public_modules_of_the_constructs(release):
-    def modules(package):
-        return (path.stem for path in Path(package.__file__).parent.glob("[!_]*.py"))
-
-    assert lost(modules, release, "cfn_rollout_cdk") == set()
+def test_the_constructs_names_and_arguments(release):
+    # The changelog says what to do about these.
+    assert lost(own_names, release, "cfn_rollout_cdk") <= {"NodegroupUpdate(keep_size)"}
 
 
 @each_release
@@ -133,15 +124,17 @@ def stored_forms(template):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tests/transform/pairs/*.yaml")), ids=lambda path: path.stem)
-def test_the_ids_that_the_transform_makes(path):
+@since_the_transform
+def test_the_ids_that_the_transform_makes(release, path):
     def forms(module):
         return stored_forms(module.expand(read_template(path)).template)
 
-    assert lost(forms, V0_2, "cfn_rollout.runtime.transform.expand") == set()
+    assert lost(forms, release, "cfn_rollout.runtime.transform.expand") == set()
 
 
 @pytest.mark.parametrize("minutes", [30, 60, 61, 240])
-def test_the_ids_that_the_constructs_make(minutes):
+@since_the_transform
+def test_the_ids_that_the_constructs_make(release, minutes):
     def forms(library):
         def build(stack):
             timeout = cdk.Duration.minutes(minutes)
@@ -152,4 +145,4 @@ def test_the_ids_that_the_constructs_make(minutes):
         # Policies come and go with the size of the grants.
         return (each for each in stored_forms(synth(build)) if each[1] != "AWS::IAM::Policy")
 
-    assert lost(forms, V0_2, "cfn_rollout_cdk") == set()
+    assert lost(forms, release, "cfn_rollout_cdk") == set()

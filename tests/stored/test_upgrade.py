@@ -3,7 +3,7 @@
 import pytest
 
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
-from support.released import RELEASES, V0_1, V0_2
+from support.released import RELEASES, V0_1
 from support.templates import RECOMMENDED, guarded, job, on_template, own_group, update
 
 
@@ -70,7 +70,7 @@ def test_a_chain_carries_on_when_the_provider_is_upgraded_in_its_midst(aws, seco
     assert aws.live["releaseVersion"] == (old if fails else new)
 
 
-@pytest.mark.parametrize("release", [V0_2], ids=str)
+@pytest.mark.parametrize("release", RELEASES[1:], ids=str)
 @pytest.mark.parametrize("alarm_fires", [False, True], ids=["quiet", "alarm"])
 @pytest.mark.parametrize("seconds", [8, 60, 130, 200, 260])
 def test_a_canary_finishes_its_bake_when_the_provider_is_upgraded_in_its_midst(aws, seconds, alarm_fires):

@@ -2,7 +2,7 @@
 
 import copy
 
-from cfn_rollout.runtime.nodegroup.record import TAG
+from cfn_rollout.runtime.nodegroup.update.gate.record import TAG
 from cfn_rollout.templates.reading import read_template
 from support.templates import RECOMMENDED, ROOT
 

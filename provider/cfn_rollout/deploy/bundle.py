@@ -10,7 +10,7 @@ from pathlib import Path
 import cfn_rollout
 from cfn_rollout.deploy.service_models import modelled_operations as modelled_operations
 from cfn_rollout.runtime import aws
-from cfn_rollout.runtime.records import compact
+from cfn_rollout.runtime.codec import compact
 
 HANDLER = "cfn_rollout.runtime.handler.handler"
 MODELLED_OPERATIONS = modelled_operations()

@@ -9,7 +9,7 @@ from cfn_rollout import __version__
 from cfn_rollout.deploy import bundle, permissions, waiter
 from cfn_rollout.runtime.intrinsics import NO_VALUE
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
-from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT as DEFAULT_EXPORT
+from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT
 
 # Every release of `install` knows the provider's stack by this start of its description.
 DESCRIPTION_PREFIX = "cfn-rollout:"

@@ -9,10 +9,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 from cfn_rollout.live.read_only import Clients
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.job_definition.batch import Batch
-from cfn_rollout.runtime.nodegroup.alarms import MOST_ALARMS, AlarmState, CloudWatch
-from cfn_rollout.runtime.nodegroup.eks import Eks
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
+from cfn_rollout.runtime.nodegroup.aws.cloudwatch import MOST_ALARMS, AlarmState, CloudWatch
+from cfn_rollout.runtime.nodegroup.aws.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
-from cfn_rollout.runtime.nodegroup.nodes import AutoScaling
 
 T = TypeVar("T")
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.result import ControlPlanePlan, EnvironmentPlan
-from cfn_rollout.runtime.nodegroup import constraints, versions
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.checks import constraints
 from cfn_rollout.runtime.resource_types import CLUSTERS, COMPUTE_ENVIRONMENT
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.stack import StackEvent

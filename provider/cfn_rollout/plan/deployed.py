@@ -14,10 +14,11 @@ from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, GroupName
-from cfn_rollout.runtime.nodegroup.record import Record
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update import properties
-from cfn_rollout.runtime.nodegroup.update.progress import Continuation, Progress
+from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
+from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
+from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.protocol.phase import Operation, Phase
 from cfn_rollout.runtime.resource_types import (
     CLUSTERS,
@@ -170,7 +171,7 @@ class DeployedStack:
             live = self._account.group(name)
             done = Continuation(Operation("0", Phase.FORWARD), "deployed", Progress(name, 0, is_finished=True))
             values = live.attributes if live else dict.fromkeys(LIVE_ATTRIBUTES, "")
-            if live and (record := Record.on(live)) and resource.physical_id in self._gated:
+            if live and (record := GateRecord.on(live)) and resource.physical_id in self._gated:
                 values = record.passed
             return {**values, "Continuation": done.encode(), "Warnings": ""}
         if resource.type == PARAMETER:

@@ -9,9 +9,8 @@ from cfn_rollout.plan.result import GroupPlan, Verdict
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.chain.members import timeout_in
-from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup import config, versions
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.made_up import is_made_up

@@ -10,7 +10,8 @@ from cfn_rollout.plan.deployed import DeployedStack
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.job_definition import properties as job_properties
-from cfn_rollout.runtime.nodegroup import alarms, releases, versions
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.aws import cloudwatch, ssm
 from cfn_rollout.runtime.nodegroup.group import GroupName, cluster_name
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Problems
@@ -69,8 +70,8 @@ def read(account: LiveAccount, template: Template, resolved: Mapping[str, Mappin
             if group and (old := GroupName.from_reference(f"{group.cluster}/{shapes.lookup(given, 'Replaces') or ''}")):
                 account.group(old)
             listed = shapes.lookup(given, "Alarms")
-            watched += [alarms.split_reference(str(each))[1] for each in listed] if isinstance(listed, list) else []
-    account.read_alarms(name for name in watched if 0 < len(name) <= alarms.LONGEST_NAME)
+            watched += [cloudwatch.split_reference(str(each))[1] for each in listed] if isinstance(listed, list) else []
+    account.read_alarms(name for name in watched if 0 < len(name) <= cloudwatch.LONGEST_NAME)
 
 
 def _follows_releases(template: Template, resolved: Mapping[str, Mapping[str, Any]]) -> bool:
@@ -86,7 +87,7 @@ def _follows_releases(template: Template, resolved: Mapping[str, Mapping[str, An
 def _read_recommended(account: LiveAccount, ami_type: str, present: str | None, given: Mapping[str, Any]) -> None:
     asked = versions.read_minor(str(shapes.lookup(given, "Version")), (), Problems())
     for minor in filter(None, (present, asked)):
-        if parameter := releases.parameter_name(ami_type, minor):
+        if parameter := ssm.parameter_name(ami_type, minor):
             account.parameter(parameter)
 
 
@@ -113,8 +114,8 @@ def _recommended_or(made_up: Callable[[str, str], str], account: LiveAccount) ->
     """EKS gives the recommended release to a new group or minor, and other groups may be promoted to that."""
 
     def release(minor: str, ami_type: str) -> str:
-        published = account.parameters.get(releases.parameter_name(ami_type, minor) or "")
-        return releases.release_in(published or "") or made_up(minor, ami_type)
+        published = account.parameters.get(ssm.parameter_name(ami_type, minor) or "")
+        return ssm.release_in(published or "") or made_up(minor, ami_type)
 
     return release
 

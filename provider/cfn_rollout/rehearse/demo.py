@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cfn_rollout.rehearse import bakes
-from cfn_rollout.runtime.nodegroup.update.progress import Continuation
+from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION, NODEGROUP
 from cfn_rollout.sandbox.account import Sandbox

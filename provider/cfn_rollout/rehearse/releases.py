@@ -1,6 +1,6 @@
 """Gives `ReleaseVersion: LATEST` something to patch to."""
 
-from cfn_rollout.runtime.nodegroup import releases
+from cfn_rollout.runtime.nodegroup.aws import ssm
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.services.eks_rules import newest_release
 
@@ -27,7 +27,7 @@ class Publisher:
     def offer_patch(self, name: str) -> None:
         box, live = self._box, self._box.eks.group(name).values
         minor, ami_type = live["version"], live["amiType"]
-        parameter = releases.parameter_name(ami_type, minor)
+        parameter = ssm.parameter_name(ami_type, minor)
         if name not in self._older_groups or parameter is None or parameter in box.parameters.values:
             return
         if live["releaseVersion"] == self.release_before_deploy(minor, ami_type):

@@ -11,11 +11,13 @@ from cfn_rollout.runtime.protocol.helper import serve
 from cfn_rollout.runtime.protocol.invocation import LambdaContext, Registry
 from cfn_rollout.runtime.protocol.resource import Resource
 from cfn_rollout.runtime.protocol.waiter import SEARCH_KEY
-from cfn_rollout.runtime.resource_types import JOB_DEFINITION_REVISION as JOB_DEFINITION_REVISION
-from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE as NODEGROUP_BASELINE
-from cfn_rollout.runtime.resource_types import NODEGROUP_GUARD as NODEGROUP_GUARD
-from cfn_rollout.runtime.resource_types import NODEGROUP_PREFLIGHT
-from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE as NODEGROUP_UPDATE
+from cfn_rollout.runtime.resource_types import (
+    JOB_DEFINITION_REVISION,
+    NODEGROUP_BASELINE,
+    NODEGROUP_GUARD,
+    NODEGROUP_PREFLIGHT,
+    NODEGROUP_UPDATE,
+)
 
 # Each has a module `resource` with a DESCRIPTOR.
 _PACKAGES = {
@@ -23,7 +25,7 @@ _PACKAGES = {
     NODEGROUP_UPDATE: "nodegroup.update",
     NODEGROUP_BASELINE: "nodegroup.baseline",
     NODEGROUP_GUARD: "nodegroup.guard",
-    NODEGROUP_PREFLIGHT: "nodegroup.preflight",
+    NODEGROUP_PREFLIGHT: "nodegroup.cluster_check",
 }
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from cfn_rollout.runtime.nodegroup.update import pace
+from cfn_rollout.runtime.nodegroup.update.roll import polling
 from cfn_rollout.runtime.protocol import waiter
 from cfn_rollout.runtime.protocol.deadline import Deadline
 from cfn_rollout.runtime.protocol.event import Event
@@ -36,7 +36,7 @@ def allow(box: Sandbox, *, alarms_may_fire: bool = False) -> None:
             if change := min(filter(None, [*changes, reasons.get("nodes")]), default=None):
                 reasons["nodes"] = change
         elif call.operation == "DescribeAlarms" and alarms_may_fire:
-            reasons["alarms"] = now + pace.WITH_ALARMS
+            reasons["alarms"] = now + polling.WITH_ALARMS
         return reply
 
     def lengthened(result: Any) -> Any:

@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 from itertools import islice, product
 from typing import Any
 
+from cfn_rollout.runtime.codec import digest
 from cfn_rollout.runtime.intrinsics import NO_VALUE, VARIABLE, function, reference
 from cfn_rollout.runtime.problems import Path
-from cfn_rollout.runtime.records import digest
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION, JOB_DEFINITION_REVISION, PARAMETER, ROLE, STACK
 from cfn_rollout.templates.expressions import literal, variable, whole_number
 from cfn_rollout.templates.model import Model, Resource

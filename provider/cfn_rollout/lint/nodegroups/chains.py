@@ -10,7 +10,7 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.chain.guards import MOST_RESOURCES
 from cfn_rollout.runtime.intrinsics import reference, targets
-from cfn_rollout.runtime.nodegroup.update import config
+from cfn_rollout.runtime.nodegroup import config
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.resource_types import (
     NODEGROUP_BASELINE,

@@ -6,7 +6,8 @@ from cfn_rollout.lint.nodegroups import limits, nodes
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime import given
 from cfn_rollout.runtime.intrinsics import plain_map, targets
-from cfn_rollout.runtime.nodegroup import constraints, versions
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.checks import constraints
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
 from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import as_given, literal

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.intrinsics import plain_map, targets
-from cfn_rollout.runtime.nodegroup import alarms, versions
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.aws import cloudwatch
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import ALARMS, NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_UPDATE
@@ -69,7 +70,7 @@ def late_alarms(model: Model) -> Iterator[Finding]:
     """An alarm that is given by name makes no cycle, but it is made too late."""
     for link in model.of_type(NODEGROUP_UPDATE):
         given = link.get("Alarms") if isinstance(link.get("Alarms"), list) else []
-        names = [alarms.split_reference(text)[1] if (text := literal(each)) else each for each in given]
+        names = [cloudwatch.split_reference(text)[1] if (text := literal(each)) else each for each in given]
         for alarm in model.of_type(*ALARMS) if names else ():
             name = alarm.get("AlarmName")
             if name and (literal(name) or name) in names and link.id in model.prerequisites(alarm.id):

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from cfn_rollout.lint.nodegroups import nodes
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import reference
-from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.update import config
+from cfn_rollout.runtime.nodegroup import config, versions
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.resource_types import CLUSTER, CLUSTERS, NODEGROUP, NODEGROUP_BASELINE
 from cfn_rollout.templates import native_group

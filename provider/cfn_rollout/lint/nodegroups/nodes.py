@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.intrinsics import plain_map, reference
-from cfn_rollout.runtime.nodegroup import constraints, versions
-from cfn_rollout.runtime.nodegroup.update import labels
+from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.checks import constraints, labels
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.resource_types import CLUSTER, NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_UPDATE
 from cfn_rollout.templates import native_group

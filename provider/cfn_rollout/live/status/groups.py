@@ -7,10 +7,10 @@ from typing import Any
 from cfn_rollout.live.status.operation import Activity, Event, at
 from cfn_rollout.live.status.provider_log import progress_in
 from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import NodeCount
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
-from cfn_rollout.runtime.nodegroup.nodes import NodeCount
 from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
-from cfn_rollout.runtime.nodegroup.update.steps import Kind, Step
+from cfn_rollout.runtime.nodegroup.update.roll.steps import Kind, Step
 from cfn_rollout.runtime.nodegroup.updates import Update
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
 

@@ -9,7 +9,7 @@ from cfn_rollout.live.stack import LiveStack, StackResource, properties_in
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.update import properties
-from cfn_rollout.runtime.nodegroup.update.progress import Continuation
+from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.protocol.history import is_cancellation
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 

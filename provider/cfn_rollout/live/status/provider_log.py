@@ -9,7 +9,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from cfn_rollout.live.account import LiveAccount
-from cfn_rollout.runtime import aws, records
+from cfn_rollout.runtime import aws, codec
 from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
 
 # Lines reach the log late, and out of order.
@@ -21,7 +21,7 @@ _OLD_WAITING = re.compile(r": Waiting for (.*?)\.(?: |$)")
 
 def progress_in(line: Mapping[str, Any]) -> ProgressLine:
     if "progress" in line:
-        return records.load(ProgressLine, line["progress"])
+        return codec.load(ProgressLine, line["progress"])
     total, waiting = (each.search(str(line.get("message"))) for each in (_OLD_TOTAL, _OLD_WAITING))
     return ProgressLine(waiting_for=waiting[1] if waiting else "", total_nodes=int(total[1]) if total else None)
 

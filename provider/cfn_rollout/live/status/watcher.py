@@ -15,9 +15,9 @@ from cfn_rollout.live.status.groups import GroupStatus, Sighting
 from cfn_rollout.live.status.operation import Activity, Event
 from cfn_rollout.live.status.provider_log import ProviderLog
 from cfn_rollout.runtime.handler import RESOURCES
-from cfn_rollout.runtime.nodegroup.eks import Eks
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
+from cfn_rollout.runtime.nodegroup.aws.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import GroupName
-from cfn_rollout.runtime.nodegroup.nodes import AutoScaling
 from cfn_rollout.runtime.nodegroup.updates import Update
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE, STACK

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from cfn_rollout.runtime.records import digest
+from cfn_rollout.runtime.codec import digest
 from cfn_rollout.runtime.tags import FORMAT, read_fields
 
 TAG_PREFIX = "cfn-rollout:"

@@ -10,10 +10,10 @@ from typing import Any
 from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.codec import digest
 from cfn_rollout.runtime.intrinsics import walk
 from cfn_rollout.runtime.job_definition.ownership import MOST_USER_TAGS, TAG_PREFIX, Retention
 from cfn_rollout.runtime.problems import Invalid, Problem, Problems
-from cfn_rollout.runtime.records import digest
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 SECURE_REFERENCE = re.compile(r"\{\{resolve:(secretsmanager|ssm-secure):")

@@ -12,7 +12,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from cfn_rollout.runtime import aws, records
+from cfn_rollout.runtime import aws, codec
 from cfn_rollout.runtime.job_definition import holder_search, ownership
 from cfn_rollout.runtime.job_definition.batch import Batch, as_revision
 from cfn_rollout.runtime.job_definition.holder_search import Search
@@ -54,13 +54,13 @@ def advance(context: Context, wanted: Wanted) -> Holds | Wanted:
     if execution["status"] == "RUNNING":
         return wanted
     found = json.loads(execution.get("output", "{}")).get("Holds")
-    return records.load(Holds, found) if found else replace(nothing, failure=f"The search is {execution['status']}.")
+    return codec.load(Holds, found) if found else replace(nothing, failure=f"The search is {execution['status']}.")
 
 
 def _start(context: Context) -> str:
     event, operation = context.event, context.stack.operation()
     stack = Owner.of(event.stack_id, event.logical_id).stack
-    name = "holders-" + records.digest([stack, operation.id, operation.phase, context.deadline.began // _SPAN])
+    name = "holders-" + codec.digest([stack, operation.id, operation.phase, context.deadline.began // _SPAN])
     payload = {"Format": waiter.FORMAT, "Function": context.function_arn, waiter.SEARCH_KEY: stack}
     waiter.start(aws.client("stepfunctions"), name, payload)
     return f"{os.environ[waiter.ARN_VARIABLE].replace(':stateMachine:', ':execution:')}:{name}"
@@ -70,14 +70,14 @@ def serve(payload: Mapping[str, Any]) -> Mapping[str, Any]:
     """One round. The waiter tries again after an error, and fails the execution if that lasts."""
     if "Error" in payload or payload["Format"] != waiter.FORMAT:
         return waiter.FINISHED
-    search = records.load(Search, payload.get("Search")) or Search(_nothing_yet(payload[waiter.SEARCH_KEY]))
+    search = codec.load(Search, payload.get("Search")) or Search(_nothing_yet(payload[waiter.SEARCH_KEY]))
     search = holder_search.next_round(search, aws.client)
     search = replace(search, holds=search.holds.brief())
     if not search.pending:
-        return {**waiter.FINISHED, "Holds": records.dump(search.holds)}
+        return {**waiter.FINISHED, "Holds": codec.dump(search.holds)}
     if time.time() > search.holds.began + LONGEST_TIMEOUT:
         return waiter.FINISHED
-    return {**payload, "Search": records.dump(search), "Done": False, "WaitSeconds": search.pause}
+    return {**payload, "Search": codec.dump(search), "Done": False, "WaitSeconds": search.pause}
 
 
 def _nothing_yet(stack: str) -> Holds:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
-from cfn_rollout.runtime.nodegroup.eks import Eks
+from cfn_rollout.runtime.nodegroup.aws.eks import Eks
+from cfn_rollout.runtime.nodegroup.aws.update_scanner import Scanning, ScanUnfinished, UpdateScanner
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
-from cfn_rollout.runtime.nodegroup.scan import Scanning, ScanUnfinished, UpdateScanner
 from cfn_rollout.runtime.protocol.resource import Context, Done, Proceed, Wait
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cfn_rollout.runtime import records
+from cfn_rollout.runtime import codec
 
 
 @dataclass(frozen=True)
@@ -20,4 +20,4 @@ class ProgressLine:
 
     @property
     def fields(self) -> dict[str, object]:
-        return {name: value for name, value in records.dump(self).items() if value}
+        return {name: value for name, value in codec.dump(self).items() if value}

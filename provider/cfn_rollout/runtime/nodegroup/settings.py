@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.nodegroup import alarms
+from cfn_rollout.runtime.codec import digest
+from cfn_rollout.runtime.nodegroup.aws import cloudwatch
 from cfn_rollout.runtime.nodegroup.group import split_reference
 from cfn_rollout.runtime.nodegroup.snapshot import split_triggers
 from cfn_rollout.runtime.problems import Problems
-from cfn_rollout.runtime.records import digest
 
 # As long as the native resource waits.
 MOST_HOURS = 36
@@ -71,7 +71,7 @@ class RollSettings:
     # The user's own, without a guard's snapshot.
     triggers: object = _declared("Triggers", shapes.ANYTHING, None, read=_own_triggers)
     # Each alarm's name, and its region:account if it was given as an ARN.
-    alarms: tuple[tuple[str, str | None], ...] = _declared("Alarms", _TEXTS, (), read=alarms.read_references)
+    alarms: tuple[tuple[str, str | None], ...] = _declared("Alarms", _TEXTS, (), read=cloudwatch.read_references)
     bake_minutes: int = _count("BakeMinutes", MOST_HOURS * 60, argument="bake")
     drain_retries: int = _count("DrainRetries", 10)
     on_rollback: str = _choice("OnRollback", "RESTORE", "KEEP", "KEEP_IF_HEALTHY")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cfn_rollout.runtime import records
+from cfn_rollout.runtime import codec
 from cfn_rollout.runtime.nodegroup.group import GroupName
 
 # A key of a first guard's Triggers, which sets `holds_sizes`.
@@ -39,18 +39,18 @@ class Snapshot:
         text = self._encoded()
         if len(text) <= _LARGEST or not self.config:
             return text
-        longest = max(self.config, key=lambda name: len(records.compact(self.config[name])))
+        longest = max(self.config, key=lambda name: len(codec.compact(self.config[name])))
         return replace(self, config={name: each for name, each in self.config.items() if name != longest}).encode()
 
     def _encoded(self) -> str:
-        return _FORMAT + base64.urlsafe_b64encode(records.compact(records.dump(self)).encode()).decode()
+        return _FORMAT + base64.urlsafe_b64encode(codec.compact(codec.dump(self)).encode()).decode()
 
     @classmethod
     def decode(cls, text: str) -> "Snapshot | None":
         """None for another format. A rollback then goes by the earlier properties."""
         try:
             packed = base64.urlsafe_b64decode(text.removeprefix(_FORMAT))
-            return records.load(cls, json.loads(packed)) if text.startswith(_FORMAT) else None
+            return codec.load(cls, json.loads(packed)) if text.startswith(_FORMAT) else None
         except (ValueError, TypeError):
             return None
 

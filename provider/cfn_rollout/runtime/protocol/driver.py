@@ -10,7 +10,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from cfn_rollout.runtime import aws, records, watchdog
+from cfn_rollout.runtime import aws, codec, watchdog
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol.answer import Verdict
 from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE, in_words
@@ -45,7 +45,7 @@ class Driver:
     def __init__(self, resource: Resource[Any, Any], context: Context, memory: Memory, limit: float) -> None:
         self._resource, self._context, self._limit = resource, context, limit
         self._memory = memory
-        self._state = records.load(resource.state_type, memory.state)
+        self._state = codec.load(resource.state_type, memory.state)
         self._request: Request[Any] | None = None
 
     @property
@@ -145,7 +145,7 @@ class Driver:
             "progress": progress or {},
         }
         log(note, resource=event.logical_id, stack=event.stack_id, **facts)
-        memory = replace(self._memory, operation=self._context.stack.known, state=records.dump(self._state))
+        memory = replace(self._memory, operation=self._context.stack.known, state=codec.dump(self._state))
         return Pause(memory, 0 if since is None else deadline.pause(now, since, longest))
 
     def _expire(self, note: str) -> Verdict:

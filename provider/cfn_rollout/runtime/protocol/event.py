@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from cfn_rollout.runtime.records import digest
+from cfn_rollout.runtime.codec import digest
 
 LONGEST_TIMEOUT = 3600
 

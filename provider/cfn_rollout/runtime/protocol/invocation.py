@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
-from cfn_rollout.runtime import aws, records, watchdog
+from cfn_rollout.runtime import aws, codec, watchdog
 from cfn_rollout.runtime.problems import did_you_mean
 from cfn_rollout.runtime.protocol import answer, waiter
 from cfn_rollout.runtime.protocol.answer import Delivery, Verdict
@@ -126,7 +126,7 @@ class Invocation:
         limit = self._soon(_LONGEST_HANDOVER, share=0.5)
         name = self._context.event.key
         if self._resource and not self._resource.needs_lock:
-            name += "-" + records.digest(pause.memory.state, 16)
+            name += "-" + codec.digest(pause.memory.state, 16)
         try:
             watchdog.run_until(limit, lambda: waiter.start(aws.client("stepfunctions"), name, payload))
         except Exception as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
 
-from cfn_rollout.runtime import aws, records
+from cfn_rollout.runtime import aws, codec
 from cfn_rollout.runtime.protocol.answer import Verdict
 from cfn_rollout.runtime.protocol.phase import Operation
 
@@ -49,14 +49,14 @@ class Payload:
             return cls(raw["Request"], Memory(now), problem)
         error = raw.get("Error")
         breakdown = f"the provider function kept failing ({error.get('Error')})" if error else None
-        return cls(raw["Request"], records.load(Memory, raw["Memory"]), breakdown)
+        return cls(raw["Request"], codec.load(Memory, raw["Memory"]), breakdown)
 
     def write(self, function_arn: str, pause: int) -> dict[str, Any]:
         return {
             "Format": FORMAT,
             "Function": function_arn,
             "Request": self.request,
-            "Memory": records.dump(self.memory),
+            "Memory": codec.dump(self.memory),
             "Done": False,
             "WaitSeconds": pause,
         }

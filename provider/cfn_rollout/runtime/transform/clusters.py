@@ -6,11 +6,11 @@ from typing import Any
 
 from cfn_rollout.runtime.chain import guards
 from cfn_rollout.runtime.chain.layout import preflight_of_transform
+from cfn_rollout.runtime.codec import digest
 from cfn_rollout.runtime.intrinsics import NO_VALUE, plain_map, properties_of
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY
 from cfn_rollout.runtime.nodegroup.baseline.resets import UNKNOWN
 from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS
-from cfn_rollout.runtime.records import digest
 from cfn_rollout.runtime.resource_types import CLUSTERS, NODEGROUP_PREFLIGHT
 from cfn_rollout.runtime.transform import native, order
 from cfn_rollout.runtime.transform.chains import Chain

@@ -8,8 +8,9 @@ from typing import Any
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain.timing import DEFAULT_HOURS
 from cfn_rollout.runtime.intrinsics import function
+from cfn_rollout.runtime.nodegroup import config
 from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS, SETTINGS
-from cfn_rollout.runtime.nodegroup.update import config, properties
+from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Invalid, Path, Problems
 
 KEY = "CfnRollout"

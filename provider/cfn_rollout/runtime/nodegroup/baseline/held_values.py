@@ -9,12 +9,12 @@ from urllib.parse import quote, unquote
 from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.codec import compact, digest
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.baseline import sizes
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, read_logical_id
 from cfn_rollout.runtime.problems import Problem, Problems
-from cfn_rollout.runtime.records import compact, digest
 
 CREATE_ONLY = (
     "AmiType",
@@ -95,7 +95,7 @@ def write(*pins: HeldValues) -> str:
     """The values held, then those from before the last reset: a reverse Update may arrive with the new id."""
     texts = [text for each in pins[:2] for text in (each.reset_hash, each.logical_hash, *each.values.values())]
     held_sizes = [each.sizes.get(name, "") for each in pins[:2] for name in sizes.NAMES]
-    # As one more field, which 0.2.0 passes over.
+    # After the version fields, whose places templates rely on.
     suffix = "/|" + "|".join(held_sizes) if any(held_sizes) else ""
     return _PREFIX + "/".join(quote(text, safe="") or "-" for text in texts) + suffix
 

@@ -13,8 +13,8 @@ from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY, TEMPLATE_ID, HeldValues, Properties
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.record import Record
 from cfn_rollout.runtime.nodegroup.update import properties as links
+from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
 from cfn_rollout.runtime.problems import Problem
 
 _TEMPLATE_KEYS = ("LaunchTemplateId", "LaunchTemplateName")
@@ -35,7 +35,7 @@ class Deployed:
 
     @property
     def is_gated(self) -> bool:
-        return bool(self.link.settings.gate if self.link else Record.on(self.live))
+        return bool(self.link.settings.gate if self.link else GateRecord.on(self.live))
 
     def has_rolled_past(self, held: HeldValues) -> bool:
         if any(

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup import idle
+from cfn_rollout.runtime.nodegroup.aws.eks import Eks
 from cfn_rollout.runtime.nodegroup.baseline import held_values, resets, sizes
 from cfn_rollout.runtime.nodegroup.baseline.held_values import HeldValues, Properties
-from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
 from cfn_rollout.runtime.nodegroup.idle import IdleWait, Outcome
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys

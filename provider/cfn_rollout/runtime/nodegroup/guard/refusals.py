@@ -11,9 +11,10 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup.baseline import resets
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY, version_fields
+from cfn_rollout.runtime.nodegroup.checks import request
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.update import preflight, properties
-from cfn_rollout.runtime.nodegroup.update.goal import Ask
+from cfn_rollout.runtime.nodegroup.update import properties
+from cfn_rollout.runtime.nodegroup.update.goal import Edit
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.problems import Invalid, Problem
 
@@ -31,7 +32,7 @@ def find(
     triggers: Mapping[str, Any],
     old_triggers: Mapping[str, Any],
     live: Group,
-    lookups: preflight.Lookups,
+    lookups: request.Lookups,
     *,
     is_new_try: bool,
 ) -> list[Problem]:
@@ -40,17 +41,19 @@ def find(
         fields, old_fields = (version_fields(each["Group"]) for each in (triggers, old_triggers))
         if problems := resets.field_refusals(fields, old_fields, resets.GATED):
             return problems
-    given, before = _versions_asked(triggers, live), None
+    given, before = _link_versions(triggers, live), None
     with suppress(Invalid):
-        before = _versions_asked(old_triggers, live)
+        before = _link_versions(old_triggers, live)
     if before and not given.changes_from(before):
         return []
     # After a failed attempt the old Triggers are not those of the last completed deploy.
-    ask = Ask(versions=True, patch=False, lower_release=True, settled=None if is_new_try else before)
-    return preflight.examine(given, before, live, lookups, ask, judges_control_plane=triggers[MARKER] == ALL)[1]
+    edit = Edit(
+        changes_versions=True, looks_up_latest=False, may_lower_release=True, completed=None if is_new_try else before
+    )
+    return request.examine(given, before, live, lookups, edit, judges_control_plane=triggers[MARKER] == ALL)[1]
 
 
-def _versions_asked(triggers: Mapping[str, Any], live: Group) -> Properties:
+def _link_versions(triggers: Mapping[str, Any], live: Group) -> Properties:
     """A value that would have made a cycle is missing from the Triggers, or has left only a list of its parts."""
     link = plain_map(triggers.get("Link"))
     given = {name: shapes.lookup(link, name) for name in ("Version", "ReleaseVersion", "AllowDowngrade")}

@@ -4,21 +4,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from botocore.exceptions import ClientError
-
-from cfn_rollout.runtime import aws, shapes
+from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.runtime.nodegroup import idle
-from cfn_rollout.runtime.nodegroup.eks import Eks
+from cfn_rollout.runtime.nodegroup import config, idle
+from cfn_rollout.runtime.nodegroup.aws.ec2 import LaunchTemplates
+from cfn_rollout.runtime.nodegroup.aws.eks import Eks
+from cfn_rollout.runtime.nodegroup.aws.services import Services
+from cfn_rollout.runtime.nodegroup.aws.update_scanner import ScanUnfinished, UpdateScanner
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.guard import properties, refusals
 from cfn_rollout.runtime.nodegroup.guard.properties import Properties
 from cfn_rollout.runtime.nodegroup.idle import IdleWait, Outcome
-from cfn_rollout.runtime.nodegroup.launch_templates import LaunchTemplates
-from cfn_rollout.runtime.nodegroup.scan import ScanUnfinished, UpdateScanner
 from cfn_rollout.runtime.nodegroup.snapshot import HOLDS_SIZES, Snapshot
-from cfn_rollout.runtime.nodegroup.update import config
-from cfn_rollout.runtime.nodegroup.update.lookups import Lookups, Services
+from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.resource import refuse_or_wait
 from cfn_rollout.runtime.nodegroup.updates import Update
@@ -83,12 +81,7 @@ class NodegroupGuard:
             return []
         lookups = Lookups(self._services, request, Progress(live.name, request.deadline.began))
         is_new_try = len(history.current_deploy(request.stack.events())) > 1
-        try:
-            return refusals.find(triggers, plain_map(old), live, lookups, is_new_try=is_new_try)
-        except ClientError as error:
-            if not aws.is_denied(error):
-                raise
-            return []
+        return refusals.find(triggers, plain_map(old), live, lookups, is_new_try=is_new_try)
 
 
 def _group_name(request: Request[Properties]) -> GroupName | None:

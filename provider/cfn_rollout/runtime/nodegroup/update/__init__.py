@@ -1,4 +1,5 @@
 """Custom::NodegroupUpdate.
 
-`opening.py` decides what a request is to do, and `decide.py` each next action. `executor.py` reads and acts for them.
+A request is planned once, by `deploy.py`, `rollback/` or `handover/`. At each poll, the phases in `reconcile.py` then
+pick the next action, and `executor.py` carries it out.
 """

@@ -1,79 +1,59 @@
-"""What the planner is given, and what it can decide."""
+"""What a phase is given, and what it can decide."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from cfn_rollout.runtime.nodegroup.alarms import AlarmState
-from cfn_rollout.runtime.nodegroup.drain_tag import DrainTag
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import Capacity, NodeCount
+from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
-from cfn_rollout.runtime.nodegroup.nodes import Capacity, NodeCount
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
-from cfn_rollout.runtime.nodegroup.update.steps import Step
+from cfn_rollout.runtime.nodegroup.update.roll.steps import Step
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE
 from cfn_rollout.runtime.protocol.phase import Operation
 
 
-@dataclass(frozen=True)
-class Refusal:
-    """EKS would not start a step."""
-
-    step: Step
-    cause: str
-    is_busy: bool = False
-    is_denied: bool = False
-
-
 class Observation(Protocol):
-    """What is known at one moment. Each method may cost a call, so the planner asks only for what it needs."""
+    """What is known at one moment. Each method may cost a call, so a phase asks only for what it needs."""
 
     operation: Operation
     is_create: bool
-    # Whether a next link takes over when the time is up.
+    # Whether a next link carries on when the time is up.
     hands_over: bool
     # Only the waiter holds the lock, and so may start an update.
     holds_lock: bool
     # When this request must stop waiting.
     time_limit: float
-    # EKS's reply to the last Start, if it refused.
-    refusal: Refusal | None
 
     def group(self) -> Group | None: ...
-
     def other_group(self, name: GroupName) -> Group | None: ...
-    def capacity(self, group: Group) -> Capacity | None: ...
+    def capacity(self, group: Group) -> Capacity: ...
     def launch_failure(self, group: Group) -> str: ...
     def update(self, update_id: str, group: GroupName | None = None) -> Update | None: ...
-
     def history(self) -> UpdateHistory | None: ...
-
     def control_plane(self) -> ControlPlane | None: ...
-
     def launch_same_nodes(self, one: str, other: str) -> bool: ...
-
     def nodes(self) -> NodeCount | None: ...
-
     def alarms(self, names: Sequence[str]) -> Sequence[AlarmState]: ...
 
 
 @dataclass(frozen=True)
-class Start:
-    progress: Progress
-    step: Step
+class Refusal:
+    """EKS would not make a change."""
+
+    cause: str
+    is_busy: bool = False
+    is_denied: bool = False
 
 
-@dataclass(frozen=True)
-class WriteRecord:
-    progress: Progress
+class Writer(Protocol):
+    def start(self, step: Step, attempt: Sequence[object]) -> Update | Refusal:
+        """Two calls with the same `attempt` start one update."""
 
-
-@dataclass(frozen=True)
-class TagOldGroup:
-    progress: Progress
-    group: Group
-    had: DrainTag
+    def tag(self, group: Group, tags: Mapping[str, str]) -> Refusal | None: ...
 
 
 @dataclass(frozen=True)
@@ -103,12 +83,25 @@ class Fail:
     reason: str
 
 
-Action = Start | WriteRecord | TagOldGroup | Proceed | Wait | Finish | Fail
+Decision = Proceed | Wait | Finish | Fail
+
+
+@dataclass(frozen=True)
+class Change(ABC):
+    """An action that writes to AWS. It carries its own effect, so the executor need not know its kind."""
+
+    progress: Progress
+
+    @abstractmethod
+    def perform(self, writer: Writer, now: float) -> Decision: ...
+
+
+Action = Decision | Change
 
 
 @dataclass(frozen=True)
 class Situation:
-    """What each phase of the planner decides from."""
+    """What each phase decides from."""
 
     progress: Progress
     seen: Observation

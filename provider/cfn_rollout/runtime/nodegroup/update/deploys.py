@@ -8,12 +8,13 @@ from itertools import islice
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update import properties
-from cfn_rollout.runtime.nodegroup.update.progress import Continuation
+from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.history import CLOCK_SLACK, SUCCESSES, Attempt, StackEvent
 from cfn_rollout.runtime.protocol.phase import Operation
+from cfn_rollout.runtime.protocol.resource import Context
 
 # A poll may start an update this long after its link was cancelled.
 _LATE_START = 10
@@ -24,6 +25,11 @@ class Deploys:
 
     def __init__(self, events: Iterable[StackEvent], operation: Operation, logical_id: str, group: GroupName) -> None:
         self._events, self.operation, self._logical_id, self._group = events, operation, logical_id, group
+
+    @classmethod
+    def of(cls, context: Context, group: GroupName) -> "Deploys":
+        operation = context.stack.confirm()
+        return cls(context.stack.events(), operation, context.event.logical_id, group)
 
     @functools.cached_property
     def attempts(self) -> list[Attempt]:
@@ -102,7 +108,7 @@ class Deploys:
             sent = [each.properties or {} for each in self._of_chain(deploy)]
             if sent and deploy[0].status in SUCCESSES:
                 handed = next(filter(None, map(Continuation.given_to, sent)), None)
-                return (handed.progress.promised if handed else {}) or restored
+                return (handed.expected_attributes if handed else {}) or restored
             # A rollback reports what there was before its deploy.
             first = next(filter(None, map(self._parsed, reversed(sent))), None)
             if not after and first and (snapshot := Snapshot.decode(first.snapshot)) and snapshot.group == self._group:

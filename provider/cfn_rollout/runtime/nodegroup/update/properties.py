@@ -8,11 +8,11 @@ from typing import Any
 from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.nodegroup import group, versions
+from cfn_rollout.runtime.nodegroup import config, group, versions
+from cfn_rollout.runtime.nodegroup.checks import labels
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS, SETTINGS, RollSettings
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot, split_triggers
-from cfn_rollout.runtime.nodegroup.update import config, labels
 from cfn_rollout.runtime.problems import Invalid, Problems
 
 _NAMES = ("clusterName", "nodegroupName")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from cfn_rollout.runtime import instance_types
 from cfn_rollout.runtime.given import has, items, lacks, member, number, text
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.update import labels
+from cfn_rollout.runtime.nodegroup.checks import labels
 from cfn_rollout.runtime.problems import Path, Violation
 
 DEFAULT_AMI_TYPE = "AL2023_x86_64_STANDARD"

@@ -7,10 +7,10 @@ from typing import TypeVar
 from botocore.exceptions import BotoCoreError, ClientError
 
 from cfn_rollout.runtime import aws
-from cfn_rollout.runtime.nodegroup.eks import Eks
+from cfn_rollout.runtime.codec import digest, stored_as
+from cfn_rollout.runtime.nodegroup.aws.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
-from cfn_rollout.runtime.records import digest, stored_as
 
 _SECONDS_AT_A_TIME = 10
 

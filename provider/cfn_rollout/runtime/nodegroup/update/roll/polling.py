@@ -22,20 +22,20 @@ _LONGEST_WIND_DOWN = 900
 
 
 def with_nodes(progress: Progress, seen: Observation, now: float) -> Progress:
-    running = progress.running
+    running = progress.roll.running
     if running is None or running.drained_at:
         return progress
     nodes = seen.nodes()
     if nodes is None:
-        return replace(progress, running=replace(running, old_nodes=None))
+        return progress.with_roll(running=replace(running, old_nodes=None))
     # A roll adds spare nodes, so only the old ones tell the total. Just after its start, none counts as old yet.
     total = max(running.total_nodes, nodes.old)
     drained_at = now if total and not nodes.old else 0
-    return replace(progress, running=replace(running, old_nodes=nodes.old, total_nodes=total, drained_at=drained_at))
+    return progress.with_roll(running=replace(running, old_nodes=nodes.old, total_nodes=total, drained_at=drained_at))
 
 
 def wait_for_update(progress: Progress, now: float) -> Wait:
-    running = progress.running
+    running = progress.roll.running
     assert running is not None
     if running.drained_at and now < running.drained_at + _LONGEST_WIND_DOWN:
         return Wait(progress, running.since, _OFTEN)

@@ -1,12 +1,15 @@
 """Which of a group's updates are a failed deploy's own doing. Pure."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
-from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig, section_of
-from cfn_rollout.runtime.nodegroup.update.goal import ANY, FailedDeploy, Goal
+from cfn_rollout.runtime.nodegroup.config import DesiredConfig, section_of
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
+from cfn_rollout.runtime.nodegroup.update import goal as goals
+from cfn_rollout.runtime.nodegroup.update.goal import ANY, Goal
+from cfn_rollout.runtime.nodegroup.update.properties import Properties
+from cfn_rollout.runtime.nodegroup.update.rollback.state import FailedDeploy
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 
 UNREADABLE = (
@@ -15,15 +18,24 @@ UNREADABLE = (
 )
 
 
+def failed_deploy(completed: Properties | None, failed: Sequence[Properties], live: Group) -> FailedDeploy:
+    attempts = [goals.version_fields(each, live) for each in failed]
+    if all(each.wants_latest and not goals.looks_up_latest(each, completed) for each in failed):
+        attempts = [{name: value for name, value in each.items() if name != "ReleaseVersion"} for each in attempts]
+    return FailedDeploy(
+        attempted={name: sorted({each[name] for each in attempts if name in each}) for name in LIVE_ATTRIBUTES}
+    )
+
+
 def narrowed(goal: Goal, live: Group, history: UpdateHistory | None) -> Goal:
     """The goal, less what the failed deploy did not bring about. A forward goal stays whole."""
     failed = goal.undone
     if failed is None:
         return goal
     if failed.began is None or history is None:
-        moved = _equal_to_asked(failed, live)
+        moved = _equal_to_attempted(failed, live)
     else:
-        origins = {name: roll for name in failed.asked if (roll := _moved_from(name, failed, live, history))}
+        origins = {name: roll for name in failed.attempted if (roll := _moved_from(name, failed, live, history))}
         moved = set(origins)
         goal = _back_to(replace(goal, config=_configured(goal.config, history, failed)), origins, failed.began)
     # A release belongs to its minor, so it cannot go back while a minor that is someone else's stays.
@@ -68,9 +80,9 @@ def _moved_from(name: str, failed: FailedDeploy, live: Group, history: UpdateHis
 
 def _is_own(roll: Update, name: str, failed: FailedDeploy, history: UpdateHistory) -> bool:
     """An attempt looks LATEST or an alias up once. So that stands only for the first new value of each."""
-    asked, value = failed.asked.get(name, []), roll.params.get(name)
-    if not failed.may_have_started(roll) or value in asked or ANY not in asked:
-        return failed.may_have_started(roll) and value in asked
+    attempted, value = failed.attempted.get(name, []), roll.params.get(name)
+    if not failed.may_have_started(roll) or value in attempted or ANY not in attempted:
+        return failed.may_have_started(roll) and value in attempted
     start = max((start for start, _ in failed.spans or () if start <= roll.created), default=failed.began or 0)
     earlier = [each.params.get(name) for each in history.rolls if each.created < start and each.succeeded]
     later = (each.params.get(name) for each in history.rolls if each.created >= start)
@@ -92,7 +104,7 @@ def _back_to(goal: Goal, origins: Mapping[str, Update], began: float) -> Goal:
     )
 
 
-def _equal_to_asked(failed: FailedDeploy, live: Group) -> set[str]:
+def _equal_to_attempted(failed: FailedDeploy, live: Group) -> set[str]:
     same = {
         "Version": failed.minor == live.minor,
         "ReleaseVersion": failed.release == live.release,
@@ -104,17 +116,20 @@ def _equal_to_asked(failed: FailedDeploy, live: Group) -> set[str]:
 def _configured(desired: DesiredConfig, history: UpdateHistory, failed: FailedDeploy) -> DesiredConfig:
     updates = [each for each in history.recent if each.is_config and not each.failed and failed.may_have_started(each)]
     only_from = {
-        key: asked
-        for key, asked in desired.only_from.items()
-        if any(update.sets(key, asked) or _sends_whole_section(update.params.keys(), key, asked) for update in updates)
+        key: attempted
+        for key, attempted in desired.only_from.items()
+        if any(
+            update.sets(key, attempted) or _sends_whole_section(update.params.keys(), key, attempted)
+            for update in updates
+        )
     }
     return replace(
         desired, want={key: desired.want[key] for key in only_from if key in desired.want}, only_from=only_from
     )
 
 
-def _sends_whole_section(params: Collection[str], key: str, asked: object) -> bool:
+def _sends_whole_section(params: Collection[str], key: str, attempted: object) -> bool:
     """A setting that the deploy did not name can still go, as MaxUnavailable does when the percentage is set."""
     prefixes = {"updateConfig": "MaxUnavailable", "nodeRepairConfig": "NodeRepair", "warmPoolConfig": "WarmPool"}
     prefix = prefixes.get(section_of(key))
-    return asked is None and prefix is not None and any(name.startswith(prefix) for name in params)
+    return attempted is None and prefix is not None and any(name.startswith(prefix) for name in params)

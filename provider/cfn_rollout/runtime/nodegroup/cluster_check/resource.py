@@ -7,14 +7,13 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from botocore.exceptions import ClientError
 from botocore.model import StructureShape
 
 from cfn_rollout.runtime import aws, shapes
 from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.nodegroup.aws.eks import Eks
 from cfn_rollout.runtime.nodegroup.baseline import held_values, resets
 from cfn_rollout.runtime.nodegroup.baseline.resource import read_deployed
-from cfn_rollout.runtime.nodegroup.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, GroupName
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Invalid, Problem, Problems
@@ -67,13 +66,7 @@ class NodegroupPreflight:
     def reconcile(self, request: Request[Groups], state: None) -> Done:
         if request.stack.operation().is_rollback:
             return Done(PHYSICAL_ID)
-        try:
-            problems = [problem for name in request.properties for problem in self._problems(request, name)]
-        except ClientError as error:
-            if not aws.is_denied(error):
-                raise
-            return Done(PHYSICAL_ID, note=f"Nothing was checked: {aws.describe_error(error)}")
-        if problems:
+        if problems := [problem for name in request.properties for problem in self._problems(request, name)]:
             raise Invalid(problems)
         return Done(PHYSICAL_ID)
 

@@ -13,6 +13,9 @@ T = TypeVar("T")
 
 _PLAIN = frozenset({str, int, float, bool, dict, types.NoneType})
 
+# A field's metadata, for a dataclass whose own fields are stored among those of its owner.
+INLINE = {"key": ""}
+
 
 def stored_as(key: str) -> dict[str, str]:
     """A field's metadata, for one that was renamed after a release stored it."""
@@ -29,10 +32,14 @@ def dump(value: Any) -> Any:
         return value
     if isinstance(value, tuple):
         return [dump(item) for item in value]
-    if dataclasses.is_dataclass(value):
-        kind: Any = type(value)
-        return {key: dump(getattr(value, name)) for name, key in _keys(kind).items()}
-    return value
+    if not dataclasses.is_dataclass(value):
+        return value
+    kind: Any = type(value)
+    stored: dict[str, Any] = {}
+    for name, key in _keys(kind).items():
+        dumped = dump(getattr(value, name))
+        stored |= {key: dumped} if key else dumped
+    return stored
 
 
 def load(kind: type[T], data: Any) -> T:
@@ -51,9 +58,12 @@ def _loader(kind: Any) -> Callable[[Any], Any]:
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         hints = typing.get_type_hints(kind)
         fields = [(name, key, _loader(hints[name])) for name, key in _keys(kind).items()]
-        return lambda data: kind(
-            **{name: None if data[key] is None else convert(data[key]) for name, key, convert in fields if key in data}
-        )
+
+        def load_fields(data: Any) -> Any:
+            stored = ((name, data[key] if key else data, each) for name, key, each in fields if key in data or not key)
+            return kind(**{name: None if value is None else convert(value) for name, value, convert in stored})
+
+        return load_fields
     return lambda data: data
 
 

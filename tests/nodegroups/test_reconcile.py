@@ -4,14 +4,21 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from cfn_rollout.runtime.nodegroup.alarms import AlarmState
+from cfn_rollout.runtime.nodegroup import config
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import NodeCount
+from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
-from cfn_rollout.runtime.nodegroup.nodes import NodeCount
-from cfn_rollout.runtime.nodegroup.record import Record
-from cfn_rollout.runtime.nodegroup.update import config, decide, steps
-from cfn_rollout.runtime.nodegroup.update.actions import Fail, Finish, Proceed, Refusal, Start, Wait, WriteRecord
-from cfn_rollout.runtime.nodegroup.update.goal import FailedDeploy, Goal
-from cfn_rollout.runtime.nodegroup.update.progress import Progress, Running
+from cfn_rollout.runtime.nodegroup.update import reconcile
+from cfn_rollout.runtime.nodegroup.update.actions import Fail, Finish, Proceed, Refusal, Wait
+from cfn_rollout.runtime.nodegroup.update.gate.phases import WriteRecord
+from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
+from cfn_rollout.runtime.nodegroup.update.goal import Goal
+from cfn_rollout.runtime.nodegroup.update.handover import answers
+from cfn_rollout.runtime.nodegroup.update.progress import Progress
+from cfn_rollout.runtime.nodegroup.update.roll import steps
+from cfn_rollout.runtime.nodegroup.update.roll.following import Start
+from cfn_rollout.runtime.nodegroup.update.roll.state import Running
+from cfn_rollout.runtime.nodegroup.update.rollback.state import FailedDeploy
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 from cfn_rollout.runtime.protocol.phase import Operation
 
@@ -24,7 +31,7 @@ ALL = replace(BOTH, config=config.forward({"labels": {"tier": "green"}}, None))
 BACK = Goal(
     template_version="1",
     merged=True,
-    undone=FailedDeploy(template_version="2", began=500, asked={"LaunchTemplateVersion": ["2"]}),
+    undone=FailedDeploy(template_version="2", began=500, attempted={"LaunchTemplateVersion": ["2"]}),
 )
 GATED = replace(ALL, alarms=("errors",), bake_seconds=600)
 RETRIED = replace(TEMPLATE, drain_retries=1)
@@ -33,7 +40,7 @@ ROLLING = Running("u1", BEGAN, "template", "the roll to launch template version 
 FORWARD_OPERATION, ROLLBACK_OPERATION = Operation("1", "forward"), Operation("1", "rollback")
 A, B = LIVE.release, PATCH.release
 ON_B = replace(LIVE, release=B)
-RECORD = Record.starting_from(LIVE.attributes, "gate", 1)
+RECORD = GateRecord.starting_from(LIVE.attributes, "gate", 1)
 GATE = {"gate": "gate", "alarms": ("errors",), "bake_seconds": 600}
 
 
@@ -51,7 +58,8 @@ class Seen:
     hands_over: bool = True
     holds_lock: bool = True
     time_limit: float = 4000
-    refusal: Refusal | None = None
+    # A step, and EKS's reply to it.
+    refusal: tuple | None = None
     read: list = field(default_factory=list)
 
     def group(self):
@@ -89,7 +97,11 @@ def roll(status, created=BEGAN + 1, errors="", version="2"):
 
 
 def at(goal, **more):
-    return Progress(NAME, BEGAN, goal, **more)
+    """Each of `more` goes to the feature that has such a field."""
+    progress = Progress(NAME, BEGAN, goal)
+    parts = {name: getattr(progress, name) for name in ("roll", "gate", "handover")}
+    own = {name: {key: more.pop(key) for key in vars(part) if key in more} for name, part in parts.items()}
+    return replace(progress, **more, **{name: replace(part, **own[name]) for name, part in parts.items()})
 
 
 def gated(goal, record=RECORD, **more):
@@ -98,19 +110,21 @@ def gated(goal, record=RECORD, **more):
 
 def decided(progress, seen):
     """As the executor does, it asks again after each Proceed."""
-    action = decide.next_action(progress, seen, NOW)
+    action = reconcile.next_action(progress, seen, NOW)
+    if isinstance(action, Start) and seen.refusal and action.step == seen.refusal[0]:
+        action = action.if_refused(seen.refusal[1])
     return decided(action.progress, seen) if isinstance(action, Proceed) else action
 
 
 def refused(goal, live=LIVE, **more):
-    return Refusal(steps.between(live, goal)[0], "No.", **more)
+    return steps.between(live, goal)[0], Refusal("No.", **more)
 
 
 def in_words(action):
     if isinstance(action, Fail):
         return action.reason
     if isinstance(action, WriteRecord):
-        return "/".join(action.progress.record.passed.values())
+        return "/".join(action.progress.gate.record.passed.values())
     if isinstance(action, Start):
         return str(action.step)
     return action.progress.warnings_text if isinstance(action, Finish) else action.progress.summary
@@ -160,7 +174,7 @@ FORWARD = {
     "an old pin": (at(Goal(release=A, keeps_newer_release=True)), Seen(ON_B), Finish, "template is behind"),
     "a lowered pin": (at(Goal(release=A)), Seen(ON_B), Start, f"release {A}"),
     "an alarm during the roll": (
-        at(GATED, running=ROLLING, is_gated=True),
+        at(GATED, running=ROLLING, is_in_force=True),
         Seen(updates=roll("InProgress"), alarm="ALARM"),
         Fail,
         "This stopped the deploy",
@@ -210,15 +224,15 @@ GATES = {
     "a custom AMI's release": (gated(Goal(template_version="1")), Seen(replace(ON_B, ami_type="CUSTOM")), Finish, ""),
     "going back": (gated(Goal(release=A)), FIRING, Start, f"release {A}"),
     "going on": (gated(Goal(release=A, template_version="2")), FIRING, Fail, "is firing"),
-    "a pass": (gated(PATCH, baked=ON_B.attributes, resumes_at=NOW, is_gated=True), Seen(ON_B), WriteRecord, B),
+    "a pass": (gated(PATCH, baked=ON_B.attributes, resumes_at=NOW, is_in_force=True), Seen(ON_B), WriteRecord, B),
     "only of what was asked": (
-        gated(TEMPLATE, baked={}, is_gated=True),
+        gated(TEMPLATE, baked={}, is_in_force=True),
         Seen(replace(ON_2, release=B)),
         WriteRecord,
         f"{A}/2",
     ),
     "rolled on meanwhile": (
-        gated(PATCH, baked=ON_B.attributes, resumes_at=NOW, is_gated=True),
+        gated(PATCH, baked=ON_B.attributes, resumes_at=NOW, is_in_force=True),
         Seen(replace(LIVE, release="1.32.9-20261001")),
         Wait,
         "bake of 10 min",
@@ -303,26 +317,26 @@ def test_rollback(progress, seen, kind, words):
     ],
 )
 def test_out_of_time(progress, is_rollback, hands_over, kind, words):
-    check(decide.out_of_time(progress, 3500, is_rollback=is_rollback, hands_over=hands_over), kind, words)
+    check(answers.out_of_time(progress, 3500, is_rollback=is_rollback, hands_over=hands_over), kind, words)
 
 
 def test_following_a_roll_reads_only_its_update_and_its_nodes():
     seen = Seen(updates=roll("InProgress"))
-    decide.next_action(at(BOTH, running=ROLLING), seen, NOW)
+    reconcile.next_action(at(BOTH, running=ROLLING), seen, NOW)
     assert seen.read == ["update", "nodes"]
 
 
 @pytest.mark.parametrize(
-    ("count", "is_gated", "seconds"),
+    ("count", "is_in_force", "seconds"),
     [(NodeCount(3, 2), False, 60), (NodeCount(3, 2), True, 25), (NodeCount(0, 5), False, 3), (None, False, 10)],
 )
-def test_polls_are_paced_by_the_old_nodes(count, is_gated, seconds):
-    progress = at(GATED, running=replace(ROLLING, total_nodes=5), is_gated=is_gated)
-    assert decide.next_action(progress, Seen(updates=roll("InProgress"), count=count), NOW).longest_pause == seconds
+def test_polls_are_paced_by_the_old_nodes(count, is_in_force, seconds):
+    progress = at(GATED, running=replace(ROLLING, total_nodes=5), is_in_force=is_in_force)
+    assert reconcile.next_action(progress, Seen(updates=roll("InProgress"), count=count), NOW).longest_pause == seconds
 
 
 def test_polls_are_rare_while_the_pace_so_far_puts_the_end_far_off():
     progress = at(TEMPLATE, running=replace(ROLLING, total_nodes=20))
     seen = Seen(updates=roll("InProgress"), count=NodeCount(15, 5))
-    assert decide.next_action(progress, seen, BEGAN + 1500).longest_pause == 120
-    assert decide.next_action(progress, seen, BEGAN + 100).longest_pause == 60
+    assert reconcile.next_action(progress, seen, BEGAN + 1500).longest_pause == 120
+    assert reconcile.next_action(progress, seen, BEGAN + 100).longest_pause == 60

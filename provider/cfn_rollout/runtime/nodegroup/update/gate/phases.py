@@ -1,85 +1,96 @@
-"""The planner's phases for a gated chain: the alarms, the bake, and the record of what has passed. Pure."""
+"""The phases of a gated chain: the alarms, the bake, and the record of what has passed. Pure."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.record import NO_GATE, Record
-from cfn_rollout.runtime.nodegroup.update import messages, pace, steps
 from cfn_rollout.runtime.nodegroup.update.actions import (
     Action,
+    Change,
     Fail,
     Observation,
     Proceed,
     Situation,
     Wait,
-    WriteRecord,
+    Writer,
 )
+from cfn_rollout.runtime.nodegroup.update.gate import messages
+from cfn_rollout.runtime.nodegroup.update.gate.record import NO_GATE, GateRecord
+from cfn_rollout.runtime.nodegroup.update.gate.state import Unsaved
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
-from cfn_rollout.runtime.nodegroup.update.progress import Progress, Unsaved
+from cfn_rollout.runtime.nodegroup.update.progress import Progress
+from cfn_rollout.runtime.nodegroup.update.roll import polling, steps
 
 # How long EC2 and CloudWatch may take to show what this very deploy made.
 VISIBILITY = 5
 
 
+@dataclass(frozen=True)
+class WriteRecord(Change):
+    group: Group
+    is_create: bool
+
+    def perform(self, writer: Writer, now: float) -> Proceed:
+        state = self.progress.gate
+        assert state.record is not None
+        refusal, progress = writer.tag(self.group, state.record.tag()), self.progress.with_gate(unsaved_record="")
+        if refusal and state.unsaved_record == Unsaved.BEFORE_CHANGES and not self.is_create:
+            # An earlier deploy could not write either, so what it left on the nodes is not known to have passed.
+            progress = progress.with_gate(record=replace(state.record, gate=NO_GATE))
+        return Proceed(progress.warn(messages.not_recorded(refusal.cause) if refusal else None))
+
+
 def write_record(at: Situation) -> Action | None:
     """Before the first roll too, so that a crash or a new stack cannot take what the roll left for a pass."""
-    return (at.wait_for_waiter() or WriteRecord(at.progress)) if at.progress.unsaved_record else None
-
-
-def after_writing(progress: Progress, seen: Observation, refusal: str | None) -> Progress:
-    record, is_opening = progress.record, progress.unsaved_record == Unsaved.OPENING
-    progress = replace(progress, unsaved_record="")
-    if refusal and record and is_opening and not seen.is_create:
-        # An earlier deploy could not write either, so what it left on the nodes is not known to have passed.
-        progress = replace(progress, record=replace(record, gate=NO_GATE))
-    return progress.warn(refusal and messages.not_recorded(refusal))
+    if not at.progress.gate.unsaved_record:
+        return None
+    return at.wait_for_waiter() or WriteRecord(at.progress, at.live, at.seen.is_create)
 
 
 def watch_alarms(at: Situation) -> Action | None:
     """From before the first change to the end of the last bake, no alarm may fire."""
     progress, seen = at.progress, at.seen
-    if progress.is_gated:
+    if progress.gate.is_in_force:
         return alarmed(progress, seen, at.now)
     if not _is_needed(at):
         return None
     baking, allowed = progress.goal.bake_seconds * max(len(at.rolls), 1), seen.time_limit - at.now
     if baking and baking >= allowed and not seen.hands_over:
         return Fail(messages.bake_cannot_fit(baking, allowed))
-    return Proceed(replace(progress, is_gated=True))
+    return Proceed(progress.with_gate(is_in_force=True))
 
 
 def record_pass(at: Situation) -> Action | None:
-    progress, record = at.progress, at.progress.record
-    if progress.baked is None:
+    progress, record = at.progress, at.progress.gate.record
+    if progress.gate.baked is None:
         return None
-    over = replace(progress, baked=None, is_gated=False)
-    if not _agree(progress.baked, at.live.attributes, at):
+    over = progress.with_gate(baked=None, is_in_force=False)
+    if not _agree(progress.gate.baked, at.live.attributes, at):
         return Proceed(over.warn(messages.moved_on(at.live)))
-    if record is None or progress.goal.takeover:
+    if record is None or progress.goal.replacement:
         # It has yet to carry the old group's work, and is baked once it does.
         return Proceed(over)
     passed = replace(record, gate=progress.goal.gate, passed=_result(at.goal, at.live, record, at.seen))
-    return Proceed(replace(over, record=passed, unsaved_record=Unsaved.RESULT))
+    return Proceed(over.with_gate(record=passed, unsaved_record=Unsaved.RESULT))
 
 
 def bake_without_roll(at: Situation) -> Action | None:
     """The group may run what was asked for and yet not have passed: after a failure, a crash or a roll by hand."""
-    progress, record = at.progress, at.progress.record
+    progress, record = at.progress, at.progress.gate.record
     if at.ahead or record is None or not _asks_for_versions(progress):
         return None
     if record.gate == progress.goal.gate and _agree(_result(at.goal, at.live, record, at.seen), record.passed, at):
         return None
-    return Proceed(baking(progress, at.live.attributes, at.now))
+    return Proceed(start_bake(progress, at.live.attributes, at.now))
 
 
-def baking(progress: Progress, values: Mapping[str, str], now: float) -> Progress:
-    """Going back to the record takes no time. Work that 0.2.0 began has no record, and is always baked."""
-    seconds = progress.goal.bake_seconds if progress.is_gated or progress.record is None else 0
-    if not (seconds or (progress.record and _asks_for_versions(progress))):
+def start_bake(progress: Progress, values: Mapping[str, str], now: float) -> Progress:
+    """A return to versions that have passed needs no bake. A payload of 0.2.0 has no record, so it gets one."""
+    seconds = progress.goal.bake_seconds if progress.gate.is_in_force or progress.gate.record is None else 0
+    if not (seconds or (progress.gate.record and _asks_for_versions(progress))):
         return progress
     ends = now + seconds if seconds else 0
-    return replace(progress, baked=dict(values), resumes_at=ends, waiting_for=messages.bake(seconds))
+    return replace(progress, resumes_at=ends, waiting_for=messages.bake(seconds)).with_gate(baked=dict(values))
 
 
 def alarmed(progress: Progress, seen: Observation, now: float) -> Fail | Wait | None:
@@ -87,22 +98,22 @@ def alarmed(progress: Progress, seen: Observation, now: float) -> Fail | Wait | 
     if not (stopping := [each for each in states if each.stops_a_roll]):
         return None
     if all(each.is_missing for each in stopping) and now < min(progress.began + VISIBILITY, seen.time_limit):
-        return pace.wait_for(progress, "CloudWatch to show the alarms", now)
+        return polling.wait_for(progress, "CloudWatch to show the alarms", now)
     return Fail(messages.alarmed(progress, stopping))
 
 
 def _asks_for_versions(progress: Progress) -> bool:
     return bool(progress.goal.gate) and (
-        progress.goal.is_taking_over or not (progress.goal.keeps_nodes or progress.only_reports)
+        progress.goal.drains or not (progress.goal.keeps_nodes or progress.handover.only_reports)
     )
 
 
 def _is_needed(at: Situation) -> bool:
-    """Unless all that the request does is to stay on the record, or to go back to it."""
-    progress, record = at.progress, at.progress.record
+    """Whether the request leads to versions that have not passed this gate."""
+    progress, record = at.progress, at.progress.gate.record
     if record is None:
         return bool(at.rolls) and progress.goal.has_checks
-    if not _asks_for_versions(progress) or progress.baked is not None:
+    if not _asks_for_versions(progress) or progress.gate.baked is not None:
         return False
     moves = {name: value for roll in at.rolls for name, value in roll.moves.items()}
     # EKS picks the release of a new minor.
@@ -113,7 +124,7 @@ def _is_needed(at: Situation) -> bool:
     return not any(_agree(result, values, at) and _agree(moves, values, at) for values in passes)
 
 
-def _result(goal: Goal, live: Group, record: Record, seen: Observation) -> dict[str, str]:
+def _result(goal: Goal, live: Group, record: GateRecord, seen: Observation) -> dict[str, str]:
     """The record, if the group passes as it is. Only what was asked for moves, and never above the template's minor."""
     is_first = not any(record.passed.values())
     has_template = bool(

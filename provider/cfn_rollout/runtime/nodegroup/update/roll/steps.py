@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup import config, versions
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
-from cfn_rollout.runtime.nodegroup.update import config
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.updates import Update
 
@@ -18,8 +17,8 @@ class Kind(StrEnum):
     VERSION = "version"
     # To the group's own values, for the nodes that a failed roll has replaced.
     RESTORE = "restore"
-    # A config change of either group, as one takes over from the other.
-    TAKEOVER = "takeover"
+    # A config change of either group, while one replaces the other.
+    REPLACEMENT = "takeover"
 
 
 ROLLS = (Kind.TEMPLATE, Kind.VERSION, Kind.RESTORE)
@@ -32,7 +31,7 @@ class Step:
     request: dict[str, Any]
     # What it changes: for a roll under the names of an update's params, for the config as flat entries.
     moves: dict[str, Any]
-    # Of a takeover.
+    # Of a replacement.
     group: GroupName | None = None
     title: str = ""
 
@@ -75,6 +74,11 @@ def between(live: Group, goal: Goal, needless: Collection[str] = ()) -> list[Ste
     if target:
         found.append(_roll(Kind.VERSION, goal, live, *target, template_version))
     return found
+
+
+def not_shown(live: Group, goal: Goal, done: Collection[str]) -> list[Step]:
+    """Steps that are done, and whose values the group does not show."""
+    return [step for step in between(live, replace(goal, merged=False)) if step.kind in done]
 
 
 def restoring(goal: Goal, live: Group, failed_roll: Update) -> Step:

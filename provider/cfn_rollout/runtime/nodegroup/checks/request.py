@@ -5,14 +5,18 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from cfn_rollout.runtime import userdata
-from cfn_rollout.runtime.nodegroup import constraints, releases, versions
+from cfn_rollout.runtime.nodegroup import config, versions
+from cfn_rollout.runtime.nodegroup.aws import ssm
+from cfn_rollout.runtime.nodegroup.aws.ec2 import TemplateVersion
+from cfn_rollout.runtime.nodegroup.checks import constraints, labels
+from cfn_rollout.runtime.nodegroup.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group
-from cfn_rollout.runtime.nodegroup.launch_templates import TemplateVersion
-from cfn_rollout.runtime.nodegroup.update import config, goal, labels, steps
-from cfn_rollout.runtime.nodegroup.update.config import DesiredConfig
-from cfn_rollout.runtime.nodegroup.update.goal import Ask, Goal
+from cfn_rollout.runtime.nodegroup.update import goal as goals
+from cfn_rollout.runtime.nodegroup.update.goal import Edit, Goal
 from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
+from cfn_rollout.runtime.nodegroup.update.roll import steps
 from cfn_rollout.runtime.problems import Problem, Violation
+from cfn_rollout.runtime.shapes import template_name
 
 _REPLACE = "That takes a new node group."
 _KUBELET_REFUSES = "kubelet refuses this prefix, so new nodes would not join."
@@ -45,7 +49,7 @@ def examine(
     before: Properties | None,
     live: Group,
     lookups: Lookups,
-    ask: Ask,
+    edit: Edit,
     *,
     judges_control_plane: bool = True,
 ) -> tuple[Goal, list[Problem]]:
@@ -53,53 +57,69 @@ def examine(
     if elsewhere := list(check_region(given, live)):
         # The other checks would be about the wrong group.
         return Goal(), elsewhere
-    lookups.warn(*goal.ignored(given, before, live))
+    lookups.warn(*_ignored(given, before, live))
     template_version, template_problems = _examine_template(given.template, live, lookups)
-    wanted = goal.forward(given, before, live, template_version)
-    wanted = replace(
-        wanted,
-        config=ask.sizes or wanted.config,
-        keeps_nodes=not ask.versions,
-        keeps_newer_release=not ask.lower_release,
+    goal = goals.forward(given, before, live, template_version)
+    goal = replace(
+        goal,
+        config=edit.sizes or goal.config,
+        keeps_nodes=not edit.changes_versions,
+        keeps_newer_release=not edit.may_lower_release,
     )
-    problems = list(check_versions(given, ask.settled, live))
-    if not problems and ask.patch:
-        wanted, problems = with_recommended_release(wanted, live, lookups)
-    lookups.warn(*doubts(wanted, live))
-    new_minor = next((step.moves["Version"] for step in steps.between(live, wanted) if "Version" in step.moves), None)
+    problems = list(check_versions(given, edit.completed, live))
+    if not problems and edit.looks_up_latest:
+        goal, problems = with_recommended_release(goal, live, lookups)
+    lookups.warn(*doubts(goal, live))
+    new_minor = next((step.moves["Version"] for step in steps.between(live, goal) if "Version" in step.moves), None)
     control_plane = lookups.control_plane() if new_minor and judges_control_plane and not problems else None
-    # While the control plane upgrades, its version means nothing. The planner checks again once it is done.
+    # While the control plane upgrades, its version means nothing. The link checks again once it is done.
     if new_minor and control_plane and not control_plane.is_busy:
         problems += check_control_plane(new_minor, live, control_plane)
     problems += template_problems
-    if not ask.versions:
+    if not edit.changes_versions:
         # No roll is started, so none can fail.
         lookups.warn(*map(str, problems))
         problems = []
-    return wanted, [*problems, *check_config(wanted.config, live)]
+    return goal, [*problems, *check_config(goal.config, live)]
 
 
-def with_recommended_release(wanted: Goal, live: Group, lookups: Lookups) -> tuple[Goal, list[Problem]]:
-    if not wanted.wants_latest:
-        return wanted, []
-    minor = live.minor if steps.keeps_minor(wanted, live) else wanted.minor or live.minor
-    parameter = releases.parameter_name(live.ami_type, minor)
+def with_recommended_release(goal: Goal, live: Group, lookups: Lookups) -> tuple[Goal, list[Problem]]:
+    if not goal.wants_latest:
+        return goal, []
+    minor = live.minor if steps.keeps_minor(goal, live) else goal.minor or live.minor
+    parameter = ssm.parameter_name(live.ami_type, minor)
     release = lookups.recommended_release(parameter) if parameter else None
     if release and versions.may_be_release(release, live.ami_type):
-        return replace(wanted, release=release, recommended_for=minor), []
+        return replace(goal, release=release, recommended_for=minor), []
     cause = f"{parameter} names no release" if parameter else "this provider does not know where AWS publishes it"
     message = f"LATEST cannot be looked up for AMI type {live.ami_type} on {minor}: {cause}. Give the release in full."
-    return wanted, [Problem(("ReleaseVersion",), message)]
+    return goal, [Problem(("ReleaseVersion",), message)]
 
 
-def doubts(wanted: Goal, live: Group) -> Iterator[str]:
+def _ignored(given: Properties, before: Properties | None, live: Group) -> Iterator[str]:
+    """What a request says, or has stopped saying, to no effect."""
+    if live.has_custom_ami and (given.minor or given.release):
+        yield "Version and ReleaseVersion are ignored: the group's custom AMI decides them."
+    unsent = config.unsent_desired_size(given.config, before.config if before else None, live.described)
+    if unsent and not given.holds_sizes:
+        yield unsent
+    for section in config.COLLECTIONS:
+        if before and before.config.get(section) and section not in given.config:
+            name, empty = template_name(section), "{}" if section == "labels" else "[]"
+            yield (
+                f"{name} is now left out, so the group keeps them, and they count as someone else's. "
+                f"To remove them, deploy {name} once more as it was, and then deploy {name}: {empty}."
+            )
+
+
+def doubts(goal: Goal, live: Group) -> Iterator[str]:
     """What may fail, but is for EKS or the nodes to judge."""
     flat = config.flatten(live.described)
-    for name in _labels_kubelet_refuses(wanted.config, live) if live.has_custom_ami else ():
+    for name in _labels_kubelet_refuses(goal.config, live) if live.has_custom_ami else ():
         yield f"Labels.{name}: {_KUBELET_REFUSES} Unless the custom AMI leaves it off kubelet's command line."
-    size = config.size_after(wanted.config, flat)
+    size = config.size_after(goal.config, flat)
     is_capacity_block = live.described.get("capacityType") == "CAPACITY_BLOCK"
-    if is_capacity_block and size and any(step.is_roll for step in steps.between(live, wanted)):
+    if is_capacity_block and size and any(step.is_roll for step in steps.between(live, goal)):
         yield f"EKS rolls a Capacity Block group only at size 0, and this one has size {size}. Scale it to 0 first."
 
 
@@ -112,15 +132,15 @@ def _examine_template(template: Template | None, live: Group, lookups: Lookups) 
         return template.version, []
 
     def read() -> tuple[str | None, list[Problem]]:
-        wanted = lookups.template_version(template.version)
-        if wanted is None:
+        version = lookups.template_version(template.version)
+        if version is None:
             message = f"{live.template_id} has no version {template.version}."
             return None, [MissingVersion(("LaunchTemplate", "Version"), message)]
-        current = wanted if wanted.number == live.template_version else lookups.live_template_version()
-        if current and (current is wanted or wanted.launches_same_nodes_as(current)):
-            return wanted.number, []
-        lookups.warn(*template_warnings(wanted, current, live))
-        return wanted.number, list(check_template_version(wanted, current, live))
+        current = version if version.number == live.template_version else lookups.live_template_version()
+        if current and (current is version or version.launches_same_nodes_as(current)):
+            return version.number, []
+        lookups.warn(*template_warnings(version, current, live))
+        return version.number, list(check_template_version(version, current, live))
 
     # An alias has to be resolved. A number can be sent unseen.
     if versions.is_alias(template.version):
@@ -162,13 +182,13 @@ def check_versions(given: Properties, before: Properties | None, live: Group) ->
             f"{given.release[:40]!r} is not a release. Write it in full, like the group's {live.release}, or as LATEST."
         )
         yield Problem(("ReleaseVersion",), message)
-    asked, asked_before = goal.minor_asked(given, live), before and goal.minor_asked(before, live)
-    if asked and asked != live.minor and (ended := versions.ami_type_ended(live.ami_type, asked)):
+    minor, minor_before = goals.minor_of(given, live), before and goals.minor_of(before, live)
+    if minor and minor != live.minor and (ended := versions.ami_type_ended(live.ami_type, minor)):
         yield Problem(("Version" if given.minor else "ReleaseVersion",), ended)
-    if asked and versions.is_below(asked, live.minor) and not given.settings.allow_downgrade:
-        if asked_before and versions.is_below(asked, asked_before):
+    if minor and versions.is_below(minor, live.minor) and not given.settings.allow_downgrade:
+        if minor_before and versions.is_below(minor, minor_before):
             message = (
-                f"goes down to Kubernetes {asked}, and the group runs {live.minor}. Set AllowDowngrade if you mean it."
+                f"goes down to Kubernetes {minor}, and the group runs {live.minor}. Set AllowDowngrade if you mean it."
             )
             yield Problem(("Version" if given.minor else "ReleaseVersion",), message)
     elif mismatch := constraints.release_of_other_minor(given.minor, given.release, live.ami_type):
@@ -194,40 +214,40 @@ def check_template_identity(template: Template, live: Group) -> Iterator[Problem
         yield Problem(
             ("LaunchTemplate",), f"the group was made without a launch template, and cannot gain one. {_REPLACE}"
         )
-    elif not goal.is_own_template(template, live):
+    elif not goals.is_own_template(template, live):
         message = f"the group uses {live.template_name} ({live.template_id}), and cannot change to another. {_REPLACE}"
         yield Problem(("LaunchTemplate", "Id" if template.id else "Name"), message)
 
 
-def check_template_version(wanted: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[Problem]:
-    causes = [each.message for each in _violations(wanted, live) if each.certain]
-    if "ImageId" in wanted.data and not live.has_custom_ami:
+def check_template_version(version: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[Problem]:
+    causes = [each.message for each in _violations(version, live) if each.certain]
+    if "ImageId" in version.data and not live.has_custom_ami:
         causes.append(f"sets an ImageId, and a group cannot switch to a custom AMI. {_REPLACE}")
-    if "ImageId" not in wanted.data and live.has_custom_ami:
+    if "ImageId" not in version.data and live.has_custom_ami:
         causes.append(f"has no ImageId, and a group cannot switch away from a custom AMI. {_REPLACE}")
-    if _gains_instance_type(wanted, current) and live.instance_types not in ([], _DEFAULT_INSTANCE_TYPES):
+    if _gains_instance_type(version, current) and live.instance_types not in ([], _DEFAULT_INSTANCE_TYPES):
         causes.append("sets InstanceType, but the group has instance types of its own. Remove it.")
-    if (fault := user_data_fault(wanted, live)) and fault.certain:
+    if (fault := user_data_fault(version, live)) and fault.certain:
         causes.append(f"has user data that {fault.cause}, which {live.ami_type} nodes cannot use. {fault.fix}")
     for cause in causes:
-        yield Problem(("LaunchTemplate", "Version"), f"version {wanted.number} {cause}")
+        yield Problem(("LaunchTemplate", "Version"), f"version {version.number} {cause}")
 
 
-def template_warnings(wanted: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[str]:
-    yield from (f"The launch template {each.message}" for each in _violations(wanted, live) if not each.certain)
-    if (fault := user_data_fault(wanted, live)) and not fault.certain:
+def template_warnings(version: TemplateVersion, current: TemplateVersion | None, live: Group) -> Iterator[str]:
+    yield from (f"The launch template {each.message}" for each in _violations(version, live) if not each.certain)
+    if (fault := user_data_fault(version, live)) and not fault.certain:
         yield str(fault)
-    if _gains_instance_type(wanted, current) and live.instance_types == _DEFAULT_INSTANCE_TYPES:
+    if _gains_instance_type(version, current) and live.instance_types == _DEFAULT_INSTANCE_TYPES:
         yield "The launch template sets InstanceType. EKS refuses that if the group was made with t3.medium as its own."
 
 
-def _violations(wanted: TemplateVersion, live: Group) -> Iterator[Violation]:
-    return constraints.of_launch_template(wanted.data, None if live.has_custom_ami else live.ami_type)
+def _violations(version: TemplateVersion, live: Group) -> Iterator[Violation]:
+    return constraints.of_launch_template(version.data, None if live.has_custom_ami else live.ami_type)
 
 
-def _gains_instance_type(wanted: TemplateVersion, current: TemplateVersion | None) -> bool:
-    return "InstanceType" in wanted.data and not (current and "InstanceType" in current.data)
+def _gains_instance_type(version: TemplateVersion, current: TemplateVersion | None) -> bool:
+    return "InstanceType" in version.data and not (current and "InstanceType" in current.data)
 
 
-def user_data_fault(wanted: TemplateVersion, live: Group) -> userdata.Fault | None:
-    return userdata.check_encoded(wanted.data.get("UserData", ""), userdata.Reader.of_ami_type(live.ami_type))
+def user_data_fault(version: TemplateVersion, live: Group) -> userdata.Fault | None:
+    return userdata.check_encoded(version.data.get("UserData", ""), userdata.Reader.of_ami_type(live.ami_type))

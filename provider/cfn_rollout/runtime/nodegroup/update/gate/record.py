@@ -12,7 +12,7 @@ NO_GATE = ""
 
 
 @dataclass(frozen=True)
-class Record:
+class GateRecord:
     gate: str
     # The version fields that last passed. All are empty for a group that has passed nothing.
     passed: dict[str, str]
@@ -23,12 +23,12 @@ class Record:
     is_undone: bool = False
 
     @classmethod
-    def starting_from(cls, values: Mapping[str, str], gate: str, deploy: int) -> "Record":
+    def starting_from(cls, values: Mapping[str, str], gate: str, deploy: int) -> "GateRecord":
         whole = {name: values.get(name, "") for name in LIVE_ATTRIBUTES}
         return cls(gate, whole, whole, deploy)
 
     @classmethod
-    def on(cls, group: Group) -> "Record | None":
+    def on(cls, group: Group) -> "GateRecord | None":
         """None without a tag that this release can read."""
         try:
             fields = tags.read_fields(group.tags[TAG])
@@ -44,12 +44,12 @@ class Record:
         undone = int(self.is_undone)
         return {TAG: tags.write_fields(gate=self.gate, deploy=self.deploy, undone=undone, passed=passed, before=before)}
 
-    def opened_by(self, deploy: int) -> "Record":
+    def opened_by(self, deploy: int) -> "GateRecord":
         """A later try of the same deploy keeps what was there before the first."""
         is_open = self.deploy == deploy and not self.is_undone
-        return self if is_open else Record(self.gate, self.passed, self.passed, deploy)
+        return self if is_open else GateRecord(self.gate, self.passed, self.passed, deploy)
 
-    def undone(self, deploy: int) -> "Record":
+    def undone(self, deploy: int) -> "GateRecord":
         """As before that deploy. What it passed is kept aside, for another try of its rollback."""
         if self.deploy != deploy or self.is_undone:
             return self

@@ -1,0 +1,37 @@
+"""The services that links and guards call."""
+
+from dataclasses import dataclass
+
+from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
+from cfn_rollout.runtime.nodegroup.aws.cloudwatch import CloudWatch
+from cfn_rollout.runtime.nodegroup.aws.ec2 import LaunchTemplates
+from cfn_rollout.runtime.nodegroup.aws.eks import Eks
+from cfn_rollout.runtime.nodegroup.aws.ssm import PublicParameters
+
+OPERATIONS = {
+    "autoscaling": AutoScaling.OPERATIONS,
+    "cloudwatch": CloudWatch.OPERATIONS,
+    "ec2": LaunchTemplates.OPERATIONS,
+    "eks": (*Eks.READS, *Eks.WRITES),
+    "ssm": PublicParameters.OPERATIONS,
+}
+
+
+@dataclass(frozen=True)
+class Services:
+    eks: Eks
+    templates: LaunchTemplates
+    auto_scaling: AutoScaling
+    cloudwatch: CloudWatch
+    parameters: PublicParameters
+
+    @classmethod
+    def connect(cls) -> "Services":
+        return cls(
+            Eks(aws.client("eks")),
+            LaunchTemplates(aws.client("ec2")),
+            AutoScaling(aws.client("autoscaling")),
+            CloudWatch(aws.client("cloudwatch")),
+            PublicParameters(aws.client("ssm")),
+        )

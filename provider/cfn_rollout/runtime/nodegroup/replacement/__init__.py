@@ -1,0 +1,1 @@
+"""Moving the nodes of one group to another, and back."""

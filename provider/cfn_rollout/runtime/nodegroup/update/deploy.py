@@ -1,0 +1,37 @@
+"""What a deploy's request to a first link is to do, decided once when it arrives. Pure."""
+
+from dataclasses import replace
+
+from cfn_rollout.runtime.nodegroup.checks.request import examine
+from cfn_rollout.runtime.nodegroup.replacement import planning as replacement
+from cfn_rollout.runtime.nodegroup.update import goal as goals
+from cfn_rollout.runtime.nodegroup.update.first_link import FirstLink
+from cfn_rollout.runtime.nodegroup.update.gate import planning as gate
+from cfn_rollout.runtime.nodegroup.update.goal import Edit
+from cfn_rollout.runtime.nodegroup.update.handover.state import HandoverState
+from cfn_rollout.runtime.nodegroup.update.progress import Progress
+from cfn_rollout.runtime.nodegroup.update.roll import held_sizes
+from cfn_rollout.runtime.nodegroup.update.rollback.evidence import failed_deploy
+from cfn_rollout.runtime.problems import Invalid
+
+
+def plan(link: FirstLink) -> Progress:
+    """Raises Invalid, with all that is sure to fail."""
+    given, before, live, deploys = link.given, link.before, link.live, link.deploys
+    completed, tried = before, []
+    if deploys.is_new_try:
+        completed, tried = deploys.last_completed(), [*deploys.requests(deploys.attempts[1:]), *filter(None, [before])]
+    edit = Edit.of(given, completed, tried, is_new_group=deploys.has_made(live))
+    edit = replace(edit, sizes=held_sizes.changes(given, [completed, *tried], live, deploys))
+    goal, problems = examine(given, before, live, link.lookups, edit)
+    changes_nothing = not (edit.changes_versions or tried or (edit.sizes and edit.sizes.want))
+    only_reports = changes_nothing and given == before and given.snapshot != before.snapshot
+    if problems and not only_reports:
+        raise Invalid(problems)
+    handover = HandoverState(only_reports, declared=goals.declared(given, live, goal.template_version))
+    progress = Progress(given.group, link.began, goal, live=live.attributes, handover=handover)
+    progress = replacement.for_deploy(progress, link, completed, tried)
+    if tried:
+        began, spans = deploys.attempts[-1].began, deploys.spans(deploys.attempts[1:])
+        progress = progress.with_goal(retried=replace(failed_deploy(completed, tried, live), began=began, spans=spans))
+    return gate.for_deploy(progress, link, edit, tried).warn(*map(str, problems))

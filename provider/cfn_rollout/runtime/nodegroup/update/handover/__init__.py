@@ -1,0 +1,1 @@
+"""Handing unfinished work from one link of a chain to the next."""

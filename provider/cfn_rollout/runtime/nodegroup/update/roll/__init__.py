@@ -1,0 +1,1 @@
+"""Bringing a group to its goal, one EKS update at a time."""

@@ -1,0 +1,1 @@
+"""Undoing what a failed deploy did to a group, and nothing else."""
