@@ -27,7 +27,10 @@ from support.linting import findings
 from support.manual import EXAMPLES, blocks_of, example, install_as_told, run_cli
 from support.templates import ROOT, job
 
-PAGES = [*(ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "SECURITY")), *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [
+    *(ROOT / f"{name}.md" for name in ("README", "CHANGELOG", "CONTRIBUTING", "SECURITY")),
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 BLOCKS = [block for page in PAGES for block in blocks_of(page) if block[1] != "mermaid"]
 TEMPLATES = [path for path in sorted(EXAMPLES.glob("*.yaml")) if "Resources:" in path.read_text()]
 IN_PYTHON = runpy.run_path(str(EXAMPLES / "constructs_in_python.py"))

@@ -73,7 +73,9 @@ class TestLeftBehind:
 
     def test_one_that_another_stack_imported_stays(self, aws, prune):
         aws.delete()
-        hold(aws.ok(stack(Topic=TOPIC), "heir"), "Job", "AWS::Batch::JobDefinition", aws.batch.find("report:3").arn)
+        hold(
+            aws.ok(stack(Topic=TOPIC), "successor"), "Job", "AWS::Batch::JobDefinition", aws.batch.find("report:3").arn
+        )
         prune("--all")
         assert aws.active() == [3]
 

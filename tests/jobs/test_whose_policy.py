@@ -61,11 +61,12 @@ def test_a_failed_attempts_policy_retires_nothing(aws):
     assert aws.active() == [1, 2, 3]
 
 
-def test_retention_works_without_the_right_to_read_the_resource(aws):
+def test_nothing_is_retired_without_the_right_to_read_the_resource(aws):
     aws.guard.forbidden.add("cloudformation:DescribeStackResource")
     for image in "ab":
-        aws.ok(job(image, Retention=ONE))
-    assert aws.active() == [2]
+        aws.deploy(job(image, Retention=ONE))
+    assert aws.active() == [1, 2]
+    assert "cloudformation:DescribeStackResource" in aws.failures()[0]
 
 
 @pytest.mark.parametrize("on_rollback", ["KEEP", "DEREGISTER"])

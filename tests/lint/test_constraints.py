@@ -174,7 +174,7 @@ def test_what_only_a_new_group_is_refused_is_an_error_where_it_is_new(name):
 
 
 @pytest.mark.parametrize(("fields", "words"), [(data(InstanceType="m7g.large"), "Arm"), (disk(10), "root disk")])
-def test_preflight_refuses_the_same_before_any_change(aws, fields, words):
+def test_the_handler_refuses_the_same_before_any_change(aws, fields, words):
     aws.ok(own_group())
     assert words in aws.rolled_back(patched(own_group(), Template=fields))
     assert aws.calls("UpdateNodegroupVersion") == []

@@ -84,15 +84,16 @@ def test_progress_lines_count_the_nodes_across_links(aws):
     assert [number for number in range(21) if f" {number} of 20 nodes are replaced" not in log] == []
 
 
-@pytest.mark.parametrize("fault", ["denied", "unreachable"])
+def test_a_role_that_may_not_count_nodes_is_told_so(aws):
+    aws.guard.forbidden.add("autoscaling:DescribeAutoScalingGroups")
+    aws.deploy(rolling())
+    assert "autoscaling:DescribeAutoScalingGroups" in aws.failures()[0]
+
+
 @pytest.mark.every_poll
-def test_without_the_count_it_asks_once_and_polls_every_ten_seconds(aws, fault):
-    if fault == "denied":
-        aws.guard.forbidden.add("autoscaling:DescribeAutoScalingGroups")
-    else:
-        aws.fail_calls("DescribeAutoScalingGroups", ConnectTimeoutError(endpoint_url="autoscaling"), times=100)
+def test_while_auto_scaling_is_down_it_polls_every_ten_seconds(aws):
+    aws.fail_calls("DescribeAutoScalingGroups", ConnectTimeoutError(endpoint_url="autoscaling"), times=1000)
     aws.eks.roll_seconds = lambda _: 600
     aws.ok(rolling())
-    assert len(aws.calls("DescribeAutoScalingGroups")) == 1
     assert aws.clock.now() - aws.eks.rolls[0].ends < 12
     assert aws.attributes("Roll")["Warnings"] == ""

@@ -1,4 +1,4 @@
-"""The planner, called directly: one row for each thing that it can decide."""
+"""The phases, called directly: one row for each thing that they can decide."""
 
 from dataclasses import dataclass, field, replace
 

@@ -91,12 +91,11 @@ def test_unless_the_template_asks_for_less(aws, since, settings, sizes, after):
     assert ("MaxSize allows only 9" in aws.attributes("NodesRollout")["Warnings"]) == (after == 9)
 
 
-def test_a_size_that_may_not_be_carried_gets_a_warning(aws, since):
+def test_a_size_that_may_not_be_carried_fails_the_deploy(aws, since):
     aws.guard.forbidden = {"eks:UpdateNodegroupConfig"}
 
-    aws.ok(new())
-
-    assert "The size of prod/web, 14, was not carried over" in aws.attributes("NodesRollout")["Warnings"]
+    assert "eks:UpdateNodegroupConfig" in aws.rolled_back(new())
+    assert min(in_service(aws, since)) == 14
 
 
 @BOTH_FORMS

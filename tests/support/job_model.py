@@ -33,7 +33,7 @@ class HandedOut:
     stack: str
     name: str
     number: int
-    # Its resource, or that one's heir. Both, where it is open whether the name was handed over.
+    # Its resource, or that one's successor. Both, where it is open whether the name was handed over.
     governors: set
     # Whether a deploy that succeeded ended with it.
     was_deployed: bool = False
@@ -58,7 +58,7 @@ class Operator:
         self.jobs, self.held = defaultdict(dict), defaultdict(dict)
         self.handed_out = {}
         self.good_images = defaultdict(set)
-        # Names whose provider was not told of everything. Their revisions may be kept for too long.
+        # Names whose provider was not told of everything. Tsuccessor revisions may be kept for too long.
         self.in_doubt = set()
         self._judged = len(aws.world.changes)
 
@@ -180,8 +180,8 @@ class Operator:
         }
 
     def _hand_over(self, deploy):
-        """A removed resource's history goes to the one new logical id that has its name. Returns those heirs."""
-        jobs, before, heirs = deploy.attempts[-1], self.jobs[deploy.stack], set()
+        """A removed resource's history goes to the one new logical id that has its name. Returns those successors."""
+        jobs, before, successors = deploy.attempts[-1], self.jobs[deploy.stack], set()
         for event in self._events(deploy, "DELETE_COMPLETE"):
             last = self.handed_out.get(event.physical_id)
             if last is None or event.logical_id in jobs:
@@ -190,13 +190,13 @@ class Operator:
             is_sure = len(takers) == 1 and len(deploy.attempts) == 1
             if not is_sure and len(deploy.attempts) == 1:
                 continue
-            heirs |= takers
+            successors |= takers
             for revision in self._history(deploy.stack, event.logical_id):
                 if revision.name == last.name:
                     revision.governors = (
                         revision.governors - {event.logical_id} if is_sure else revision.governors
                     ) | takers
-        return heirs
+        return successors
 
     def _history(self, name, logical_id):
         stack_id = self.aws.stack(name).id

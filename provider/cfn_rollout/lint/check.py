@@ -10,7 +10,7 @@ from cfn_rollout.lint import formats, identities, rules
 from cfn_rollout.lint.batch import environment_edits, kept_revisions, migration
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.expanded import Expanded, unrolled
-from cfn_rollout.lint.nodegroups import baselines, births, capacity, changes, transform
+from cfn_rollout.lint.nodegroups import baselines, capacity, changes, new_groups, transform
 from cfn_rollout.lint.rule import Rule
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.templates.masked import unmasked
@@ -42,7 +42,7 @@ DEPLOY_RULES: Sequence[Rule[Difference]] = (
     capacity.sizes_on_leaving,
     environment_edits.refused,
     environment_edits.short_updates,
-    births.refused,
+    new_groups.refused,
     changes.reset_sizes,
     baselines.fields_gained_with_baseline,
 )
@@ -94,7 +94,7 @@ def check(
             )
         )
     else:
-        ours.extend([rules.of_expansion(births.refused_in_first_deploy)()])
+        ours.extend([rules.of_expansion(new_groups.refused_in_first_deploy)()])
     silenced = cfn.get_directives()
     matches = [
         match

@@ -1,4 +1,4 @@
-"""The one user data checker, for pre-flight, lint and CDK. Messages never quote the text: it may hold secrets."""
+"""The one user data checker, for the handler, lint and CDK. Messages never quote the text: it may hold secrets."""
 
 import base64
 import email

@@ -25,10 +25,10 @@ def successions(deploy: Difference) -> list[tuple[Resource, Resource]]:
     pairs, unnamed = [], []
     for old in [*deploy.removed(JOB_DEFINITION), *deploy.removed(JOB_DEFINITION_REVISION)] if arrivals else ():
         name = old.get(_NAME) or _deployed_name(deploy, old)
-        heir = next((each for each in arrivals if name and same(name, each.get(_NAME))), None)
-        if heir:
-            pairs.append((old, heir))
-            arrivals.remove(heir)
+        successor = next((each for each in arrivals if name and same(name, each.get(_NAME))), None)
+        if successor:
+            pairs.append((old, successor))
+            arrivals.remove(successor)
         elif old.type == JOB_DEFINITION and old.get(_NAME) is None:
             unnamed.append(old)
     if len(unnamed) == len(arrivals) == 1:
@@ -84,27 +84,28 @@ def changed_names(deploy: Difference) -> Iterator[Finding]:
 
 @rule("W9135", "An exported revision outlasts a move")
 def exported_revisions(deploy: Difference) -> Iterator[Finding]:
-    heirs = {old.id: new for old, new in successions(deploy) if old.type == JOB_DEFINITION}
+    successors = {old.id: new for old, new in successions(deploy) if old.type == JOB_DEFINITION}
     renderer = ArnRenderer(deploy.before)
-    for output, export, value in exports(deploy.before) if heirs else ():
-        moved = [name for text, _ in renderer.texts(value) for name in arns.revisions_in(text) if name in heirs]
+    for output, export, value in exports(deploy.before) if successors else ():
+        moved = [name for text, _ in renderer.texts(value) for name in arns.revisions_in(text) if name in successors]
         now = next((each for each in exports(deploy.after) if same(each[1], export)), None)
         if not moved or (now and not {name for name, _ in targets(now[2])} & deploy.after.resources.keys()):
             continue
-        heir = heirs[moved[0]]
+        successor = successors[moved[0]]
         is_whole = deploy.before.target(value, JOB_DEFINITION) is not None
         deployed = deploy.physical_ids.get(moved[0]) if is_whole else None
         message = (
             f"{output} exports the revision of {moved[0]}. While another stack imports it, this deploy fails, since "
             f"it can neither change nor go. Keep that export, with {deployed or 'its deployed value'} as plain text, "
-            f"and export {heir.id}.UnversionedArn under a new name. Move the importers to that, then drop the old one."
+            f"and export {successor.id}.UnversionedArn under a new name. "
+            "Move the importers to that, then drop the old one."
         )
-        yield ("Outputs", now[0], "Value") if now else ("Resources", heir.id), message
+        yield ("Outputs", now[0], "Value") if now else ("Resources", successor.id), message
 
 
 @rule("E9115", "A job definition is retained before it moves")
 def moves_without_retain(deploy: Difference) -> Iterator[Finding]:
-    for old, heir in successions(deploy):
+    for old, successor in successions(deploy):
         if old.type == JOB_DEFINITION and old.body.get("DeletionPolicy", "Delete") == "Delete":
             fix = advise(
                 deploy.after,
@@ -112,4 +113,4 @@ def moves_without_retain(deploy: Difference) -> Iterator[Finding]:
                 "its JobDefinitionRevision with `retainNative: true`",
             )
             message = f"Removing {old.id} deregisters the revision that workflows hold. First deploy {fix}, then this."
-            yield ("Resources", heir.id), message
+            yield ("Resources", successor.id), message

@@ -121,7 +121,7 @@ def supersede(snapshot: RevisionSnapshot, deployed_id: str | None) -> Plan:
         governing = tries[0] if tries[0].origin.operation == snapshot.operation else None
     elif governing := _heir(snapshot):
         last = next(r for r in reversed(snapshot.mine) if r.arn in changes or not r.is_current)
-        changes[last.arn] = replace(changes.get(last.arn, last.state), heir=governing.origin.owner.resource)
+        changes[last.arn] = replace(changes.get(last.arn, last.state), successor=governing.origin.owner.resource)
 
     after = [replace(r, state=changes[r.arn]) if r.arn in changes else r for r in snapshot.ours if r not in tries[1:]]
     expired = []

@@ -79,7 +79,7 @@ class State:
     retention: Retention
     released_at: int | None = None
     # The resource that took the name over. It governs this revision, and the same resource's earlier ones.
-    heir: str | None = None
+    successor: str | None = None
 
     def tag(self) -> dict[str, str]:
         policy = self.retention
@@ -89,7 +89,7 @@ class State:
         rollback = "keep" if policy.keep_on_rollback else "deregister"
         words = f"v={FORMAT} is={self.standing} since={since} last={last} days={days} rollback={rollback}"
         words += " in-use=keep" if policy.keep_while_in_use else ""
-        return {STATE_TAG: words + (f" heir={self.heir}" if self.heir else "")}
+        return {STATE_TAG: words + (f" heir={self.successor}" if self.successor else "")}
 
 
 @dataclass(frozen=True)

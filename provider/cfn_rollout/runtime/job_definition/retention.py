@@ -12,9 +12,9 @@ def histories(ours: Sequence[ManagedRevision]) -> dict[str, list[ManagedRevision
     found: dict[str, list[ManagedRevision]] = {}
     governed_by: dict[str, str] = {}
     for revision in reversed(ours):
-        resource, heir = revision.origin.owner.resource, revision.state.heir
-        if heir:
-            governed_by[resource] = governed_by.get(heir, heir)
+        resource, successor = revision.origin.owner.resource, revision.state.successor
+        if successor:
+            governed_by[resource] = governed_by.get(successor, successor)
         found.setdefault(governed_by.get(resource, resource), []).append(revision)
     return {resource: history[::-1] for resource, history in found.items()}
 

@@ -12,7 +12,7 @@ class ProgressLine:
     waiting_for: str = ""
     # Of a running roll: those that it has to replace in all.
     total_nodes: int | None = None
-    # Of a takeover: the group that is being emptied, and how many of its `total_nodes` have moved.
+    # Of a drain: the group that is being emptied, and how many of its `total_nodes` have moved.
     old_nodegroup: str = ""
     nodes_moved: int | None = None
     bake_began: float | None = None

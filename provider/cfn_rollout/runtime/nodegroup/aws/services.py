@@ -31,7 +31,8 @@ class Services:
         return cls(
             Eks(aws.client("eks")),
             LaunchTemplates(aws.client("ec2")),
-            AutoScaling(aws.client("autoscaling")),
+            # A poll that follows a roll can do without the count, and must not be held up by it.
+            AutoScaling(aws.client("autoscaling", retries=False)),
             CloudWatch(aws.client("cloudwatch")),
             PublicParameters(aws.client("ssm")),
         )

@@ -1,4 +1,4 @@
-"""What EKS and EC2 refuse of a node group and its launch template. Pre-flight, `check` and synth all ask here. Pure.
+"""What EKS and EC2 refuse of a node group and its launch template. The handler, `check` and synth all ask here. Pure.
 
 Values have a template's names, and may be unknown, as `given` reads them.
 """

@@ -1,17 +1,11 @@
 """Why a replacement failed, or fell short. Pure."""
 
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.replacement.state import Replacement
 
 
 def nodes_never_came(group: Group, in_service: int, needed: int, cause: str) -> str:
     cause = cause or group.health or "Auto Scaling gives no reason."
     return f"{cause} Only {in_service} of the {needed} nodes that {group.name} needs came into service."
-
-
-def not_carried(replacement: Replacement, cause: str) -> str:
-    size = f"The size of {replacement.old}, {replacement.size}"
-    return f"{size}, was not carried over to the group that replaces it. {cause}"
 
 
 def too_small(live: Group, needed: int) -> str:

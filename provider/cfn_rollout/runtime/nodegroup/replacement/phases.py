@@ -12,7 +12,7 @@ from cfn_rollout.runtime.nodegroup.config import DESIRED, MAX, MAX_UNAVAILABLE, 
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.replacement import messages
 from cfn_rollout.runtime.nodegroup.replacement.drain_tag import TAINT, DrainTag
-from cfn_rollout.runtime.nodegroup.replacement.state import CARRY, DRAIN, GIVE_BACK, Moved, Replacement
+from cfn_rollout.runtime.nodegroup.replacement.state import DRAIN, GIVE_BACK, Moved, Replacement
 from cfn_rollout.runtime.nodegroup.update.actions import (
     Action,
     Change,
@@ -134,10 +134,6 @@ def _refused(at: Situation, step: Step, refusal: Refusal) -> Decision:
     waiting = _wait(at, f"EKS to take an update of {step.group}")
     if _may_pass(refusal, waiting, at.now):
         return waiting
-    if at.progress.goal.replacement and at.progress.goal.replacement.task == CARRY:
-        return _done(
-            replace(at, progress=at.progress.warn(messages.not_carried(at.progress.goal.replacement, refusal.cause)))
-        )
     return Fail(f"{refusal.cause} EKS refused {step}.")
 
 

@@ -1,4 +1,4 @@
-"""What one step looks up, each thing once and only when asked. A check that is not permitted is skipped."""
+"""What one step looks up, each thing once and only when asked."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
