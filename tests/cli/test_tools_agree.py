@@ -12,7 +12,6 @@ from cfn_rollout.runtime.transform.expand import expand
 from cfn_rollout.templates.reading import decode_template
 from support.linting import findings
 from support.planning import planned
-from support.released import V0_2
 from support.templates import CASES, NODE_ROLE, on_template, own_group, resource, stack, update
 
 GROUP = {"ClusterName": "prod", "NodeRole": NODE_ROLE, "Subnets": ["subnet-0aaaaaaa"]}
@@ -194,13 +193,12 @@ def test_rehearse_finds_a_bake_whatever_its_words(run):
 
 
 @pytest.mark.every_poll
-@pytest.mark.parametrize("provider", ["reworded", "0.2.0"])
-def test_status_reads_progress_whatever_its_words(aws, run, request, provider):
+@pytest.mark.usefixtures("reworded")
+def test_status_reads_progress_whatever_its_words(aws, run):
     def seen():
         with mock.patch("cfn_rollout.cli.status.time", time=aws.clock.now):
             return json.loads(run("status", "app", "--json").stdout)["nodegroups"]["prod/web"]
 
-    request.getfixturevalue("reworded") if provider == "reworded" else aws.install_released(V0_2)
     aws.add_group(scalingConfig={"minSize": 1, "maxSize": 30, "desiredSize": 3})
     aws.add_template_version()
     aws.eks.node_count, aws.eks.roll_seconds = 6, lambda _: 400
@@ -209,4 +207,4 @@ def test_status_reads_progress_whatever_its_words(aws, run, request, provider):
     # Only the provider has counted them from the start.
     assert seen()["nodes"] == 6
     aws.wait(200)
-    assert seen()["step"] == f"waiting for the {'soak' if provider == 'reworded' else 'bake of 2 min to end'}"
+    assert seen()["step"] == "waiting for the soak"

@@ -1,7 +1,6 @@
 """The provider's log lines about one stack. They hold what stack events do not: its steps and its warnings."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -14,16 +13,10 @@ from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
 
 # Lines reach the log late, and out of order.
 _OVERLAP = 60
-# The words of 0.2.0, which logged no fields.
-_OLD_TOTAL = re.compile(r" of ([0-9]+) nodes are replaced")
-_OLD_WAITING = re.compile(r": Waiting for (.*?)\.(?: |$)")
 
 
 def progress_in(line: Mapping[str, Any]) -> ProgressLine:
-    if "progress" in line:
-        return records.load(ProgressLine, line["progress"])
-    total, waiting = (each.search(str(line.get("message"))) for each in (_OLD_TOTAL, _OLD_WAITING))
-    return ProgressLine(waiting_for=waiting[1] if waiting else "", total_nodes=int(total[1]) if total else None)
+    return records.load(ProgressLine, line.get("progress", {}))
 
 
 class ProviderLog:
