@@ -71,6 +71,18 @@ def test_json_means_what_json_says(is_escaped):
     assert decode(json.dumps(document, ensure_ascii=is_escaped, indent="\t"), "t") == document
 
 
+@pytest.mark.parametrize("key", ['"a"\n\t', f'"{"a" * 2000}"'], ids=["colon on the next line", "long"])
+def test_json_keys_that_yaml_would_refuse_keep_their_lines(key):
+    text = f'\t{{"first": "\uffff",\n{key}: 1, "last": 2}}'
+    document = decode(text, "t")
+    assert document == json.loads(text)
+    assert [line_of(document, [each]) for each in document] == [1, 2, 2 + key.count("\n")]
+
+
+def test_half_a_surrogate_pair_is_read():
+    assert decode('{"a": "\\ud83d \\ude00\\ud83d\\ude00"}', "t") == {"a": "? ?\U0001f600"}
+
+
 def test_thousands_of_unknown_properties_get_few_hints():
     with pytest.raises(Invalid) as raised:
         properties.parse({"NodegroupName": "a/b", **{f"Version{number}": "x" for number in range(2000)}})

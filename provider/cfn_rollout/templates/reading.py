@@ -1,6 +1,5 @@
 """Reads a template as cfn-lint's nodes, after ruling out what would hang or crash it."""
 
-import codecs
 import json
 import re
 from collections.abc import Sequence
@@ -10,13 +9,17 @@ from typing import Any
 import yaml
 
 from cfn_rollout.templates import growth
-from cfn_rollout.templates.loader import TemplateLoader, TextLoader
+from cfn_rollout.templates.loader import TemplateLoader
 
 LARGEST_TEMPLATE = 1024 * 1024
 _DEEPEST = 100
 _BYTES_PER_NODE = 3
-# In JSON: an escaped surrogate pair, any other escape, or a character that YAML refuses or takes for a line's end.
-_JSON_ONLY = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\.|[\t\x7f-\x9f\u2028\u2029]")
+_LONGEST_UNMARKED_KEY = 1000
+_JSON_TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*+:)?|\t')
+# In a JSON string: escaped surrogates, any other escape, or a character that YAML refuses or takes for a line's end.
+_JSON_ONLY = re.compile(
+    r"(?:\\u[dD][89abAB]\w\w(?=\\u[dD][c-fC-F]))?\\u[dD][89a-fA-F]\w\w|\\.|[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
+)
 # Causes that the parser's own words do not give away.
 _HINTS = {
     r"\A\s*```": " Remove the ``` lines around it.",
@@ -51,9 +54,8 @@ def read_text(path: Path, largest: int = LARGEST_TEMPLATE) -> str:
     if len(data) > largest:
         whose = "CloudFormation's" if largest == LARGEST_TEMPLATE else "the"
         raise Unreadable(f"{path}: larger than {whose} limit of {largest // 1024**2} MB.")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Unreadable(f"{path}:{line}: not UTF-8 text. Save it as UTF-8.") from error
@@ -64,28 +66,34 @@ def decode(text: str, name: str, loader: type[TemplateLoader] = TemplateLoader) 
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise NotATemplate(f"{name}: the file is empty.")
-    try:
-        as_text = str if loader is TextLoader else None
-        plain = json.loads(text, parse_float=as_text, parse_int=as_text)
-    except (ValueError, RecursionError):
-        document = _load(text, name, loader)
-    else:
-        try:
-            document = _load(_JSON_ONLY.sub(_as_yaml, text), name, loader)
-        except Malformed:
-            # Such as a colon on the line after its key. Only the line numbers are lost.
-            document = plain
+    document = _load(_JSON_TOKEN.sub(_token_as_yaml, text) if is_json(text) else text, name, loader)
     if _depth(document) > _DEEPEST:
         raise _too_deep(name)
     return document
 
 
-def _as_yaml(found: re.Match[str]) -> str:
-    if found[0] == "\t":
+def is_json(text: str) -> bool:
+    try:
+        json.loads(text, parse_int=str)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _token_as_yaml(token: re.Match[str]) -> str:
+    """JSON is YAML but for a few spellings. Every token stays on its line."""
+    if not token["string"]:
         return " "
+    string, colon = _JSON_ONLY.sub(_character_as_yaml, token["string"]), (token["colon"] or "").replace("\t", " ")
+    needs_key_mark = colon and ("\n" in colon or len(string + colon) > _LONGEST_UNMARKED_KEY)
+    return f"? {string}{colon}" if needs_key_mark else string + colon
+
+
+def _character_as_yaml(found: re.Match[str]) -> str:
     if len(found[0]) == 2:
         return found[0]
-    character = found[0] if len(found[0]) == 1 else json.loads(f'"{found[0]}"')
+    # Half a surrogate pair is no character, and becomes a question mark.
+    character = json.loads(f'"{found[0]}"').encode(errors="replace").decode()
     return f"\\U{ord(character):08x}"
 
 

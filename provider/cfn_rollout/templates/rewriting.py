@@ -12,6 +12,7 @@ import yaml
 from cfn_rollout.runtime.intrinsics import plain_map, walk
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates.loader import TAG, TemplateLoader
+from cfn_rollout.templates.reading import is_json
 from cfn_rollout.templates.values import text
 
 _TEXT = TAG + "str"
@@ -23,14 +24,10 @@ _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 def rewrite(source: str, change: Callable[[dict[str, Any]], Mapping[str, Any]]) -> str:
     """The changed template, in the format of `source`, which `reading` has accepted."""
-    try:
-        document = json.loads(source, parse_float=_JsonNumber)
-    except ValueError:
-        dumped = yaml.dump(
-            change(_load_yaml(source)), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
-        )
-        return str(dumped)
-    return _as_json(change(document)) + "\n"
+    if is_json(source):
+        return _as_json(change(json.loads(source, parse_float=_JsonNumber))) + "\n"
+    changed = change(_load_yaml(source))
+    return str(yaml.dump(changed, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize))
 
 
 class _JsonNumber(float):
