@@ -135,7 +135,7 @@ def test_a_deploy(name):
 
 
 def test_the_minor_to_deploy_first():
-    assert findings(cluster("1.34"), cluster("1.31"))[0].endswith('Deploy "1.32" first.')
+    assert findings(cluster("1.34"), cluster("1.31"))[0].endswith('Deploy "1.32" first. (in Cluster)')
 
 
 TEMPLATES = {
@@ -167,7 +167,7 @@ def test_a_named_environment_is_not_told_to_update_in_place_on_best_fit():
     before, after = case("named-environment-1"), case("named-environment-2")
     assert rules(before) == ["W9109"]
     (error,) = [each for each in findings(after, before) if each.startswith("E9147")]
-    assert error.endswith("Drop the name.")
+    assert error.endswith("Drop the name. (in Compute)")
     assert findings(edited(after, "Compute", ComputeEnvironmentName=None), before) == []
     assert "E9147" in rules(edited(after, "Compute", ReplaceComputeEnvironment=False), before)
 
@@ -210,7 +210,7 @@ def test_a_name_that_is_only_spelt_differently_is_taken():
 def test_a_name_whose_holder_stays(aws):
     before, after = case("same-name-1"), case("same-name-2")
     (finding,) = findings(after, before)
-    assert finding.endswith("Give Second another name, or remove it and edit First.")
+    assert finding.endswith("Give Second another name, or remove it and edit First. (in Second)")
     aws.ok(before)
     aws.rolled_back(after)
     aws.ok(edited(after, "Second", Name="/app/y"))

@@ -1,6 +1,5 @@
 """Tells findings apart: each names its resource, and stands at a line of that resource."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +14,7 @@ def with_resource(template: Any, path: Path, message: str, construct_paths: Mapp
     _, construct = follow(template, (*path[:2], "Metadata", "aws:cdk:path"))
     if isinstance(construct := construct_paths.get(str(path[1]), construct), str):
         return f"{message} (in {path[1]}, at {construct})"
-    return message if path[1] in re.findall(r"\w+", message) else f"{message} (in {path[1]})"
+    return f"{message} (in {path[1]})"
 
 
 def own_place(template: Any, path: Path) -> Path:

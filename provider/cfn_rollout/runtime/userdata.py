@@ -39,6 +39,7 @@ class Fault:
     fix: str
     # False when AWS may well put up with it.
     certain: bool = True
+    line: int | None = None
 
     def __str__(self) -> str:
         return f"The user data {self.cause}. {self.fix}"
@@ -125,8 +126,10 @@ def _check_toml(text: str) -> Fault | None:
     try:
         settings = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        place = re.search(r" \(at .*\)$", str(error))
-        return Fault(f"is not TOML{place[0] if place else ''}", "Bottlerocket takes only settings, in TOML.")
+        # Before Python 3.14, tomllib gives the place only in its message.
+        place = re.search(r" \(at (?:line ([0-9]+))?.*\)$", str(error))
+        cause, line = f"is not TOML{place[0] if place else ''}", int(place[1]) if place and place[1] else None
+        return Fault(cause, "Bottlerocket takes only settings, in TOML.", line=line)
     except RecursionError:
         return Fault("nests too deeply to be checked", "Flatten it.", certain=False)
     for form, fix in (*_doubtful_spellings(text), *_mixed_arrays(settings)):

@@ -134,11 +134,10 @@ def _fault_around_words(text: str, reader: userdata.Reader) -> userdata.Fault | 
     fault = userdata.check(re.sub(GAP, lambda _: str(next(numbers)), text), reader)
     if fault is None or not fault.certain:
         return fault if reader is not userdata.Reader.BOTTLEROCKET and not _OPEN_LINE.search(text) else None
-    line = re.search(r"at line ([0-9]+)", fault.cause)
-    lines = text.split("\n")[: int(line[1]) if line else None]
-    if _OPEN_LINE.search("\n".join(lines)) or (not line and GAP in text.partition("\n\n")[0]):
+    lines = text.split("\n")[: fault.line]
+    if _OPEN_LINE.search("\n".join(lines)) or (not fault.line and GAP in text.partition("\n\n")[0]):
         return None
-    return replace(fault, certain=not (line and GAP in lines[-1]))
+    return replace(fault, certain=not (fault.line and GAP in lines[-1]))
 
 
 def _fault_in_any_filling(text: str, reader: userdata.Reader) -> userdata.Fault | None:
@@ -148,8 +147,7 @@ def _fault_in_any_filling(text: str, reader: userdata.Reader) -> userdata.Fault 
     known_start = text.partition(GAP)[0]
     if reader is userdata.Reader.BOTTLEROCKET:
         # A gap may complete broken TOML, but it mends no earlier line and takes no doubtful form away.
-        line = re.search(r"at line ([0-9]+)", fault.cause)
-        return fault if not fault.certain or (line and int(line[1]) <= known_start.count("\n")) else None
+        return fault if not fault.certain or (fault.line and fault.line <= known_start.count("\n")) else None
     if reader is userdata.Reader.WINDOWS:
         return None
     if known_start.strip() and not _MAY_BE_HEADER.match(known_start):

@@ -8,6 +8,12 @@ from cfn_rollout.templates import parameters
 from cfn_rollout.templates.values import TemplateError, text
 
 
+class MissingParameters(TemplateError):
+    def __init__(self, names: list[str], where: str = "with -p KEY=VALUE") -> None:
+        super().__init__(f"Parameters: no value and no default for {', '.join(names)}. Give each {where}.")
+        self.names = names
+
+
 def parameter_values(
     declared: Mapping[str, Any], given: Mapping[str, str], ssm: Callable[[str], str | None]
 ) -> dict[str, Any]:
@@ -16,9 +22,7 @@ def parameter_values(
     if malformed := [str(name) for name, each in declared.items() if not isinstance(each, dict)]:
         raise TemplateError(f"Parameters.{malformed[0]}: expected a map.")
     if missing := [str(name) for name, each in declared.items() if name not in given and each.get("Default") is None]:
-        raise TemplateError(
-            f"Parameters: no value and no default for {', '.join(missing)}. Give each with -p KEY=VALUE."
-        )
+        raise MissingParameters(missing)
     for name, each in declared.items():
         if isinstance(each.get("Default"), list | dict):
             mark = getattr(each["Default"], "start_mark", None)

@@ -10,6 +10,7 @@ import simpy
 from cfn_rollout.sandbox.clock import Process
 from cfn_rollout.sandbox.cloudformation.lifecycle import Lifecycle
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUpList
+from cfn_rollout.sandbox.cloudformation.parameters import MissingParameters
 from cfn_rollout.sandbox.cloudformation.request import DeployRequest, Region
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack, StackEvent
 from cfn_rollout.sandbox.cloudformation.template import Template
@@ -110,9 +111,11 @@ class NestedStacks:
     def _read(self, file: TemplateFile, name: str, new: Deployed) -> Template:
         try:
             return self._load(file.template, name, _parameters(new))
-        except TemplateError as error:
-            advice = str(error).replace("with -p KEY=VALUE", f"in the Parameters of {new.logical_id}")
+        except MissingParameters as error:
+            advice = MissingParameters(error.names, f"in the Parameters of {new.logical_id}")
             raise ResourceFailed(f"{file.path}: {advice}", changed_nothing=True) from error
+        except TemplateError as error:
+            raise ResourceFailed(f"{file.path}: {error}", changed_nothing=True) from error
 
     def _count(self, parent: Stack, template: Template) -> None:
         root = next(each for each in self._region.stacks if each.id == (parent.root_id or parent.id))
