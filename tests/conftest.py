@@ -1,12 +1,9 @@
-import functools
 import gc
 import json
 import os
-import re
 from unittest import mock
 
 import pytest
-from botocore.loaders import JSONFileLoader
 from click.testing import CliRunner
 
 from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
@@ -23,10 +20,6 @@ os.environ.update(
 os.environ["CDK_VALIDATION"] = "false"
 # The libraries under test hold millions of objects, which each full collection would visit.
 gc.set_threshold(50_000, 20, 20)
-# Each command makes a session of its own, which would parse botocore's models again. A client edits that of S3.
-_load = JSONFileLoader().load_file
-_load_once = functools.cache(_load)
-JSONFileLoader.load_file = lambda _, path: (_load if re.search(r"\Ws3\W.*service", path) else _load_once)(path)
 
 
 def pytest_addoption(parser):

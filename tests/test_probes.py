@@ -1,6 +1,7 @@
 """The probes, in the sandbox: with its defaults each confirms its row, and flipping a reading refutes it."""
 
 import dataclasses
+import functools
 import json
 from contextlib import ExitStack, contextmanager
 from unittest import mock
@@ -47,12 +48,23 @@ class SandboxTarget(Target):
         return status
 
 
+def create_version(templates, form):
+    """Only the probes make this call. EC2's form spells a nested field as A.B.C."""
+    request = {}
+    for name, value in form.items():
+        *path, last = name.split(".")
+        functools.reduce(lambda parent, key: parent.setdefault(key, {}), path, request)[last] = value
+    number = templates.add_version(request["LaunchTemplateId"], request["LaunchTemplateData"])
+    return {"LaunchTemplateVersion": {"VersionNumber": number}}
+
+
 @contextmanager
 def sandbox_target(**readings):
     with Sandbox(Readings(**readings)) as box, ExitStack() as cleanup:
         Guard(box)
         box.types["Custom::Probe"], box.functions.handler = box.custom, recorder.handler
         box.eks.roll_seconds = lambda _: 5
+        box.launch_templates.create_launch_template_version = functools.partial(create_version, box.launch_templates)
         target = SandboxTarget(box, cleanup)
         # A new client for each request would take most of this file's time.
         with mock.patch.multiple(recorder, save=target.records.append, boto3=target):

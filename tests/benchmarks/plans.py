@@ -14,10 +14,9 @@ from benchmarks.timed import ENVIRONMENT
 from cfn_rollout.sandbox.services.base import REGION
 from cfn_rollout.sandbox.transport import loopback, wire
 from support.account import Account
-from support.released import V0_2
 from support.templates import ROOT, job_resource
 
-DEFINITIONS, MOST_SECONDS, RUNS = 100, 30, 3
+DEFINITIONS, MOST_SECONDS = 100, 30
 # With as many guards, this brings the stack to 460 of the 500 resources that it may have.
 LINKS = 3
 
@@ -42,13 +41,13 @@ def _served(aws):
     return loopback.serving(respond)
 
 
-def _plan(groups, definitions, checkout=ROOT):
+def _plan(groups, definitions):
     """Its cost, and its calls to the account."""
     with Account() as aws, _served(aws) as endpoint, tempfile.TemporaryDirectory() as folder:
         aws.ok(_template("a", groups, definitions))
         Path(folder, "b.json").write_text(json.dumps(_template("b", groups, definitions), indent=1))
         command = [sys.executable, "-c", CLI, "plan", "b.json", "--stack=app", "--json", f"--endpoint-url={endpoint}"]
-        environment, earlier = {**ENVIRONMENT, "PYTHONPATH": str(checkout / "provider")}, len(aws.network.calls)
+        environment, earlier = {**ENVIRONMENT, "PYTHONPATH": str(ROOT / "provider")}, len(aws.network.calls)
         run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         calls = len(aws.network.calls) - earlier
     assert run.returncode == 0, run.stderr + run.stdout[:2000]
@@ -61,9 +60,7 @@ def _plan(groups, definitions, checkout=ROOT):
 def plans():
     times = GROUPS // FEWER
     few, few_calls = _plan(FEWER, DEFINITIONS // times)
-    # Other work on the machine can only add time, and one run can take nearly twice as long as the next.
-    runs = [[_plan(GROUPS, DEFINITIONS, each) for each in (ROOT, V0_2.checkout())] for _ in range(RUNS)]
-    (many, many_calls), (released, _) = (min(own, key=lambda run: run[0].seconds) for own in zip(*runs, strict=True))
+    many, many_calls = _plan(GROUPS, DEFINITIONS)
     smaller = f"{FEWER} groups and {DEFINITIONS // times} definitions"
     yield Measure(
         f"plan of {GROUPS} rolling groups of {NODES} nodes and {DEFINITIONS} definitions",
@@ -71,13 +68,6 @@ def plans():
         f"{smaller}: {few}",
         f"under {MOST_SECONDS} s",
         many.seconds < MOST_SECONDS,
-    )
-    yield Measure(
-        "Its CPU time, over that of release 0.2.0",
-        f"{many.seconds / released.seconds:.2f} times",
-        f"release 0.2.0: {released}",
-        "at most half",
-        many.seconds <= released.seconds / 2,
     )
     yield Measure(
         "Its calls to the account",

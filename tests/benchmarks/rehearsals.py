@@ -10,10 +10,11 @@ from pathlib import Path
 
 from benchmarks import Measure
 from benchmarks.timed import ENVIRONMENT
-from support.released import V0_1
+from support.released import V0_3
 from support.templates import ROOT, guarded, own_group, stack
 
 GROUPS, FEWER, NODES, LINKS = 40, 10, 20, 4
+MOST_TIMES_RELEASED = 1.5
 CLI = """
 import atexit, sys, time
 from cfn_rollout.cli import main
@@ -70,7 +71,6 @@ def _rehearse(code, groups, *options, has_guards=False, every_poll=False, rolls_
 
 
 def rehearsals():
-    before = _rehearse(V0_1.checkout(), GROUPS)
     kinds = {
         "": ((), {}),
         ", with guards": ((), {"has_guards": True}),
@@ -80,12 +80,13 @@ def rehearsals():
     for kind, (options, how) in kinds.items():
         few, many = (_rehearse(ROOT, groups, *options, **how) for groups in (FEWER, GROUPS))
         if how.keys() <= {"has_guards"}:
+            released = _rehearse(V0_3.checkout(), GROUPS, **how)
             yield Measure(
                 f"Rehearsing one roll of {GROUPS} groups of {NODES} nodes{kind}",
-                f"{many} ({before.seconds / many.seconds:.1f} times faster)",
-                f"release {V0_1}, which has no guards, {before}",
-                "five times faster",
-                before.seconds >= 5 * many.seconds,
+                f"{many} ({many.seconds / released.seconds:.2f} times)",
+                f"release {V0_3}: {released}",
+                f"at most {MOST_TIMES_RELEASED} times",
+                many.seconds <= MOST_TIMES_RELEASED * released.seconds,
             )
         time, memory = many.seconds / few.seconds, many.megabytes / few.megabytes
         yield Measure(

@@ -10,7 +10,7 @@ from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.rights import Rights
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.resource_types import PARAMETER, STACK
-from cfn_rollout.sandbox import direct_stack_reads, long_pauses
+from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.request import DeployRequest
 from cfn_rollout.sandbox.cloudformation.stack import Stack, StackEvent
@@ -39,9 +39,8 @@ def run(box: Sandbox, inputs: Inputs, tags: Mapping[str, str]) -> Rights:
         return proceed()
 
     box.network.interceptors.append(watch)
-    with direct_stack_reads.handed_over(box):
-        box.clock.env.run(box.begin(inputs.name, DeployRequest(inputs.new, tags)))
-        box.settle()
+    box.clock.env.run(box.begin(inputs.name, DeployRequest(inputs.new, tags)))
+    box.settle()
     return rights
 
 

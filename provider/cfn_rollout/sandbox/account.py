@@ -40,7 +40,7 @@ from cfn_rollout.sandbox.services.logs import Logs
 from cfn_rollout.sandbox.services.roles_and_secrets import RolesAndSecrets
 from cfn_rollout.sandbox.services.ssm import Parameters
 from cfn_rollout.sandbox.services.stepfunctions import StepFunctions
-from cfn_rollout.sandbox.transport import loopback, shortcuts
+from cfn_rollout.sandbox.transport import loopback
 from cfn_rollout.sandbox.transport.network import Network
 
 DEFAULT_STACK = "app"
@@ -107,10 +107,8 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         self._open.enter_context(self.network.connected())
-        self._open.callback(self.launch_templates.close)
         self._open.callback(self._event_bridge.close)
         self.custom.base_url = self._open.enter_context(loopback.serving(self.custom.receive))
-        self._open.enter_context(shortcuts.without_socket(self.custom.base_url, self.custom.receive))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from typing import Any
 
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION
-from cfn_rollout.sandbox.transport.wire import Call
 
 # The physical id and the properties of each deployed resource of a type.
 Declared = Callable[[str], Iterable[tuple[str, Mapping[str, Any]]]]
@@ -32,8 +31,7 @@ class EventBridge:
             vars(backend).update(vars(type(backend)(REGION, ACCOUNT)))
         return backends
 
-    def reply_key(self, _: Call) -> None:
-        """No reply is kept."""
+    def copy_from_stacks(self) -> None:
         events, scheduler = self._backends
         self._copies.close()
         for physical_id, rule in self._declared("AWS::Events::Rule"):

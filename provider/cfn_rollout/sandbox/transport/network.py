@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 from unittest import mock
 
 from botocore.awsrequest import AWSPreparedRequest, AWSResponse
@@ -14,7 +13,8 @@ from botocore.httpsession import URLLib3Session
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.services.base import REGION, ServiceError, arn
-from cfn_rollout.sandbox.transport import shortcuts, wire
+from cfn_rollout.sandbox.services.eventbridge import EventBridge
+from cfn_rollout.sandbox.transport import wire
 from cfn_rollout.sandbox.transport.wire import Call, Reply
 
 # Sees a call, and may raise a ServiceError in place of letting it proceed, or anything after it.
@@ -30,7 +30,7 @@ DUMMY_ENVIRONMENT = {
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-_BY_MOTO = ("ec2", "ecr", "events", "s3", "scheduler", "sts")
+_BY_MOTO = ("ecr", "events", "s3", "scheduler", "sts")
 
 
 class _Body(io.BytesIO):
@@ -47,12 +47,11 @@ class Network:
     @contextmanager
     def connected(self) -> Iterator[None]:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "MOTO_"))}
-        environment |= {**DUMMY_ENVIRONMENT, "MOTO_EC2_LOAD_DEFAULT_AMIS": "false"}
+        environment |= DUMMY_ENVIRONMENT
         environment[ARN_VARIABLE] = arn("states", "stateMachine:cfn-rollout-waiter")
         with (
             mock.patch.dict(os.environ, environment, clear=True),
             mock.patch.object(URLLib3Session, "send", self._send),
-            shortcuts.taken(),
         ):
             yield
 
@@ -71,10 +70,14 @@ class Network:
         return AWSResponse(request.url, status, headers, _Body(content))  # type: ignore[arg-type]
 
     def _serve(self, call: Call, request: AWSPreparedRequest) -> Reply:
+        service = self.services.get(call.service)
         if call.service not in _BY_MOTO:
-            return wire.write(call, call.on(self.services.get(call.service)))
-        service: Any = self.services.get(call.service)
-        reply = shortcuts.ask_moto(request, service and service.reply_key(call))
+            return wire.write(call, call.on(service))
+        from moto.core.botocore_stubber import BotocoreStubber
+
+        if isinstance(service, EventBridge):
+            service.copy_from_stacks()
+        reply = BotocoreStubber().process_request(request)
         if reply is None:
             raise ServiceError("UnknownEndpoint", "The sandbox serves only AWS's own endpoints.")
         status, headers, content = reply

@@ -17,8 +17,8 @@ from cfn_rollout.sandbox.services.base import ServiceError
 Reply = tuple[int, dict[str, str], bytes]
 
 # Enough for the latest reply about each group of a stack that is full of them.
-REMEMBERED_REPLIES = 200
-REMEMBERED_EVENTS = 2000
+_REMEMBERED_REPLIES = 200
+_REMEMBERED_EVENTS = 2000
 
 _IAM_NAMES = {"monitoring": "cloudwatch"}
 _REST_JSON = ("batch", "eks", "lambda", "scheduler")
@@ -89,6 +89,9 @@ def write(call: Call, result: dict[str, Any]) -> Reply:
     if call.operation == "DescribeStackEvents":
         events = _Xml("".join([_event_xml(*each.items()) for each in result["StackEvents"]]))
         return 200, {}, _envelope(call.operation, {**result, "StackEvents": events})
+    if call.service == "ec2":
+        output = full_model("ec2")["operations"][call.operation]["output"]
+        return 200, {}, _xml({f"{call.operation}Response": _as_ec2_names_it(result, output)}).encode()
     if call.service in _XML:
         return 200, {}, _xml_reply(call.operation, json.dumps(result))
     return 200, {"Content-Type": "application/json"}, json.dumps(result).encode()
@@ -103,7 +106,7 @@ def write_error(call: Call, error: ServiceError) -> Reply:
     return error.status, {}, _xml(document).encode()
 
 
-@functools.lru_cache(REMEMBERED_REPLIES)
+@functools.lru_cache(_REMEMBERED_REPLIES)
 def _xml_reply(operation: str, result_json: str) -> bytes:
     return _envelope(operation, json.loads(result_json))
 
@@ -112,11 +115,22 @@ def _envelope(operation: str, result: object) -> bytes:
     return _xml({f"{operation}Response": {f"{operation}Result": result}}).encode()
 
 
+def _as_ec2_names_it(value: Any, reference: Mapping[str, str]) -> object:
+    """EC2's XML has names of its own for members and list items."""
+    shape = full_model("ec2")["shapes"][reference["shape"]]
+    if shape["type"] == "structure":
+        members = ((key, shape["members"][key]) for key in value if key in shape["members"] and value[key] is not None)
+        return {member.get("locationName", key): _as_ec2_names_it(value[key], member) for key, member in members}
+    if shape["type"] == "list":
+        return _Xml("".join(_xml({"item": _as_ec2_names_it(each, shape["member"])}) for each in value))
+    return str(value).lower() if shape["type"] == "boolean" else value
+
+
 class _Xml(str):
     """Written already."""
 
 
-@functools.lru_cache(REMEMBERED_EVENTS)
+@functools.lru_cache(_REMEMBERED_EVENTS)
 def _event_xml(*fields: tuple[str, object]) -> str:
     return _xml([dict(fields)])
 
