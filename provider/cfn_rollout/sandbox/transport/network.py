@@ -14,7 +14,7 @@ from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.services.base import REGION, ServiceError, arn
 from cfn_rollout.sandbox.services.eventbridge import EventBridge
-from cfn_rollout.sandbox.transport import wire
+from cfn_rollout.sandbox.transport import event_cache, wire
 from cfn_rollout.sandbox.transport.wire import Call, Reply
 
 # Sees a call, and may raise a ServiceError in place of letting it proceed, or anything after it.
@@ -52,6 +52,7 @@ class Network:
         with (
             mock.patch.dict(os.environ, environment, clear=True),
             mock.patch.object(URLLib3Session, "send", self._send),
+            event_cache.installed(),
         ):
             yield
 

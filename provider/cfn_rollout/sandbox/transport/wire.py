@@ -87,7 +87,7 @@ def _routes(service: str) -> list[tuple[str, re.Pattern[str], str, dict[str, tup
 
 def write(call: Call, result: dict[str, Any]) -> Reply:
     if call.operation == "DescribeStackEvents":
-        events = _Xml("".join([_event_xml(*each.items()) for each in result["StackEvents"]]))
+        events = _Xml("".join([_event_xml(tuple(each), tuple(each.values())) for each in result["StackEvents"]]))
         return 200, {}, _envelope(call.operation, {**result, "StackEvents": events})
     if call.service == "ec2":
         output = full_model("ec2")["operations"][call.operation]["output"]
@@ -131,8 +131,8 @@ class _Xml(str):
 
 
 @functools.lru_cache(_REMEMBERED_EVENTS)
-def _event_xml(*fields: tuple[str, object]) -> str:
-    return _xml([dict(fields)])
+def _event_xml(names: tuple[str, ...], values: tuple[object, ...]) -> str:
+    return _xml([dict(zip(names, values, strict=True))])
 
 
 def _xml(value: object) -> str:

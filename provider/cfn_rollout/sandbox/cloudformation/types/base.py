@@ -1,7 +1,10 @@
 """What the native types share."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
+
+from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.problems import Problems
@@ -41,6 +44,10 @@ def validate(resource: Deployed) -> None:
 
 def as_request(properties: Mapping[str, Any], service: str, shape_name: str) -> dict[str, Any]:
     """What the API's shape has of them, read as the handler would. It judges nothing: `validate` does."""
-    shape = shapes.extend(service, shape_name, {}, full_model(service)["shapes"])
-    request = shapes.convert_properties(stringified(properties), shape, Problems())
+    request = shapes.convert_properties(stringified(properties), _shape(service, shape_name), Problems())
     return {key: value for key, value in request.items() if value not in ({}, [])}
+
+
+@functools.cache
+def _shape(service: str, name: str) -> StructureShape:
+    return shapes.extend(service, name, {}, full_model(service)["shapes"])
