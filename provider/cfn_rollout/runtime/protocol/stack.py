@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
@@ -199,8 +199,8 @@ class StackWatch:
             return False
         # A lone reverse Update can follow the forward one within a second.
         since = signed if stack.get("DisableRollback") else signed - CLOCK_SLACK
-        events = self.events().back_to(since - CLOCK_SLACK)
-        return bool(events) and not history.shows_request(events, self._event.logical_id, since)
+        events = takewhile(lambda each: each.at >= since, self.events())
+        return bool(self.events().back_to(None)) and not history.shows_request(events, self._event.logical_id, since)
 
 
 def _last_updated(stack: "StackTypeDef") -> float:
