@@ -16,16 +16,21 @@ Resolve = Callable[[Any], Any]
 
 @jsii.implements(IAnyProducer)
 class _Producer:
-    def __init__(self, produce: Callable[[Resolve], object]) -> None:
+    def __init__(self, produce: Callable[[IResolveContext], object]) -> None:
         self._produce = produce
 
     def produce(self, context: IResolveContext) -> object:
-        return self._produce(context.resolve)
+        return self._produce(context)
 
 
 def late(produce: Callable[[Resolve], object]) -> IResolvable:
     """A value made at synth, so that later changes count. Its `resolve` makes other stacks' values imports."""
-    return Lazy.uncached_any(_Producer(produce))
+    return Lazy.uncached_any(_Producer(lambda context: produce(context.resolve)))
+
+
+def when_rendered(produce: Callable[[], object], on_search: Callable[[], None]) -> IResolvable:
+    """A value without tokens. While CDK only searches for references, `on_search` is called in its place."""
+    return Lazy.uncached_any(_Producer(lambda context: on_search() if context.preparing else produce()))
 
 
 @jsii.implements(IValidation)
@@ -114,6 +119,13 @@ def remove_dependencies(resources: Sequence[CfnResource], dropped: Sequence[CfnR
         for needed in resource.obtain_dependencies():
             if isinstance(needed, CfnResource) and path_of(needed) in gone:
                 remove_dependency(resource, needed)
+
+
+def add_dependency_alone(resource: CfnResource, needed: CfnResource) -> None:
+    """CDK would give the dependency to the resource's children too, and a group's baseline is one."""
+    add_dependency(resource, needed)
+    for child in resources_in(resource):
+        remove_dependency(child, needed)
 
 
 # CDK has renamed these two, and deprecated the old names.

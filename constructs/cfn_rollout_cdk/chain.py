@@ -1,22 +1,23 @@
-"""The guards and links that both node group constructs are made of."""
+"""What both node group constructs share: a chain, its attributes and its rights."""
 
 import math
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-from aws_cdk import CfnResource, Duration, Token, Validations
+from aws_cdk import Duration, Stack, Token, Validations
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
-from cfn_rollout.runtime.chain import layout, timing
+from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.chain.layout import link_timeouts
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS
-from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout_cdk._chain import exports, settings
-from cfn_rollout_cdk._chain.baseline import Baseline
-from cfn_rollout_cdk._chain.guards import Guards
+from cfn_rollout_cdk._chain.adopted_group import AdoptedGroup
+from cfn_rollout_cdk._chain.expander import Expander
+from cfn_rollout_cdk._chain.resources import SHORTEST_LINK, ChainResources
 from cfn_rollout_cdk._chain.template_checks import RollChecks
 from cfn_rollout_cdk._iam import documents
 from cfn_rollout_cdk._synth import Resolve, is_known
@@ -48,49 +49,34 @@ class Chain(Construct):
         provider: IRolloutProvider,
         statements: documents.Statements,
         cluster: str,
-        baseline: Baseline | None = None,
+        adopted: AdoptedGroup | None = None,
     ) -> None:
-        """`baseline` is that of a group which the stack declares."""
-        shape = layout.of_construct(self._seconds(timeout))
-        minutes = properties.get("BakeMinutes")
-        if is_known(minutes) and (cause := timing.bake_overrun(properties["BakeMinutes"], shape.timeouts.values())):
-            raise ValueError(f"{self.node.path}: {cause} Raise timeout, or shorten bake.")
-        group = baseline.group if baseline else None
-        guards = Guards(self, shape.guards, properties, baseline)
-        first_link = {**properties, "Triggers": guards.link_triggers()}
-        condition = group.cfn_options.condition if group else None
-        links: list[CfnResource] = []
-        for id in shape.links:
-            own = {"Continues": links[-1].get_att("Continuation")} if links else first_link
-            link = CfnResource(self, id, type=NODEGROUP_UPDATE, properties={**own, **shape.deadline_of(id)})
-            if condition:
-                link.cfn_options.condition = condition
-            links.append(link)
-        provider._serve(links, self, statements)
+        """`properties` are the first link's, less what that takes from an adopted group."""
+        hours = None if timeout is None else self._hours(timeout, properties.get("BakeMinutes"))
+        resources = ChainResources(self, properties, hours, provider, statements, adopted)
+        Expander.of(Stack.of(self)).add(resources)
         if settings.may_drain(properties):
-            provider._let_drain(links[0], cluster)
-        if baseline:
-            # The links' policy names the group, and so comes too late for the guards.
-            baseline.precede(guards.resources)
-        else:
-            provider._serve(guards.resources, self, statements)
+            provider._let_drain(resources.first, cluster)
         self.version, self.release_version, self.launch_template_version, self.warnings = (
-            Token.as_string(links[-1].get_att(name)) for name in exports.ATTRIBUTES
+            Token.as_string(resources.last.get_att(name)) for name in exports.ATTRIBUTES
         )
-        exports.keep_both_names(self, links)
+        exports.keep_both_names(self, resources.first, resources.last)
         _LIVE_RELEASES.add(self.release_version)
-        Validations.of(self).add_plugins(RollChecks(self, links[0]))
+        Validations.of(self).add_plugins(RollChecks(self, resources.first))
 
-    def _seconds(self, timeout: Duration | None) -> int:
-        if timeout is not None and timeout.is_unresolved():
+    def _hours(self, timeout: Duration, bake_minutes: Any) -> float:
+        if timeout.is_unresolved():
             raise ValueError(
                 f"{self.node.path}: timeout is a token, but it decides the number of links. Give a fixed one."
             )
-        seconds = timing.DEFAULT_HOURS * 3600 if timeout is None else math.ceil(timeout.to_seconds(integral=False))
-        if not layout.SHORTEST_CONSTRUCT_LINK <= seconds <= MOST_HOURS * 3600:
-            given = timeout and timeout.to_human_string()
+        seconds = math.ceil(timeout.to_seconds(integral=False))
+        if not SHORTEST_LINK <= seconds <= MOST_HOURS * 3600:
+            given = timeout.to_human_string()
             raise ValueError(f"{self.node.path}: timeout is {given}. Give one from 1 minute to {MOST_HOURS} hours.")
-        return seconds
+        hours = seconds / 3600
+        if is_known(bake_minutes) and (cause := timing.bake_overrun(bake_minutes, link_timeouts(hours, SHORTEST_LINK))):
+            raise ValueError(f"{self.node.path}: {cause} Raise timeout, or shorten bake.")
+        return hours
 
     def _setting_statements(
         self, resolve: Resolve, release: object, *, has_alarms: bool

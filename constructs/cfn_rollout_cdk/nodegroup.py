@@ -8,19 +8,19 @@ from aws_cdk import Duration, IResolvable
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
+from cfn_rollout.runtime.intrinsics import NO_VALUE
 from cfn_rollout.runtime.nodegroup import versions
-from cfn_rollout.runtime.nodegroup.baseline import sizes
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import NODEGROUP
 from cfn_rollout_cdk._chain import settings
-from cfn_rollout_cdk._chain.baseline import Baseline
+from cfn_rollout_cdk._chain.adopted_group import AdoptedGroup
 from cfn_rollout_cdk._iam import documents
 from cfn_rollout_cdk._synth import (
     Resolve,
+    Resolved,
     capitalised,
     is_known,
     l1_of,
-    late,
     refuse_invalid,
     require_same_stack,
     validate,
@@ -56,8 +56,6 @@ class NodegroupUpdate(Chain):
     :param on_rollback: RESTORE, the default; KEEP to leave the nodes as they are; or KEEP_IF_HEALTHY.
     :param on_replacement: DRAIN empties a replaced group a batch at a time. It grants the cluster's groups.
     :param replaces: The name of a group in the same cluster to take over from. It implies DRAIN.
-    :param keep_size: Keep the autoscaler's size when the bounds change. On by default with the stack's own provider,
-        and with on_replacement or replaces. A shared provider must be 0.3.0 or later for it.
     :param provider: Default: the stack's.
     """
 
@@ -80,7 +78,6 @@ class NodegroupUpdate(Chain):
         on_rollback: OnRollback | str | None = None,
         on_replacement: OnReplacement | str | None = None,
         replaces: str | None = None,
-        keep_size: bool | None = None,
         provider: IRolloutProvider | None = None,
     ) -> None:
         super().__init__(scope, id)
@@ -90,19 +87,17 @@ class NodegroupUpdate(Chain):
         if is_known(version):
             refuse_invalid(self, properties.parse, {"NodegroupName": "any/group", "Version": version})
         provider = provider or RolloutProvider.of(self)
-        overrides = {"version": version} if version else {}
-        overrides |= {"releaseVersion": release_version} if isinstance(release_version, str) else {}
-        if keep_size is None:
-            keep_size = provider.role is not None or settings.may_drain(roll)
-        baseline = Baseline(group, overrides, provider, holds_sizes=keep_size)
-        cluster = baseline.cluster_name
+        adopted = AdoptedGroup(group)
+        cluster = adopted.cluster_name
+        overrides: dict[str, str | None] = {"version": version} if version else {}
+        overrides |= {} if isinstance(release_version, _Default) else {"releaseVersion": release_version}
 
         def wanted(resolve: Resolve) -> Mapping[str, Any]:
-            return baseline.current(resolve, **({"releaseVersion": None} if release_version is None else {}))
+            return Resolved({**adopted.unresolved(), **overrides}, resolve)
 
         def statements(resolve: Resolve, breadth: documents.Breadth) -> list[permissions.Statement]:
             declared = wanted(resolve)
-            release = None if release_version is None else baseline.unresolved_release()
+            release = {**adopted.unresolved(), **overrides}.get("releaseVersion")
             # By its name if it has one, so that the grant need not wait for the group.
             name = declared.get("nodegroupName")
             return self._statements(
@@ -114,16 +109,8 @@ class NodegroupUpdate(Chain):
                 node_role=declared["nodeRole"],
             ) + self._setting_statements(resolve, release, has_alarms="Alarms" in roll)
 
-        first_link = {
-            "ClusterName": cluster,
-            "NodegroupName": group.ref,
-            "Version": late(lambda resolve: wanted(resolve).get("version")),
-            "ReleaseVersion": late(lambda resolve: wanted(resolve).get("releaseVersion")),
-            "LaunchTemplate": late(lambda resolve: capitalised(wanted(resolve).get("launchTemplate", {})) or None),
-            **{name: late(baseline.producer_of(name)) for name in sizes.SECTIONS if keep_size},
-            **roll,
-        }
-        self._add_links(first_link, timeout, provider, statements, cluster, baseline)
+        asked = {name: NO_VALUE if value is None else value for name, value in capitalised(overrides).items()}
+        self._add_links({**asked, **roll}, timeout, provider, statements, cluster, adopted)
         validate(self, lambda: _release_errors(wanted(group.stack.resolve)))
 
 

@@ -25,6 +25,8 @@ from cfn_rollout_cdk._synth import Resolve, after_aspects
 
 _DEFAULT_ID = "CfnRollout"
 _MARKER_ID = "CfnRolloutProviderOfThisStack"
+# The round of aspects after which policies are laid out. Chains are expanded before it.
+POLICY_ROUND = 2
 
 
 class IRolloutProvider(Construct):
@@ -38,6 +40,7 @@ class IRolloutProvider(Construct):
         super().__init__(scope, id)
         self._ready: list[Construct] = []
         self._policies: RolePolicies | None = None
+        self._base_statements: list[permissions.Statement] = []
         self._served: list[Sequence[CfnResource]] = []
         # By stack.
         self._drained_clusters: dict[str, list[str]] = {}
@@ -46,9 +49,20 @@ class IRolloutProvider(Construct):
 
     def _serve(self, resources: Sequence[CfnResource], scope: Construct, statements: documents.Statements) -> None:
         """The resources get the token, and come after the waiter and their policies; so they also go before them."""
-        self._served.append(resources)
         if self._policies:
             self._policies.grant(resources, scope, statements)
+        self._connect(resources)
+
+    def _serve_before_cluster(self, preflight: CfnResource, cluster_name: object) -> None:
+        """Its grant cannot refer to the cluster. It joins the function's own policy, to spare a resource."""
+        name = cluster_name if isinstance(cluster_name, str) and "{{resolve:" not in cluster_name else "*"
+        self._base_statements += permissions.for_describing_nodegroups(
+            documents.arn(self, "eks", f"nodegroup/{name}/*")
+        )
+        self._connect([preflight])
+
+    def _connect(self, resources: Sequence[CfnResource]) -> None:
+        self._served.append(resources)
         for resource in resources:
             resource.add_property_override("ServiceToken", self.service_token)
             resource.node.add_dependency(*self._ready)
@@ -116,11 +130,11 @@ class RolloutProvider(IRolloutProvider):
             machine, "SF2", "The waiter only calls one function in a loop; a trace would add nothing."
         )
         self.role = role or self._new_role("Role", "lambda.amazonaws.com", permissions_boundary)
-        statements = permissions.for_protocol(
+        self._base_statements += permissions.for_protocol(
             log_group.log_group_arn, machine.ref, documents.arn(self, "cloudformation", "stack/*")
         )
-        statements += permissions.for_vpc() if vpc else []
-        policy = documents.attach(self, "Policy", self.role, lambda _: statements)
+        self._base_statements += permissions.for_vpc() if vpc else []
+        policy = documents.attach(self, "Policy", self.role, lambda _: self._base_statements)
         function = lambda_.Function(
             self,
             "Function",
@@ -150,7 +164,7 @@ class RolloutProvider(IRolloutProvider):
                 _network.come_after(policies.graph(stack), stack, documents.l1(ready), self._served)
             policies.settle()
 
-        after_aspects(stack, f"{_DEFAULT_ID}Policies{self.node.addr}", settle)
+        after_aspects(stack, f"{_DEFAULT_ID}Policies{self.node.addr}", settle, rounds=POLICY_ROUND)
         # A ServiceToken can never change, so the ids must not depend on this construct's place or name.
         for child in self.node.children:
             cast(CfnResource, child.node.default_child or child).override_logical_id(_DEFAULT_ID + child.node.id)

@@ -42,7 +42,7 @@ def test_guards_stand_between_the_baseline_and_the_group(aws):
     first, second, last = guards
     baseline, _ = only(template, "Custom::NodegroupBaseline")
     assert triggers_of(template, GUARD) == {
-        "Group": template["Resources"]["Nodes"]["Properties"],
+        "Group": {**template["Resources"]["Nodes"]["Properties"], "Version": "1.32"},
         "Link": {"Version": "1.32", "ForceUpdateEnabled": False, "Triggers": "again"},
         "Preflight": "All",
     }
@@ -143,7 +143,7 @@ def test_all_chains_share_the_room_that_the_finished_stack_leaves():
     ExistingNodegroupUpdate(stack, "Far", nodegroup_name="prod/far", timeout=cdk.Duration.hours(2))
     cdk.Aspects.of(cdk.CfnWaitConditionHandle(stack, "Late")).add(AddsAResource())
     cdk.CfnWaitConditionHandle(cdk.NestedStack(stack, "Inner"), "NotCounted")
-    fill(stack, 493)
+    fill(stack, 493, middle_links=4)
     template = assertions.Template.from_stack(stack).to_json()
     own = [name for name in of_type(template, GUARD) if name.startswith("Nodes")]
     assert len(template["Resources"]) == 500

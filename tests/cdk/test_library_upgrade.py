@@ -104,7 +104,7 @@ def test_a_full_stack_stays_within_500_resources(aws, others, guards):
     def full(library):
         def build(stack):
             declared(library, stack, 1)
-            fill(stack, others)
+            fill(stack, others, middle_links=2)
 
         return synth(build)
 

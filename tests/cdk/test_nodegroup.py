@@ -1,4 +1,5 @@
 import inspect
+import json
 
 import aws_cdk as cdk
 import pytest
@@ -10,12 +11,13 @@ from aws_cdk import aws_ssm as ssm
 
 import cfn_rollout_cdk
 from cfn_rollout.runtime.nodegroup.settings import SETTINGS
-from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate, RollStrategy
+from cfn_rollout.runtime.transform.order import Order
+from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate, RolloutProvider, RollStrategy
 from support.cdk import l1_group, l2_group, network, of_type, only, synth, synth_all
 from support.released import V0_2
 from support.templates import NODE_ROLE, RELEASE, ROOT, TEMPLATE_ID
 
-LINK, NATIVE = "Custom::NodegroupUpdate", "AWS::EKS::Nodegroup"
+GUARD, LINK, NATIVE = "Custom::NodegroupGuard", "Custom::NodegroupUpdate", "AWS::EKS::Nodegroup"
 
 
 def app(key="a", ours=(), **group):
@@ -119,10 +121,8 @@ def test_a_replacement_is_born_current_also_after_its_rollback(aws, change):
     ("minutes", "links"), [(None, [3600] * 4), (30, [1800]), (90, [3600, 1800]), (36 * 60, [3600] * 36)]
 )
 def test_as_many_links_as_the_timeout_needs(minutes, links):
-    found = [
-        each["Properties"]
-        for each in of_type(app(ours={"timeout": minutes and cdk.Duration.minutes(minutes)}), LINK).values()
-    ]
+    made = of_type(app(ours={"timeout": minutes and cdk.Duration.minutes(minutes)}), LINK)
+    found = [made[name]["Properties"] for name in sorted(made, key=lambda name: len(Order(made).up_to(name)))]
     assert [each["ServiceTimeout"] for each in found] == links
     assert [each["OnDeadline"] for each in found] == ["CONTINUE"] * (len(links) - 1) + ["FAIL"]
 
@@ -263,6 +263,52 @@ def test_a_group_from_another_stack_of_the_app(aws):
         aws.ok(template, name)
     assert aws.rolls == 1
     assert aws.live["version"] == "1.33"
+
+
+@pytest.mark.parametrize("kind", ["sibling", "nested"])
+def test_values_of_another_stack_reach_the_baseline_the_guards_and_the_link(tmp_path, kind):
+    def build(stack):
+        minor, trigger = (ssm.CfnParameter(stack, id, type="String", value="1.33") for id in ("Minor", "Trigger"))
+        user = cdk.NestedStack(stack, "user") if kind == "nested" else cdk.Stack(stack.node.scope, "user")
+        NodegroupUpdate(user, "Roll", nodegroup=l1_group(user, version=minor.attr_value), triggers=trigger.ref)
+
+    synth_all(build, tmp_path)
+    (path,) = tmp_path.glob("*user*.template.json")
+    template = json.loads(path.read_text())
+    link, guard = (next(iter(of_type(template, each).values()))["Properties"] for each in (LINK, GUARD))
+    assert only(template, "Custom::NodegroupBaseline")[1]["Version"] == link["Version"]
+    assert guard["Triggers"]["Group"]["Version"] == link["Version"]
+    assert guard["Triggers"]["Link"]["Triggers"] == link["Triggers"]["Value"]
+    for value in (link["Version"], link["Triggers"]["Value"]):
+        assert value["Ref"] in template["Parameters"] if kind == "nested" else "Fn::ImportValue" in value
+
+
+def test_an_existing_update_of_a_group_in_the_same_stack_comes_after_it(aws):
+    def build(stack):
+        nodes = l1_group(stack)
+        ExistingNodegroupUpdate(stack, "Roll", nodegroup_name=nodes.ref, cluster_name="prod").node.add_dependency(nodes)
+
+    template = synth(build)
+    assert "DependsOn" not in template["Resources"]["Nodes"]
+    aws.ok(template)
+
+
+@pytest.mark.parametrize("provider_waits", [False, True])
+def test_a_preflight_precedes_the_cluster_unless_the_provider_follows_that(aws, provider_waits):
+    def build(stack):
+        network = {"subnetIds": ["subnet-0aaaaaaa", "subnet-0bbbbbbb"]}
+        cluster = eks.CfnCluster(stack, "Cluster", name="new", role_arn=NODE_ROLE, resources_vpc_config=network)
+        RolloutProvider(stack, "Provider").node.add_dependency(*[cluster] * provider_waits)
+        nodes = l1_group(stack)
+        nodes.cluster_name = "new"
+        nodes.node.add_dependency(cluster)
+        NodegroupUpdate(stack, "Roll", nodegroup=nodes, timeout=cdk.Duration.hours(1))
+
+    template = synth(build)
+    preflights = list(of_type(template, "Custom::NodegroupPreflight"))
+    assert len(preflights) == (not provider_waits)
+    assert template["Resources"]["Cluster"].get("DependsOn", []) == preflights
+    aws.ok(template)
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,17 @@ from cfn_rollout.runtime.transform.expand import expand
 from cfn_rollout.runtime.transform.order import Order
 from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate
 from support.cdk import l1_group, launch_template, of_type, synth
+from support.released import V0_3
+from support.templates import NODE_ROLE
 
-TYPES = ("Custom::NodegroupBaseline", "Custom::NodegroupGuard", "AWS::EKS::Nodegroup", "Custom::NodegroupUpdate")
+TYPES = (
+    "Custom::NodegroupPreflight",
+    "AWS::EKS::Cluster",
+    "Custom::NodegroupBaseline",
+    "Custom::NodegroupGuard",
+    "AWS::EKS::Nodegroup",
+    "Custom::NodegroupUpdate",
+)
 ARGUMENTS = {"triggers": "again", "alarms": ["errors"], "drain_retries": 2, "release_version": "LATEST"}
 SETTINGS = {"Triggers": "again", "Alarms": ["errors"], "DrainRetries": 2, "ReleaseVersion": "LATEST"}
 
@@ -32,12 +41,7 @@ def layout(template):
         for name in names
     ]
     numbered = re.sub(f'"({"|".join(names)})"', lambda found: f'"#{names.index(found[1])}"', json.dumps(described))
-    resources = json.loads(numbered)
-    for triggers in (each["Properties"].get("Triggers", {}) for each in resources):
-        # Only a change of this copy counts. The construct's reads the baseline, and the transform's does not.
-        if "Group" in triggers:
-            triggers["Group"] = sorted(triggers["Group"])
-    return resources
+    return json.loads(numbered)
 
 
 def group(stack):
@@ -45,7 +49,21 @@ def group(stack):
     specification = eks.CfnNodegroup.LaunchTemplateSpecificationProperty(
         id=template.launch_template_id, version=template.latest_version_number
     )
-    return l1_group(stack, version="1.32", labels={"tier": "blue"}, launch_template=specification)
+    network, sizes = {"subnetIds": ["subnet-0aaaaaaa"]}, {"minSize": 1, "maxSize": 9}
+    nodes = l1_group(
+        stack, version="1.32", labels={"tier": "blue"}, launch_template=specification, scaling_config=sizes
+    )
+    nodes.cluster_name = eks.CfnCluster(
+        stack, "Cluster", name="prod", role_arn=NODE_ROLE, resources_vpc_config=network
+    ).ref
+    return nodes
+
+
+def transformed(settings):
+    plain = synth(group)
+    # The construct always sends it.
+    plain["Resources"]["Nodes"]["Metadata"] = {"CfnRollout": {"ForceUpdateEnabled": False, **settings}}
+    return expand(plain).template
 
 
 @pytest.mark.parametrize(
@@ -61,11 +79,14 @@ def group(stack):
 )
 def test_a_group_of_the_stack(arguments, settings):
     built = synth(lambda stack: NodegroupUpdate(stack, "Roll", nodegroup=group(stack), **arguments))
-    plain = synth(group)
-    # The construct always sends it.
-    plain["Resources"]["Nodes"]["Metadata"] = {"CfnRollout": {"ForceUpdateEnabled": False, **settings}}
     assert {each["Type"] for each in layout(built)} == set(TYPES)
-    assert layout(expand(plain).template) == layout(built)
+    assert layout(transformed(settings)) == layout(built)
+
+
+def test_the_constructs_of_0_3_0_lack_the_preflight():
+    built = synth(lambda stack: V0_3.module("cfn_rollout_cdk").NodegroupUpdate(stack, "Roll", nodegroup=group(stack)))
+    ours, theirs = ({each["Type"] for each in layout(template)} for template in (transformed({}), built))
+    assert ours - theirs == {"Custom::NodegroupPreflight"}
 
 
 def test_an_existing_group():

@@ -6,7 +6,7 @@ from cfn_rollout_cdk import NodegroupUpdate, RolloutProvider
 from support.capacity import as_app, group, in_service, scale, sizes_of
 from support.cdk import l1_group, synth
 from support.linting import rules
-from support.released import V0_2
+from support.released import V0_2, V0_3
 
 BOTH_FORMS = pytest.mark.parametrize("form", [dict, as_app], ids=["transform", "constructs"])
 READINGS = pytest.mark.parametrize(
@@ -151,21 +151,26 @@ def test_a_stack_without_room_for_guards_keeps_the_size_too(aws):
     assert sizes_of(aws) == (2, 14, 30)
 
 
-def test_new_constructs_deploy_on_a_shared_provider_that_is_not_upgraded(aws):
-    def app(version, **more):
+def test_new_constructs_keep_the_size_on_a_shared_provider_that_is_not_upgraded(aws):
+    def app(version, most=50):
         def build(stack):
             RolloutProvider.from_service_token(stack, "Shared", aws.stack("provider").outputs["ServiceToken"])
-            nodes = l1_group(stack, scaling_config={"minSize": 1, "desiredSize": 3, "maxSize": 20}, version=version)
-            NodegroupUpdate(stack, "Roll", nodegroup=nodes, **more)
+            nodes = l1_group(stack, scaling_config={"minSize": 1, "desiredSize": 2, "maxSize": most}, version=version)
+            NodegroupUpdate(stack, "Roll", nodegroup=nodes)
 
         return synth(build)
 
-    aws.install_released(V0_2)
+    aws.install_released(V0_3)
     for version in ("1.32", "1.33"):
         aws.ok(app(version))
+    scale(aws, 40)
+
+    aws.ok(app("1.33", most=60))
 
     assert aws.rolls == 1
-    assert "ScalingConfig: unknown property" in aws.rolled_back(app("1.33", keep_size=True))
+    assert sizes_of(aws) == (1, 40, 60)
+    aws.install_released(V0_2)
+    assert "ScalingConfig: unknown property" in aws.rolled_back(app("1.33"), "other")
 
 
 def test_leaving_as_check_advises_keeps_the_size(aws):

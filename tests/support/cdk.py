@@ -1,6 +1,7 @@
 """Ordinary CDK apps, synthesised in this process."""
 
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -79,10 +80,11 @@ def l1_group(scope, **more):
     )
 
 
-def fill(stack, total):
-    """Adds idle resources until the stack has `total`, not counting guards."""
+def fill(stack, total, *, middle_links):
+    """Adds idle resources until the stack has `total`, not counting guards. Middle links may not be made yet."""
     resources = [each for each in stack.node.find_all() if isinstance(each, cdk.CfnResource) and each.stack is stack]
-    for number in range(total - sum(each.cfn_resource_type != "Custom::NodegroupGuard" for each in resources)):
+    counted = [each for each in resources if not re.fullmatch(r"Guard\d+|Link(?!1$)\d+", each.node.id)]
+    for number in range(total - middle_links - len(counted)):
         cdk.CfnWaitConditionHandle(stack, f"Filler{number}")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cfn_rollout.runtime.intrinsics import plain_map, reference, targets, walk
+from cfn_rollout.runtime.intrinsics import plain_map, targets, walk
 from cfn_rollout.runtime.nodegroup.baseline import held_values, resets
 from cfn_rollout.templates.expressions import partial_text, symbolic
 
@@ -26,10 +26,6 @@ def version_fields(group: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, .
             yield name, (name,), group[name]
     if "Version" in (template := plain_map(group.get("LaunchTemplate"))):
         yield "LaunchTemplateVersion", ("LaunchTemplate", "Version"), template["Version"]
-
-
-def reads_from(value: object, baseline: str, name: str) -> bool:
-    return reference(value) == (baseline, name) or value == held_values.expression(baseline, name)
 
 
 def missing_from_reset(group: Mapping[str, Any], reset_on: object) -> list[str]:

@@ -49,15 +49,6 @@ def names_in(value: object) -> set[str]:
     return {name for name, _ in targets(value)}
 
 
-def depends_on(name: str, group: str, needs: Callable[[str], Iterable[str]]) -> bool:
-    """Whether `name` is the group or comes after it. `needs` gives a resource's direct dependencies."""
-    seen, pending = set(), {name}
-    while pending and group not in pending:
-        seen |= pending
-        pending = {needed for each in pending for needed in needs(each)} - seen
-    return group in pending
-
-
 def usable_part(value: object, follows_group: Callable[[str], bool]) -> object:
     """The value, less secrets and less what would make a cycle in front of the group. None if nothing is left."""
     has_secret = any(isinstance(node, str) and mark in node for _, node in walk(value) for mark in _SECRETS)

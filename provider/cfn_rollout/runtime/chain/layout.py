@@ -1,15 +1,11 @@
-"""The links and guards that a time limit makes. Their ids are a stored format."""
+"""The links and guards that a time limit makes."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
-
-SHORTEST_CONSTRUCT_LINK = 60
-# Time enough for a late delivery, in a link that is there only to be the last.
-_SHORTEST_TRANSFORM_LINK = 300
-FIRST_CONSTRUCT_LINK, LAST_CONSTRUCT_LINK = "Link1", "LastLink"
 
 
 @dataclass(frozen=True)
@@ -30,33 +26,36 @@ class Layout:
         return {"ServiceTimeout": self.timeouts[link], "OnDeadline": "FAIL" if link == self.links[-1] else "CONTINUE"}
 
 
-def of_transform(owner: str, hours: float, *, owner_is_link: bool) -> Layout:
-    """Logical ids. There are always two links."""
-    timeouts = _timeouts(math.ceil(hours * 3600), _SHORTEST_TRANSFORM_LINK)
-    timeouts += [_SHORTEST_TRANSFORM_LINK] * (len(timeouts) == 1)
-    first, *middle = (f"{owner}RolloutLink{number}" for number in range(1, len(timeouts)))
-    links = [owner if owner_is_link else first, *middle, f"{owner}Rollout"]
-    guards = [f"{owner}RolloutGuard{number}" for number in range(1, math.ceil(hours) + 1)]
+class Ids(Protocol):
+    """The logical ids of one chain's resources. Numbers start at 1."""
+
+    # The least ServiceTimeout of a link.
+    shortest_link: int
+
+    def baseline(self) -> str: ...
+
+    def guard(self, number: int) -> str: ...
+
+    def link(self, number: int) -> str:
+        """Of any link but the last."""
+
+    def last_link(self) -> str:
+        """It may be the first link's, if the chain has at most an hour."""
+
+    def preflight(self, cluster: str, service_token: object) -> str:
+        """A ServiceToken cannot change, so each token gets its own."""
+
+
+def lay_out(hours: float, ids: Ids) -> Layout:
+    timeouts = link_timeouts(hours, ids.shortest_link)
+    guards = [ids.guard(number + 1) for number in range(len(timeouts))]
+    if len(timeouts) == 1 and ids.link(1) != ids.last_link():
+        timeouts.append(ids.shortest_link)
+    links = [*map(ids.link, range(1, len(timeouts))), ids.last_link()]
     return Layout(dict(zip(links, timeouts, strict=True)), guards)
 
 
-def baseline_of_transform(owner: str) -> str:
-    return f"{owner}RolloutBaseline"
-
-
-def preflight_of_transform(cluster: str) -> str:
-    return f"{cluster}RolloutPreflight"
-
-
-def of_construct(seconds: int) -> Layout:
-    """Construct ids, in Python. Up to an hour, the first link is the only one."""
-    timeouts = _timeouts(seconds, SHORTEST_CONSTRUCT_LINK)
-    links = [*(f"Link{number}" for number in range(1, len(timeouts))), LAST_CONSTRUCT_LINK]
-    links[0] = FIRST_CONSTRUCT_LINK
-    guards = [f"Guard{number}" for number in range(1, len(timeouts) + 1)]
-    return Layout(dict(zip(links, timeouts, strict=True)), guards)
-
-
-def _timeouts(seconds: int, shortest: int) -> list[int]:
-    whole, rest = divmod(seconds, LONGEST_TIMEOUT)
+def link_timeouts(hours: float, shortest: int) -> list[int]:
+    # Rounded first, since whole seconds need not be an exact number of hours.
+    whole, rest = divmod(math.ceil(round(hours * 3600, 6)) or 1, LONGEST_TIMEOUT)
     return [LONGEST_TIMEOUT] * whole + ([max(rest, shortest)] if rest else [])

@@ -1,17 +1,20 @@
 """Finds the resources that carry Metadata.CfnRollout, and all that stands against expanding them."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain import timing
-from cfn_rollout.runtime.chain.layout import Layout, baseline_of_transform, of_transform
+from cfn_rollout.runtime.chain.layout import Ids, Layout, lay_out
 from cfn_rollout.runtime.chain.members import Members
 from cfn_rollout.runtime.intrinsics import function, is_loop, plain_map, properties_of, targets, walk
 from cfn_rollout.runtime.problems import Path, Problems
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform import native, settings
+from cfn_rollout.runtime.transform.ids import TransformIds
+from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.settings import KEY, Settings
 
 _LONGEST_ID = 255
@@ -25,14 +28,15 @@ class Chain:
     # The native group, if the template declares it.
     group: str | None
     baseline: str | None
+    ids: Ids
 
     @property
     def is_native(self) -> bool:
         return self.owner == self.group
 
-    @property
+    @functools.cached_property
     def layout(self) -> Layout:
-        return of_transform(self.owner, self.settings.hours, owner_is_link=not self.is_native)
+        return lay_out(self.settings.hours, self.ids)
 
     @property
     def new_ids(self) -> list[str]:
@@ -40,7 +44,7 @@ class Chain:
         return [*baseline, *self.layout.guards, *(link for link in self.layout.links if link != self.owner)]
 
 
-def find(template: Mapping[str, Any], problems: Problems) -> list[Chain]:
+def find(template: Mapping[str, Any], problems: Problems, options: Options | None = None) -> list[Chain]:
     declared = template.get("Resources")
     # Not plain_map: a loop that is the only resource looks like a function.
     resources = declared if isinstance(declared, Mapping) else {}
@@ -48,7 +52,7 @@ def find(template: Mapping[str, Any], problems: Problems) -> list[Chain]:
     for name, body in resources.items():
         for at in _keys_in(name, body, problems):
             given = settings.read(body["Metadata"][KEY], at, problems)
-            chain = _chain(name, given, members)
+            chain = _chain(name, given, members, options or Options())
             for message in _objections(chain, resources[name], members):
                 problems.add(at, message)
             bake = str(given.overrides.get("BakeMinutes", shapes.lookup(properties_of(body), "BakeMinutes"))).strip()
@@ -90,11 +94,14 @@ def _keys_in(name: str, body: object, problems: Problems) -> Iterator[Path]:
             yield at
 
 
-def _chain(name: str, given: Settings, members: Members) -> Chain:
+def _chain(name: str, given: Settings, members: Members, options: Options) -> Chain:
     group = members.group_of(name)
+    ids = options.ids.get(name) or TransformIds(name, owner_is_link=group != name)
     if group == name:
-        return Chain(name, given, name, baseline_of_transform(name))
-    return Chain(name, given, group, next(iter(members.baselines_of(group)), None) if group else None)
+        return Chain(name, given, name, ids.baseline(), ids)
+    if group and options.guards_precede_named_groups:
+        return Chain(name, given, group, next(iter(members.baselines_of(group)), None), ids)
+    return Chain(name, given, None, None, ids)
 
 
 def _objections(chain: Chain, body: object, members: Members) -> Iterator[str]:

@@ -1,34 +1,32 @@
 """Puts a Custom::NodegroupPreflight before each cluster that adopted groups depend on."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cfn_rollout.runtime.chain import guards
-from cfn_rollout.runtime.chain.layout import preflight_of_transform
 from cfn_rollout.runtime.intrinsics import NO_VALUE, plain_map, properties_of
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY
 from cfn_rollout.runtime.nodegroup.baseline.resets import UNKNOWN
 from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS
-from cfn_rollout.runtime.records import digest
 from cfn_rollout.runtime.resource_types import CLUSTERS, NODEGROUP_PREFLIGHT
 from cfn_rollout.runtime.transform import native, order
 from cfn_rollout.runtime.transform.chains import Chain
+from cfn_rollout.runtime.transform.ids import template_digest
+from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.order import Order
 
 
-def find(template: Mapping[str, Any], found: Sequence[Chain]) -> dict[str, tuple[str, list[Chain]]]:
-    """By logical id: each one's cluster and chains. A ServiceToken cannot change, so each token gets its own."""
+def find(template: Mapping[str, Any], found: Sequence[Chain], options: Options) -> dict[str, tuple[str, list[Chain]]]:
+    """By logical id: each one's cluster and chains."""
     declared, taken = template["Resources"], {*template["Resources"], *plain_map(template.get("Parameters"))}
     clusters = [name for name, body in declared.items() if plain_map(body).get("Type") in CLUSTERS]
-    sequence = Order(declared if clusters else {})
+    sequence = Order(declared if clusters else {}).including(options.dependencies)
     checks: dict[str, tuple[str, list[Chain]]] = {}
     for cluster in clusters:
         later = sequence.onward_from(cluster)
         for chain in (each for each in found if each.is_native and each.owner in later):
             token = chain.settings.service_token
-            name = preflight_of_transform(cluster) + (_digest(token) if token else "")
-            if name not in taken and not guards.names_in(token) & later:
+            if not guards.names_in(token) & later and (name := chain.ids.preflight(cluster, token)) not in taken:
                 checks.setdefault(name, (cluster, []))[1].append(chain)
     return checks
 
@@ -40,11 +38,12 @@ def with_preflight(
     declared: Mapping[str, Any],
     resources: Mapping[str, Any],
     token: object,
+    options: Options,
 ) -> dict[str, Any]:
     """The new resource, and the cluster that waits for it."""
-    later, token = Order(resources).onward_from(cluster), chains[0].settings.service_token or token
-    own = properties_of(declared[cluster])
-    cluster_name = own.get("Name") or plain_map(own.get("Config")).get("name")
+    later = Order(resources).including(options.dependencies).onward_from(cluster)
+    token = chains[0].settings.service_token or token
+    cluster_name = name_of(declared[cluster])
     groups = {}
     for chain in chains:
         body, overrides = declared[chain.owner], chain.settings.overrides
@@ -54,7 +53,7 @@ def with_preflight(
             "Fields": native.version_fields(properties_of(body), lambda value: _ahead_of(later, value)),
             # A change of either may replace the group, and then nothing is refused.
             "CreateOnly": guards.usable_part([create_only, cluster_name or []], later.__contains__) or [],
-            "Written": _digest(create_only),
+            "Written": template_digest(create_only),
             "Gate": {key: _ahead_of(later, overrides[key]) for key in GATE_SETTINGS if key in overrides},
         }
         groups[chain.owner] = {"Fn::If": [body["Condition"], group, NO_VALUE]} if "Condition" in body else group
@@ -65,13 +64,14 @@ def with_preflight(
     }
 
 
+def name_of(cluster: object) -> object:
+    """None if CloudFormation picks it."""
+    own = properties_of(cluster)
+    return own.get("Name") or plain_map(own.get("Config")).get("name")
+
+
 def _ahead_of(later: set[str], value: object) -> object:
     """The value, with a stand-in for whatever is known only after the cluster."""
     if isinstance(value, list):
         return [_ahead_of(later, each) for each in value]
     return value if guards.usable_part(value, later.__contains__) == value else UNKNOWN
-
-
-def _digest(value: object) -> str:
-    """The same for the macro, which gets numbers as text, and for `expand`."""
-    return digest(json.loads(json.dumps(value, default=str), parse_int=str, parse_float=str), 8)

@@ -14,6 +14,7 @@ from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform import chains, clusters, native, order
 from cfn_rollout.runtime.transform.chains import Chain
+from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.order import Order
 from cfn_rollout.runtime.transform.settings import KEY
 
@@ -52,18 +53,18 @@ def transform_names(template: Mapping[str, Any]) -> list[str]:
     return list(map(_name, _transforms(template)))
 
 
-def expand(template: Mapping[str, Any], service_token: object = None) -> Expansion:
+def expand(template: Mapping[str, Any], service_token: object = None, options: Options | None = None) -> Expansion:
     """Raises Invalid, with every problem. Without a token, the new resources import the usual one."""
     # 1. Read the metadata, and see how many guards fit.
-    problems = Problems()
-    found = chains.find(template, problems)
+    problems, options = Problems(), options or Options()
+    found = chains.find(template, problems, options)
     problems.raise_if_any()
     if not found:
         return Expansion(_without_transform(template), warnings=[NOTHING_TO_DO] * is_declared(template))
     declared = template["Resources"]
     default_token = service_token or {"Fn::ImportValue": DEFAULT_EXPORT}
-    room = guards.MOST_RESOURCES - len(declared) - sum(len(chain.new_ids) - len(chain.layout.guards) for chain in found)
-    preflights = dict(list(clusters.find(template, found).items())[: max(room, 0)])
+    room = _room(found, len(declared), options.most_resources)
+    preflights = dict(list(clusters.find(template, found, options).items())[:room])
     guard_ids = _guards_that_fit(found, room - len(preflights))
     warnings = {chain.owner: _fewer_guards(chain, guard_ids[chain.owner]) for chain in found}
 
@@ -87,13 +88,14 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
     # 3. Add the dependencies that are wanted only where they make no cycle.
     sequence = Order(resources)
     _refuse_new_cycle(sequence.cycle(), by_owner, declared)
+    sequence.including(options.dependencies)
     for chain in found:
         _make_dependants_wait(chain, declared, resources, sequence)
     for chain in found:
         for first in guard_ids[chain.owner][:1]:
             _fill_triggers(first, _watched(chain, declared), resources, sequence)
     for name, (cluster, own) in preflights.items():
-        resources |= clusters.with_preflight(name, cluster, own, declared, resources, default_token)
+        resources |= clusters.with_preflight(name, cluster, own, declared, resources, default_token, options)
 
     result = _without_transform({**template, "Resources": resources})
     _refuse_too_large(result)
@@ -102,14 +104,19 @@ def expand(template: Mapping[str, Any], service_token: object = None) -> Expansi
     return Expansion(result, origins, tuple(filter(None, warnings.values())))
 
 
-def _guards_that_fit(found: Sequence[Chain], room: int) -> dict[str, list[str]]:
-    if room < 0:
-        needed = guards.MOST_RESOURCES - room
+def _room(found: Sequence[Chain], declared: int, most: int) -> int:
+    """For the resources that a chain can do without."""
+    needed = declared + sum(len(chain.new_ids) - len(chain.layout.guards) for chain in found)
+    if needed > max(most, guards.MOST_RESOURCES):
         message = (
             f"with its baselines and links the template would have {needed} resources, even without guards, and "
             f"CloudFormation takes {guards.MOST_RESOURCES}. Lower Hours, or move groups to another stack."
         )
         raise Invalid([Problem(("Resources",), message)])
+    return max(most - needed, 0)
+
+
+def _guards_that_fit(found: Sequence[Chain], room: int) -> dict[str, list[str]]:
     counts = guards.share([len(chain.layout.guards) for chain in found], room)
     return {chain.owner: chain.layout.guards[:count] for chain, count in zip(found, counts, strict=True)}
 

@@ -40,6 +40,11 @@ class Order:
             self._needs[name].add(needed)
             self._needed_by[needed].add(name)
 
+    def including(self, dependencies: Mapping[str, Iterable[str]]) -> "Order":
+        for name, needs in dependencies.items():
+            self.add(name, needs)
+        return self
+
     def up_to(self, name: str) -> set[str]:
         """The resource, and all that comes before it."""
         return _reachable(name, self._needs)

@@ -1,0 +1,19 @@
+"""What the Python constructs tell the expander beside the template. The defaults are the macro's."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from cfn_rollout.runtime.chain.guards import MOST_RESOURCES
+from cfn_rollout.runtime.chain.layout import Ids
+
+
+@dataclass(frozen=True)
+class Options:
+    # By the resource that carries the key. Others get the transform's.
+    ids: Mapping[str, Ids] = field(default_factory=dict)
+    # What resources wait for beyond what the template shows, generated ones too. It only keeps cycles out.
+    dependencies: Mapping[str, Collection[str]] = field(default_factory=dict)
+    # Guards and pre-flight checks are added up to this total.
+    most_resources: int = MOST_RESOURCES
+    # Whether the guards of a link that carries the key go before its group, if the template declares that.
+    guards_precede_named_groups: bool = True
