@@ -1,11 +1,11 @@
-"""Guarantee 10: random histories, played natively and adopted. The fixed ones show that 0.2.0 fails the comparison."""
+"""Guarantee 10: random histories, played natively and adopted. The fixed ones show that releases fail it."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from support.histories import READINGS, effort
-from support.released import V0_2
+from support.released import V0_2, V0_3
 from support.templates import ROOT
 from support.yardstick import DIFFERENCES, Deploy, Design, compare, through_constructs, through_transform
 
@@ -46,15 +46,15 @@ DEPLOYS = st.builds(
 )
 
 
-@pytest.mark.parametrize(
-    ("adopt", "examples"), [(through_transform, 12), (through_constructs, 2)], ids=["transform", "constructs"]
-)
-def test_an_adopted_group_is_never_worse_off(request, adopt, examples):
-    @effort(request, examples)
+BOTH = (through_transform, through_constructs)
+
+
+def test_an_adopted_group_is_never_worse_off_and_fares_the_same_in_both_languages(request):
+    @effort(request, 12)
     @given(DESIGNS, st.lists(DEPLOYS, min_size=2, max_size=5), st.sampled_from([None, 0, 1]), READINGS)
     def history(first, deploys, adopted_at, readings):
         # Nobody can answer to a response URL that has expired.
-        compare(first, deploys, adopt, adopted_at=adopted_at, readings={**readings, "retry_signs_url_anew": True})
+        compare(first, deploys, *BOTH, adopted_at=adopted_at, readings={**readings, "retry_signs_url_anew": True})
 
     history()
 
@@ -73,10 +73,18 @@ BROKEN_IN_THE_RELEASE = {
 
 @pytest.mark.parametrize(("first", "deploys"), BROKEN_IN_THE_RELEASE.values(), ids=BROKEN_IN_THE_RELEASE)
 def test_the_comparison_fails_on_the_released_provider(first, deploys):
-    compare(first, deploys, through_transform)
+    compare(first, deploys, *BOTH)
 
     with pytest.raises(AssertionError, match=r"^guarantee 10:"):
         compare(first, deploys, lambda design: V0_2.expand(through_transform(design)), provider=V0_2)
+
+
+def test_the_comparison_fails_on_constructs_that_refuse_after_the_control_plane_has_moved():
+    history = Design(has_cluster=True), [Deploy({"key": "b"}), Deploy(UPGRADE)]
+    with pytest.raises(AssertionError, match=r"^guarantee 10:.*UPDATE_ROLLBACK_FAILED"):
+        compare(*history, lambda design: through_constructs(design, V0_3))
+
+    compare(*history, *BOTH)
 
 
 def test_each_allowed_difference_is_in_the_manual():

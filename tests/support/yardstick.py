@@ -1,5 +1,6 @@
 """Guarantee 10: one history, played on a native group and on an adopted one, and compared after each step."""
 
+import functools
 import json
 from dataclasses import dataclass, field, replace
 
@@ -72,16 +73,19 @@ def through_transform(design):
     return {"Transform": "CfnRollout", **template}
 
 
-def through_constructs(design):
+@functools.cache
+def through_constructs(design, release=None):
     import aws_cdk as cdk
 
-    from cfn_rollout_cdk import NodegroupUpdate
+    import cfn_rollout_cdk
     from support.cdk import included, synth
+
+    library = release.module("cfn_rollout_cdk") if release else cfn_rollout_cdk
 
     def build(stack):
         group = included(stack, design.native()).get_resource("Nodes")
         settings = {"drain_retries": design.drain_retries, "force": design.force}
-        NodegroupUpdate(stack, "Roll", nodegroup=group, timeout=cdk.Duration.hours(1), **settings)
+        library.NodegroupUpdate(stack, "Roll", nodegroup=group, timeout=cdk.Duration.hours(1), **settings)
 
     return synth(build)
 
@@ -104,16 +108,26 @@ class Outcome:
     before: dict
     after: dict
     warnings: str
+    moved_control_plane: bool
 
     @property
     def succeeded(self):
         return self.status == "UPDATE_COMPLETE"
 
 
-def compare(first, deploys, adopt, *, adopted_at=0, readings=None, provider=None):
+def compare(first, deploys, *ways_to_adopt, adopted_at=0, readings=None, provider=None):
     """`adopted_at` is the deploy before which the group is adopted, or None for from its birth."""
     with Account(**(readings or {})) as aws:
         natives = list(_play(aws, first, deploys, Design.native, None))
+    one, *others = (
+        list(_judged(natives, first, deploys, adopt, adopted_at, readings, provider)) for adopt in ways_to_adopt
+    )
+    for other in others:
+        assert other == one, f"the ways to adopt differ, from {first} through {deploys}"
+
+
+def _judged(natives, first, deploys, adopt, adopted_at, readings, provider):
+    """What each deploy did to the adopted group, once that is found no worse than the native one."""
     # What the native type refuses to combine, it has not deployed. So the adopted group is not given it either.
     kept = [pair for pair in zip(deploys, natives, strict=False) if "cannot be combined" not in pair[1][2].reasons]
     with Account(**(readings or {})) as aws:
@@ -135,6 +149,7 @@ def compare(first, deploys, adopt, *, adopted_at=0, readings=None, provider=None
             if fault := _fault(native, ours):
                 allowed = [name for name, applies in DIFFERENCES.items() if applies(old, new, native, ours)]
                 assert allowed, f"guarantee 10: {fault}, from {old} to {new}: {native} {ours}"
+            yield ours.status, ours.rolls, ours.after, ours.moved_control_plane
             if native.after != ours.after or native.status != ours.status:
                 # From here on the two are not the same group.
                 return
@@ -163,6 +178,7 @@ def _play(aws, design, deploys, adopt, adopted_at):
         if deploy.patch != "during":
             aws.settle()
         before, rolls = _look(aws, reference, after_updates=True), aws.rolls
+        control_plane = aws.eks.cluster("prod").version
         aws.eks.failing_rolls = {rolls + 1: "PodEvictionFailure"} if deploy.trouble == "drain" else {}
         render = adopt if adopted_at is None or number >= adopted_at else Design.native
         status = (
@@ -180,11 +196,8 @@ def _play(aws, design, deploys, adopt, adopted_at):
                 aws.settle()
         warnings = " ".join(each.attributes.get("Warnings", "") for each in aws.custom.exchanges[-20:])
         old, design = design, wanted if status == "UPDATE_COMPLETE" else design
-        yield (
-            old,
-            wanted,
-            Outcome(status, reasons, aws.rolls - rolls, before, _look(aws, f"prod/{design.name}"), warnings),
-        )
+        after, has_moved = _look(aws, f"prod/{design.name}"), aws.eks.cluster("prod").version != control_plane
+        yield old, wanted, Outcome(status, reasons, aws.rolls - rolls, before, after, warnings, has_moved)
         if status == "UPDATE_ROLLBACK_FAILED":
             return
 
@@ -252,7 +265,11 @@ DIFFERENCES = {
         and ours.rolls <= native.rolls
     ),
     "A version field is added or dropped": lambda old, new, native, ours: (
-        old.fields != new.fields and "has rolled past" in ours.reasons and ours.after == ours.before
+        old.fields != new.fields
+        and "has rolled past" in ours.reasons
+        and ours.after == ours.before
+        and ours.status == "UPDATE_ROLLBACK_COMPLETE"
+        and not ours.moved_control_plane
     ),
     "EKS replaces no node in an update to a group's own values": lambda old, new, native, ours: (
         "EKS did not replace" in ours.warnings and "is_mixed" in _differing(native, ours)
