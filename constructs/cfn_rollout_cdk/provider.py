@@ -25,8 +25,8 @@ from cfn_rollout_cdk._synth import Resolve, after_aspects
 
 _DEFAULT_ID = "CfnRollout"
 _MARKER_ID = "CfnRolloutProviderOfThisStack"
-# The round of aspects after which policies are laid out. Chains are expanded before it.
-POLICY_ROUND = 2
+# The round of aspects after which policies are laid out. Chains, even those that an aspect adds, come before it.
+POLICY_ROUND = 3
 
 
 class IRolloutProvider(Construct):

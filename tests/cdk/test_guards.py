@@ -7,7 +7,7 @@ from aws_cdk import aws_ssm as ssm
 
 from cfn_rollout.runtime.chain import guards as layout
 from cfn_rollout.runtime.intrinsics import targets
-from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate
+from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate, RolloutProvider
 from cfn_rollout_cdk._synth import add_dependency
 from support.cdk import fill, l1_group, l2_group, launch_template, of_type, only, synth
 from support.templates import NODE_ROLE
@@ -154,6 +154,22 @@ def test_all_chains_share_the_room_that_the_finished_stack_leaves():
     annotations = assertions.Annotations.from_stack(stack)
     annotations.has_warning("/app/Roll", assertions.Match.string_like_regexp("3 of this group's 6 guards"))
     annotations.has_no_warning("/app/Far", assertions.Match.any_value())
+
+
+@jsii.implements(cdk.IAspect)
+class AddsAChain:
+    def visit(self, node):
+        if node.node.id == "Late":
+            ExistingNodegroupUpdate(node.stack, "Roll", nodegroup_name="prod/web", timeout=HOUR)
+
+
+def test_the_guard_of_a_chain_that_an_aspect_adds_follows_its_policy():
+    def build(stack):
+        RolloutProvider(stack, "Provider")
+        cdk.Aspects.of(cdk.CfnWaitConditionHandle(stack, "Late")).add(AddsAChain())
+
+    (guard,) = of_type(synth(build), GUARD).values()
+    assert "RollPolicy76C3FB71" in guard["DependsOn"]
 
 
 def two_groups(colour):

@@ -9,13 +9,13 @@ It runs three times, since CDK settles a stack in steps:
 import functools
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from aws_cdk import Annotations, CfnResource, Stack
 from constructs import Construct, IConstruct
 
 from cfn_rollout.runtime.chain.guards import MOST_RESOURCES, names_in
+from cfn_rollout.runtime.chain.layout import Ids
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.resource_types import CLUSTERS, NODEGROUP_PREFLIGHT
@@ -49,7 +49,7 @@ class Expander(Construct):
         self._expansion = Expansion({"Resources": {}})
         self._errors: list[str] = []
         self._is_drafted = self._is_stale = False
-        _synth.after_aspects(stack, f"{_ID}Draft", self._draft, rounds=POLICY_ROUND - 1)
+        _synth.after_aspects(stack, f"{_ID}Draft", self._draft)
         _synth.after_aspects(stack, f"{_ID}Fit", self._fit, rounds=POLICY_ROUND + 1)
         _synth.validate(self, self._finish)
 
@@ -63,12 +63,22 @@ class Expander(Construct):
             raise ValueError(f"{chain.scope.node.path} is made after its stack's chains were laid out. Make it sooner.")
         self._chains.append(chain)
 
-    def id_of(self, resource: CfnResource) -> str:
+    def _id_of(self, resource: CfnResource) -> str:
         if resource not in self._ids:
             self._ids[resource] = self._stack.resolve(resource.logical_id)
         return self._ids[resource]
 
-    def preflight(self, cluster_id: str, provider: IRolloutProvider, service_token: object) -> str:
+    def _ids_for(self, chain: ChainResources) -> Ids:
+        return Ids(
+            baseline=self._id_of(chain.baseline) if chain.baseline else None,
+            guard=lambda number: self._id_of(chain.guard(number)),
+            link=lambda number: self._id_of(chain.link(number)),
+            last_link=self._id_of(chain.last),
+            preflight=functools.partial(self._preflight, chain.provider),
+            shortest_link=SHORTEST_LINK,
+        )
+
+    def _preflight(self, provider: IRolloutProvider, cluster_id: str, service_token: object) -> str:
         cluster = self._declared[cluster_id]
         if (cluster, provider) not in self._preflights:
             name = preflight_id(cluster_id, service_token)
@@ -76,7 +86,7 @@ class Expander(Construct):
                 return name
             self._preflights[cluster, provider] = Generated(self, name, NODEGROUP_PREFLIGHT, cluster)
             self._preflights[cluster, provider].override_logical_id(name)
-        return self.id_of(self._preflights[cluster, provider])
+        return self._id_of(self._preflights[cluster, provider])
 
     def _draft(self) -> None:
         self._reshape()
@@ -92,7 +102,7 @@ class Expander(Construct):
         regions = {stack.region for stack in _stacks_in(self.node.root) if _synth.is_known(stack.region)}
         self._most_resources = MOST_RESOURCES - _METADATA_RESOURCES - _CROSS_REGION_RESOURCES * (len(regions) > 1)
         self._reshape()
-        scopes = {self.id_of(chain.owner): chain.scope for chain in self._chains}
+        scopes = {self._id_of(chain.owner): chain.scope for chain in self._chains}
         for warning in self._expansion.warnings:
             Annotations.of(scopes[str(warning.path[1])]).add_warning_v2("cfn-rollout:fewerGuards", warning.message)
 
@@ -108,11 +118,11 @@ class Expander(Construct):
         if self._errors:
             return
         wanted = self._expansion.template["Resources"]
-        if dropped := [each for each in self._generated() if self.id_of(each) not in wanted]:
+        if dropped := [each for each in self._generated() if self._id_of(each) not in wanted]:
             _synth.remove_dependencies(list(self._declared.values()), dropped)
             for each in dropped:
                 each.node.scopes[-2].node.try_remove_child(each.node.id)
-        kept = {self.id_of(each): each for each in self._generated() if each not in dropped}
+        kept = {self._id_of(each): each for each in self._generated() if each not in dropped}
         for name, resource in kept.items():
             for key in (each for each in wanted[name]["Properties"] if each != "ServiceToken"):
                 resource.values[key] = _synth.when_rendered(functools.partial(self._value, resource, key), self._expire)
@@ -122,16 +132,16 @@ class Expander(Construct):
 
     def _expand(self) -> None:
         self._is_stale, self._ids, resolve = False, {}, self._stack.resolve
-        owners = {self.id_of(chain.owner): chain for chain in self._chains}
+        owners = {self._id_of(chain.owner): chain for chain in self._chains}
         bodies = {name: chain.owner_body(resolve) for name, chain in owners.items()}
-        generated = {self.id_of(each): each for each in self._generated()}
+        generated = {self._id_of(each): each for each in self._generated()}
         others = {name: _outline(each) for name, each in self._declared.items() if not isinstance(each, Generated)}
         for name in (*owners, *(name for name, body in others.items() if body["Type"] in CLUSTERS)):
             if condition := self._declared[name].cfn_options.condition:
                 (bodies.get(name) or others[name])["Condition"] = resolve(condition.logical_id)
         expanded = {*owners, *generated}
         options = Options(
-            ids={name: _ConstructIds(chain, self) for name, chain in owners.items()},
+            ids={name: self._ids_for(chain) for name, chain in owners.items()},
             dependencies=dependencies.upstream(expanded | names_in(bodies), self._declared, expanded, resolve),
             most_resources=self._most_resources,
             guards_precede_named_groups=False,
@@ -155,30 +165,7 @@ class Expander(Construct):
         return self._properties(resource).get(key)
 
     def _properties(self, resource: CfnResource) -> Mapping[str, Any]:
-        return plain_map(self._expansion.template["Resources"].get(self.id_of(resource), {}).get("Properties"))
-
-
-@dataclass
-class _ConstructIds:
-    chain: ChainResources
-    expander: Expander
-    shortest_link: int = SHORTEST_LINK
-
-    def baseline(self) -> str:
-        assert self.chain.baseline
-        return self.expander.id_of(self.chain.baseline)
-
-    def guard(self, number: int) -> str:
-        return self.expander.id_of(self.chain.guard(number))
-
-    def link(self, number: int) -> str:
-        return self.expander.id_of(self.chain.link(number))
-
-    def last_link(self) -> str:
-        return self.expander.id_of(self.chain.last)
-
-    def preflight(self, cluster: str, service_token: object) -> str:
-        return self.expander.preflight(cluster, self.chain.provider, service_token)
+        return plain_map(self._expansion.template["Resources"].get(self._id_of(resource), {}).get("Properties"))
 
 
 def _outline(resource: CfnResource) -> dict[str, Any]:

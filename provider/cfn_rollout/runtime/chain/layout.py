@@ -1,9 +1,8 @@
 """The links and guards that a time limit makes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 
@@ -26,32 +25,27 @@ class Layout:
         return {"ServiceTimeout": self.timeouts[link], "OnDeadline": "FAIL" if link == self.links[-1] else "CONTINUE"}
 
 
-class Ids(Protocol):
+@dataclass(frozen=True)
+class Ids:
     """The logical ids of one chain's resources. Numbers start at 1."""
 
+    baseline: str | None
+    guard: Callable[[int], str]
+    link: Callable[[int], str]
+    # It may be the first link's, if the chain has at most an hour.
+    last_link: str
+    # From a cluster and a ServiceToken.
+    preflight: Callable[[str, object], str]
     # The least ServiceTimeout of a link.
     shortest_link: int
-
-    def baseline(self) -> str: ...
-
-    def guard(self, number: int) -> str: ...
-
-    def link(self, number: int) -> str:
-        """Of any link but the last."""
-
-    def last_link(self) -> str:
-        """It may be the first link's, if the chain has at most an hour."""
-
-    def preflight(self, cluster: str, service_token: object) -> str:
-        """A ServiceToken cannot change, so each token gets its own."""
 
 
 def lay_out(hours: float, ids: Ids) -> Layout:
     timeouts = link_timeouts(hours, ids.shortest_link)
     guards = [ids.guard(number + 1) for number in range(len(timeouts))]
-    if len(timeouts) == 1 and ids.link(1) != ids.last_link():
+    if len(timeouts) == 1 and ids.link(1) != ids.last_link:
         timeouts.append(ids.shortest_link)
-    links = [*map(ids.link, range(1, len(timeouts))), ids.last_link()]
+    links = [*map(ids.link, range(1, len(timeouts))), ids.last_link]
     return Layout(dict(zip(links, timeouts, strict=True)), guards)
 
 

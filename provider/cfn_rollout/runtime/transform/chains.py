@@ -13,7 +13,7 @@ from cfn_rollout.runtime.intrinsics import function, is_loop, plain_map, propert
 from cfn_rollout.runtime.problems import Path, Problems
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform import native, settings
-from cfn_rollout.runtime.transform.ids import TransformIds
+from cfn_rollout.runtime.transform.ids import transform_ids
 from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.settings import KEY, Settings
 
@@ -44,7 +44,7 @@ class Chain:
         return [*baseline, *self.layout.guards, *(link for link in self.layout.links if link != self.owner)]
 
 
-def find(template: Mapping[str, Any], problems: Problems, options: Options | None = None) -> list[Chain]:
+def find(template: Mapping[str, Any], problems: Problems, options: Options) -> list[Chain]:
     declared = template.get("Resources")
     # Not plain_map: a loop that is the only resource looks like a function.
     resources = declared if isinstance(declared, Mapping) else {}
@@ -52,7 +52,7 @@ def find(template: Mapping[str, Any], problems: Problems, options: Options | Non
     for name, body in resources.items():
         for at in _keys_in(name, body, problems):
             given = settings.read(body["Metadata"][KEY], at, problems)
-            chain = _chain(name, given, members, options or Options())
+            chain = _chain(name, given, members, options)
             for message in _objections(chain, resources[name], members):
                 problems.add(at, message)
             bake = str(given.overrides.get("BakeMinutes", shapes.lookup(properties_of(body), "BakeMinutes"))).strip()
@@ -96,9 +96,9 @@ def _keys_in(name: str, body: object, problems: Problems) -> Iterator[Path]:
 
 def _chain(name: str, given: Settings, members: Members, options: Options) -> Chain:
     group = members.group_of(name)
-    ids = options.ids.get(name) or TransformIds(name, owner_is_link=group != name)
+    ids = options.ids.get(name) or transform_ids(name, owner_is_link=group != name)
     if group == name:
-        return Chain(name, given, name, ids.baseline(), ids)
+        return Chain(name, given, name, ids.baseline, ids)
     if group and options.guards_precede_named_groups:
         return Chain(name, given, group, next(iter(members.baselines_of(group)), None), ids)
     return Chain(name, given, None, None, ids)

@@ -1,35 +1,27 @@
 """The logical ids that the transform makes. They are a stored format."""
 
 import json
-from dataclasses import dataclass
 
+from cfn_rollout.runtime.chain.layout import Ids
 from cfn_rollout.runtime.records import digest
 
+# Time enough for a late delivery, in a link that is there only to be the last.
+_SHORTEST_LINK = 300
 
-@dataclass
-class TransformIds:
-    owner: str
-    owner_is_link: bool
-    # Time enough for a late delivery, in a link that is there only to be the last.
-    shortest_link: int = 300
 
-    def baseline(self) -> str:
-        return f"{self.owner}RolloutBaseline"
-
-    def guard(self, number: int) -> str:
-        return f"{self.owner}RolloutGuard{number}"
-
-    def link(self, number: int) -> str:
-        return self.owner if self.owner_is_link and number == 1 else f"{self.owner}RolloutLink{number}"
-
-    def last_link(self) -> str:
-        return f"{self.owner}Rollout"
-
-    def preflight(self, cluster: str, service_token: object) -> str:
-        return preflight_id(cluster, service_token)
+def transform_ids(owner: str, *, owner_is_link: bool) -> Ids:
+    return Ids(
+        baseline=f"{owner}RolloutBaseline",
+        guard=lambda number: f"{owner}RolloutGuard{number}",
+        link=lambda number: owner if owner_is_link and number == 1 else f"{owner}RolloutLink{number}",
+        last_link=f"{owner}Rollout",
+        preflight=preflight_id,
+        shortest_link=_SHORTEST_LINK,
+    )
 
 
 def preflight_id(cluster: str, service_token: object) -> str:
+    """A ServiceToken cannot change, so each token gets its own."""
     return f"{cluster}RolloutPreflight{template_digest(service_token) if service_token else ''}"
 
 
