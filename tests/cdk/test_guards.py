@@ -7,7 +7,7 @@ from aws_cdk import aws_ssm as ssm
 
 from cfn_rollout.runtime.chain import guards as layout
 from cfn_rollout.runtime.intrinsics import targets
-from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate
+from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate, RolloutProvider
 from cfn_rollout_cdk._synth import add_dependency
 from support.cdk import fill, l1_group, l2_group, launch_template, of_type, only, synth
 from support.templates import NODE_ROLE
@@ -42,7 +42,7 @@ def test_guards_stand_between_the_baseline_and_the_group(aws):
     first, second, last = guards
     baseline, _ = only(template, "Custom::NodegroupBaseline")
     assert triggers_of(template, GUARD) == {
-        "Group": template["Resources"]["Nodes"]["Properties"],
+        "Group": {**template["Resources"]["Nodes"]["Properties"], "Version": "1.32"},
         "Link": {"Version": "1.32", "ForceUpdateEnabled": False, "Triggers": "again"},
         "Preflight": "All",
     }
@@ -143,7 +143,7 @@ def test_all_chains_share_the_room_that_the_finished_stack_leaves():
     ExistingNodegroupUpdate(stack, "Far", nodegroup_name="prod/far", timeout=cdk.Duration.hours(2))
     cdk.Aspects.of(cdk.CfnWaitConditionHandle(stack, "Late")).add(AddsAResource())
     cdk.CfnWaitConditionHandle(cdk.NestedStack(stack, "Inner"), "NotCounted")
-    fill(stack, 493)
+    fill(stack, 493, middle_links=4)
     template = assertions.Template.from_stack(stack).to_json()
     own = [name for name in of_type(template, GUARD) if name.startswith("Nodes")]
     assert len(template["Resources"]) == 500
@@ -154,6 +154,22 @@ def test_all_chains_share_the_room_that_the_finished_stack_leaves():
     annotations = assertions.Annotations.from_stack(stack)
     annotations.has_warning("/app/Roll", assertions.Match.string_like_regexp("3 of this group's 6 guards"))
     annotations.has_no_warning("/app/Far", assertions.Match.any_value())
+
+
+@jsii.implements(cdk.IAspect)
+class AddsAChain:
+    def visit(self, node):
+        if node.node.id == "Late":
+            ExistingNodegroupUpdate(node.stack, "Roll", nodegroup_name="prod/web", timeout=HOUR)
+
+
+def test_the_guard_of_a_chain_that_an_aspect_adds_follows_its_policy():
+    def build(stack):
+        RolloutProvider(stack, "Provider")
+        cdk.Aspects.of(cdk.CfnWaitConditionHandle(stack, "Late")).add(AddsAChain())
+
+    (guard,) = of_type(synth(build), GUARD).values()
+    assert "RollPolicy76C3FB71" in guard["DependsOn"]
 
 
 def two_groups(colour):

@@ -86,6 +86,7 @@ def test_progress_lines_count_the_nodes_across_links(aws):
 
 def test_a_role_that_may_not_count_nodes_is_told_so(aws):
     aws.guard.forbidden.add("autoscaling:DescribeAutoScalingGroups")
+    aws.eks.roll_seconds = lambda _: 900
     aws.deploy(rolling())
     assert "autoscaling:DescribeAutoScalingGroups" in aws.failures()[0]
 

@@ -27,6 +27,12 @@ class Violation(Problem):
     certain: bool = True
 
 
+@dataclass(frozen=True)
+class UnknownName(Problem):
+    # The known name that is close to it, if there is one.
+    meant: str | None = None
+
+
 class Invalid(Exception):
     """The input is refused. Nothing has been changed."""
 
@@ -50,9 +56,11 @@ class Problems:
         self._found.append(Problem(path, message))
         self.pass_over(path)
 
-    def hint(self, word: str, choices: Iterable[str]) -> str:
-        """`did_you_mean` for the first problems only: it is slow, and nobody reads thousands."""
-        return did_you_mean(word, choices) if len(self._found) < _MOST_HINTS else ""
+    def add_unknown(self, path: Path, noun: str, choices: Iterable[str]) -> None:
+        # A hint is slow to find, and nobody reads thousands.
+        meant = _closest(str(path[-1]), choices) if len(self._found) < _MOST_HINTS else None
+        self._found.append(UnknownName(path, f"unknown {noun}.{_hint(meant)}", meant))
+        self.pass_over(path)
 
     def pass_over(self, path: Path) -> None:
         """Say nothing more of this value."""
@@ -79,6 +87,14 @@ def printable(text: object) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or "" when no choice is close."""
+    return _hint(_closest(word, choices))
+
+
+def _hint(meant: str | None) -> str:
+    return f" Did you mean {meant}?" if meant else ""
+
+
+def _closest(word: str, choices: Iterable[str]) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
     # A typo first; then a longer or shorter form, such as KubernetesVersion or Force; then a looser likeness.
     close = (
@@ -86,7 +102,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
         or [lower for lower, choice in by_lower.items() if word.endswith(choice) or (word and choice.startswith(word))]
         or difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
     )
-    return f" Did you mean {by_lower[close[0]]}?" if close else ""
+    return by_lower[close[0]] if close else None
 
 
 def counted(number: int, noun: str) -> str:

@@ -13,7 +13,7 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.codec import digest
 from cfn_rollout.runtime.intrinsics import walk
 from cfn_rollout.runtime.job_definition.ownership import MOST_USER_TAGS, TAG_PREFIX, Retention
-from cfn_rollout.runtime.problems import Invalid, Problem, Problems
+from cfn_rollout.runtime.problems import Invalid, Problem, Problems, UnknownName
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 SECURE_REFERENCE = re.compile(r"\{\{resolve:(secretsmanager|ssm-secure):")
@@ -114,7 +114,7 @@ def _check_body(definition: Mapping[str, Any], problems: Problems) -> None:
     allowed = _BODIES[kind]
     given = [body for body in allowed if body in definition]
     names = [shapes.template_name(body) for body in allowed]
-    misspelt = any(len(problem.path) == 1 and "Properties?" in problem.message for problem in problems)
+    misspelt = any(isinstance(each, UnknownName) and len(each.path) == 1 and each.meant in names for each in problems)
     if len(given) > 1:
         problems.add((shapes.template_name(given[1]),), f"give only one of {', '.join(names)}.")
     elif not given and not misspelt and not any(problems.within(name) for name in names):

@@ -39,9 +39,10 @@ def read(metadata: object, at: Path, problems: Problems) -> Settings:
     given: dict[str, Any] = {}
     for key, value in metadata.items():
         name = _NAMES.get(str(key).lower())
-        if name is None:
-            unknown = f"unknown setting.{problems.hint(str(key), _NAMES.values())}"
-            problems.add((*at, key), _BELONGS_ELSEWHERE.get(str(key).lower(), unknown))
+        if advice := _BELONGS_ELSEWHERE.get(str(key).lower()):
+            problems.add((*at, key), advice)
+        elif name is None:
+            problems.add_unknown((*at, key), "setting", _NAMES.values())
         elif name in given:
             problems.add((*at, key), "is given twice. Keep one.")
         elif value is None:
