@@ -49,7 +49,7 @@ def pytest_collection_finish():
 
 
 @pytest.fixture
-def readings():
+def behaviour():
     """Parametrise this to run a test under another reading of what AWS leaves undocumented."""
     return {}
 
@@ -66,10 +66,10 @@ def console(aws):
 
 
 @pytest.fixture
-def aws(readings, request):
+def aws(behaviour, request):
     from support.account import Account
 
-    with Account(every_poll=bool(request.node.get_closest_marker("every_poll")), **readings) as account:
+    with Account(every_poll=bool(request.node.get_closest_marker("every_poll")), **behaviour) as account:
         yield account
 
 

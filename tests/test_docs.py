@@ -20,7 +20,7 @@ from cfn_rollout.lint.check import DEPLOY_RULES
 from cfn_rollout.lint.nodegroups.transform import dropped_overrides
 from cfn_rollout.rehearse import demo, existing
 from cfn_rollout.runtime.transform.settings import LINK_PROPERTIES
-from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.templates.reading import decode, read_template
 from support.cdk import ecs_job, l2_group, network, synth
 from support.linting import findings
@@ -150,7 +150,7 @@ def test_links(page):
     ("page", "names"),
     [
         ("provider", template.PARAMETERS),
-        ("development/assumptions", vars(Readings())),
+        ("development/assumptions", vars(AwsBehaviour())),
         (
             "check",
             [

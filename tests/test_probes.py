@@ -12,7 +12,7 @@ from integ.probes.evidence import Evidence
 from integ.probes.target import NotProbed, Target
 
 from cfn_rollout.sandbox.account import Sandbox
-from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.services.base import ACCOUNT
 from support.iam import Guard
 
@@ -44,7 +44,7 @@ class SandboxTarget(Target):
 
     def _deploy(self, name, template, is_new, disable_rollback, tags):
         status = self.box.deploy(template, name, tags=tags, disable_rollback=disable_rollback).status
-        self.sleep(self.box.world.readings.stack_reads_lag_for + 1)
+        self.sleep(self.box.world.behaviour.stack_reads_lag_for + 1)
         return status
 
 
@@ -59,8 +59,8 @@ def create_version(templates, form):
 
 
 @contextmanager
-def sandbox_target(**readings):
-    with Sandbox(Readings(**readings)) as box, ExitStack() as cleanup:
+def sandbox_target(**behaviour):
+    with Sandbox(AwsBehaviour(**behaviour)) as box, ExitStack() as cleanup:
         Guard(box)
         box.types["Custom::Probe"], box.functions.handler = box.custom, recorder.handler
         box.eks.roll_seconds = lambda _: 5
@@ -99,7 +99,7 @@ def test_the_sandboxs_defaults_confirm_every_row_and_nothing_is_left(tmp_path):
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.probe and row.reading], ids=lambda row: row.reading)
 def test_flipping_a_reading_refutes_its_row(row):
-    default = next(field.default for field in dataclasses.fields(Readings) if field.name == row.reading)
+    default = next(field.default for field in dataclasses.fields(AwsBehaviour) if field.name == row.reading)
     flipped = not default if isinstance(default, bool) else 90
     with sandbox_target(**{row.reading: flipped}, **BESIDE.get(row.reading, {})) as target:
         (result,) = run.probe(target, [row.probe])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from enum import Enum
 from typing import Any
 
 from aws_cdk import Duration, Stack, Token, Validations
@@ -25,13 +24,6 @@ from cfn_rollout_cdk.provider import IRolloutProvider
 
 # The tokens of chains' release_version attributes. Each gives a group's live release, so never LATEST.
 _LIVE_RELEASES: set[str] = set()
-
-
-class RollStrategy(Enum):
-    #: The launch template first, then the Kubernetes version: a broken template fails while all can be undone.
-    SEQUENCED = "SEQUENCED"
-    #: Both in one roll, for half the time.
-    SINGLE_ROLL = "SINGLE_ROLL"
 
 
 class Chain(Construct):

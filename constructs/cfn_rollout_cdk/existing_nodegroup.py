@@ -13,10 +13,9 @@ from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout_cdk._chain import settings
 from cfn_rollout_cdk._iam import documents
 from cfn_rollout_cdk._synth import Resolve, is_known, refuse_invalid
-from cfn_rollout_cdk.chain import Chain, RollStrategy
+from cfn_rollout_cdk.chain import Chain
+from cfn_rollout_cdk.enums import OnReplacement, OnRollback, RollStrategy
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
-from cfn_rollout_cdk.replacement import OnReplacement
-from cfn_rollout_cdk.rollback import OnRollback
 
 if TYPE_CHECKING:
     from aws_cdk import aws_eks, aws_eks_v2

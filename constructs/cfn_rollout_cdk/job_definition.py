@@ -27,8 +27,8 @@ from cfn_rollout_cdk._synth import (
     validate,
     values_under,
 )
+from cfn_rollout_cdk.enums import OnRollback
 from cfn_rollout_cdk.provider import IRolloutProvider, RolloutProvider
-from cfn_rollout_cdk.rollback import OnRollback
 
 # CloudFormation refuses a change of type, so the converted resource needs a logical id of its own.
 _ID_SUFFIX = "Revision"

@@ -171,7 +171,7 @@ def test_using_the_name_from_another_stack_does_not_block_the_next_deploy(aws):
     ]
 
 
-@pytest.mark.parametrize("readings", [{"native_delete_goes_by_name": True}])
+@pytest.mark.parametrize("behaviour", [{"native_delete_goes_by_name": True}])
 @pytest.mark.parametrize("name", ["report", None])
 def test_moving_a_deployed_definition_over(aws, name):
     aws.ok(synth(lambda stack: ecs_job(stack, name=name)))

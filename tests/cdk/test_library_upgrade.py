@@ -16,7 +16,7 @@ COUNTING_NODES = ("autoscaling:DescribeAutoScalingGroups", "*")
 
 
 @pytest.fixture
-def readings():
+def behaviour():
     """The released policy grants a group's updates on the group's ARN alone."""
     return {"list_updates_needs_cluster_arn": False}
 

@@ -123,7 +123,7 @@ def test_a_wedged_stack_gives_both_causes_and_the_commands(aws, status):
     assert result.exit_code == 1
 
 
-@pytest.mark.parametrize("readings", [{"failed_resource_rolls_back": False}])
+@pytest.mark.parametrize("behaviour", [{"failed_resource_rolls_back": False}])
 def test_a_deploy_left_failed_shows_its_mixed_nodes(aws, status, group):
     aws.eks.failing_rolls, aws.eks.fail_roll_after = {1: "PodEvictionFailure"}, {1: 2500}
     aws.deploy(rolling(2), disable_rollback=True)

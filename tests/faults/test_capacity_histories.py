@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from support.account import Account
 from support.capacity import group, in_service, sizes_of
-from support.histories import DELIVERIES, READINGS, effort
+from support.histories import BEHAVIOURS, DELIVERIES, effort
 from support.released import V0_2
 
 
@@ -94,9 +94,9 @@ def grow(aws, name):
 
 def test_capacity_stays(request):
     @effort(request, 6)
-    @given(st.lists(STEPS, min_size=2, max_size=4), READINGS, DELIVERIES)
-    def history(steps, readings, deliveries):
-        with Account(**{**readings, "retry_signs_url_anew": True}) as aws:
+    @given(st.lists(STEPS, min_size=2, max_size=4), BEHAVIOURS, DELIVERIES)
+    def history(steps, behaviour, deliveries):
+        with Account(**{**behaviour, "retry_signs_url_anew": True}) as aws:
             aws.functions.deliveries = lambda _: deliveries
             play(aws, steps)
 

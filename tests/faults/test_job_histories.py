@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from cfn_rollout.sandbox.services.base import ServiceError
-from support.histories import DELIVERIES, READINGS, History, may_refuse_retries
+from support.histories import BEHAVIOURS, DELIVERIES, History, may_refuse_retries
 from support.holders import HOLDERS, IN_USE, crowd
 from support.job_model import DAY, Job, Operator
 from support.released import V0_1
@@ -25,9 +25,9 @@ class JobHistory(History):
         self.promised = {}
         self.foreign = []
 
-    @initialize(readings=READINGS)
-    def start(self, readings):
-        self.open(readings)
+    @initialize(behaviour=BEHAVIOURS)
+    def start(self, behaviour):
+        self.open(behaviour)
 
     def deploy(self, template, ending, deliveries):
         """Whether it succeeded. A number as the ending cancels it after so many seconds."""
@@ -123,9 +123,9 @@ def test_the_guarantees_hold(request):
 class HoldersHistory(History):
     """The provider's tags are never read."""
 
-    @initialize(readings=READINGS, others=st.sampled_from([0, 0, 0, 50]))
-    def start(self, readings, others):
-        self.open({**readings, "retry_signs_url_anew": True})
+    @initialize(behaviour=BEHAVIOURS, others=st.sampled_from([0, 0, 0, 50]))
+    def start(self, behaviour, others):
+        self.open({**behaviour, "retry_signs_url_anew": True})
         self.aws.install(FindRevisionsInUse="true")
         # So many make the search a shared one.
         crowd(self.aws, others, 0)
@@ -222,11 +222,11 @@ EDITS = st.lists(
 
 class SharedNamesHistory(History):
     @initialize(
-        readings=READINGS, jobs=st.dictionaries(IDS, st.builds(Job, NAMES, IMAGES, POLICIES, RETAIN), min_size=1)
+        behaviour=BEHAVIOURS, jobs=st.dictionaries(IDS, st.builds(Job, NAMES, IMAGES, POLICIES, RETAIN), min_size=1)
     )
-    def start(self, readings, jobs):
+    def start(self, behaviour, jobs):
         # These histories outlast a response URL, and nobody can answer to one that has expired.
-        self.open({**readings, "retry_signs_url_anew": True})
+        self.open({**behaviour, "retry_signs_url_anew": True})
         self.operator, self.removed = Operator(self.aws), {}
         self.operator.deploy(jobs)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.histories import READINGS, effort
+from support.histories import BEHAVIOURS, effort
 from support.released import V0_2, V0_3
 from support.templates import ROOT
 from support.yardstick import DIFFERENCES, Deploy, Design, compare, through_constructs, through_transform
@@ -51,10 +51,10 @@ BOTH = (through_transform, through_constructs)
 
 def test_an_adopted_group_is_never_worse_off_and_fares_the_same_in_both_languages(request):
     @effort(request, 12)
-    @given(DESIGNS, st.lists(DEPLOYS, min_size=2, max_size=5), st.sampled_from([None, 0, 1]), READINGS)
-    def history(first, deploys, adopted_at, readings):
+    @given(DESIGNS, st.lists(DEPLOYS, min_size=2, max_size=5), st.sampled_from([None, 0, 1]), BEHAVIOURS)
+    def history(first, deploys, adopted_at, behaviour):
         # Nobody can answer to a response URL that has expired.
-        compare(first, deploys, *BOTH, adopted_at=adopted_at, readings={**readings, "retry_signs_url_anew": True})
+        compare(first, deploys, *BOTH, adopted_at=adopted_at, behaviour={**behaviour, "retry_signs_url_anew": True})
 
     history()
 

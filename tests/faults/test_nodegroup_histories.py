@@ -10,7 +10,7 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
 
-from support.histories import DELIVERIES, READINGS, History
+from support.histories import BEHAVIOURS, DELIVERIES, History
 from support.nodegroup_model.operator import Operator
 from support.nodegroup_model.spec import KEYS, QUICK, SLOW, Spec, Trouble
 from support.released import V0_1, V0_2
@@ -66,13 +66,13 @@ def is_complete(history):
 
 class NodegroupHistory(History):
     @initialize(
-        readings=READINGS,
+        behaviour=BEHAVIOURS,
         groups=st.lists(st.tuples(SPECS, st.sampled_from([QUICK, SLOW])), min_size=1, max_size=len(ROLES)),
         deliveries=DELIVERIES,
     )
-    def start(self, readings, groups, deliveries):
+    def start(self, behaviour, groups, deliveries):
         # These histories outlast a response URL, and nobody can answer to one that has expired.
-        self.open({**readings, "retry_signs_url_anew": True})
+        self.open({**behaviour, "retry_signs_url_anew": True})
         self.aws.functions.deliveries = lambda _: deliveries
         # As a release's date, each number is later than any that EKS would pick.
         self.roles, self.numbers = ROLES[: len(groups)], itertools.count(20300101)
@@ -151,14 +151,14 @@ class FleetHistory(NodegroupHistory):
     """The first group is a canary, and the second takes its release."""
 
     @initialize(
-        readings=READINGS,
+        behaviour=BEHAVIOURS,
         groups=st.lists(st.tuples(FLEET_SPECS, st.sampled_from([QUICK, QUICK, SLOW])), min_size=2, max_size=2),
         deliveries=DELIVERIES,
     )
-    def start(self, readings, groups, deliveries):
+    def start(self, behaviour, groups, deliveries):
         canary, (dependant, seconds) = groups
         dependant = replace(dependant, is_native=False, canary=ROLES[0])
-        super().start(readings, [canary, (dependant, seconds)], deliveries)
+        super().start(behaviour, [canary, (dependant, seconds)], deliveries)
 
     @rule(
         is_published=st.sampled_from([True, True, False]),
@@ -261,7 +261,7 @@ def test_a_fixed_history_keeps_the_guarantees(aws, history):
 
 
 # The released policy does not allow for the other reading.
-@pytest.mark.parametrize("readings", [{"list_updates_needs_cluster_arn": False}])
+@pytest.mark.parametrize("behaviour", [{"list_updates_needs_cluster_arn": False}])
 @pytest.mark.parametrize("history", BROKEN_IN_A_RELEASE)
 def test_the_checks_fail_on_the_released_provider(aws, history):
     release, number = BROKEN_IN_A_RELEASE[history]

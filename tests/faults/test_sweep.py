@@ -107,8 +107,8 @@ class Injector:
         return proceed()
 
 
-def run(story, index=None, fault=None, **readings):
-    with Account(every_poll=True, **readings) as aws:
+def run(story, index=None, fault=None, **behaviour):
+    with Account(every_poll=True, **behaviour) as aws:
         injector = Injector(aws, index, fault)
         aws.network.interceptors.append(injector)
         states = []

@@ -186,7 +186,7 @@ def test_bad_input_fails_an_update_and_the_rollback_succeeds(aws, bad, cause):
 
 
 @pytest.mark.parametrize(
-    ("readings", "status"),
+    ("behaviour", "status"),
     [({}, "UPDATE_COMPLETE"), ({"new_id_counts_as_replacement": True}, "UPDATE_FAILED")],
     ids=str,
 )
@@ -207,7 +207,7 @@ def test_a_revision_that_someone_deregistered_is_registered_again(aws):
     assert aws.active() == [2]
 
 
-@pytest.mark.parametrize("readings", [{}, {"native_delete_goes_by_name": True}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"native_delete_goes_by_name": True}], ids=str)
 def test_a_native_definition_moves_over_in_two_deploys(aws):
     native = job_resource(kind="AWS::Batch::JobDefinition")
     aws.ok(stack(Old=native))

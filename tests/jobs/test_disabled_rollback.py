@@ -4,7 +4,7 @@ import pytest
 
 from support.templates import job
 
-pytestmark = pytest.mark.parametrize("readings", [{}, {"reverse_update_after_new_id": True}], ids=str)
+pytestmark = pytest.mark.parametrize("behaviour", [{}, {"reverse_update_after_new_id": True}], ids=str)
 
 TWO = {"KeepLast": 2}
 

@@ -6,7 +6,7 @@ from cfn_rollout.sandbox.services.functions import Crash
 from support.templates import job, job_resource, stack
 
 pytestmark = pytest.mark.parametrize(
-    "readings",
+    "behaviour",
     [
         {},
         {"reverse_update_after_new_id": True},

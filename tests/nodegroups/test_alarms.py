@@ -115,7 +115,7 @@ def test_a_roll_by_hand_that_does_the_work_is_baked_too(aws):
 
 
 @pytest.mark.parametrize("fires_at", [100, 250], ids=["in link 1", "in link 2"])
-@pytest.mark.parametrize("readings", [{}, {"failed_resource_rolls_back": True}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"failed_resource_rolls_back": True}], ids=str)
 @pytest.mark.parametrize(
     ("options", "more"), [({}, {}), ({}, {"OnRollback": "KEEP"}), ({"disable_rollback": True}, {})], ids=str
 )

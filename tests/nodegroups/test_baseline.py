@@ -8,7 +8,7 @@ from support.linting import edited
 from support.templates import NODE_ROLE, ROOT, own_group
 
 pytestmark = pytest.mark.parametrize(
-    "readings",
+    "behaviour",
     [{}, {"reverse_update_after_new_id": True, "rollback_calls_unreached": True}, {"rollback_resolves_anew": False}],
     ids=str,
 )
@@ -60,14 +60,14 @@ def test_a_new_stack_rolls_back(aws):
     assert aws.eks.group_names == []
 
 
-def test_a_new_cluster_ami_and_label_on_spot_nodes(aws, readings):
+def test_a_new_cluster_ami_and_label_on_spot_nodes(aws, behaviour):
     del aws.eks.clusters["prod"]
     template = read_template(ROOT / "tests/cases/spot-with-cluster.yaml")
     aws.ok(template)
     aws.rolled_back(template, parameters={**NEW_NODES, "ClusterVersion": "1.32"}, fail_at_end=True)
     aws.ok(template, parameters={"Tier": "teal"})
     assert aws.rolls == 2
-    aws.eks.roll_seconds = lambda _: 90 if readings else 3 * 3600
+    aws.eks.roll_seconds = lambda _: 90 if behaviour else 3 * 3600
     aws.ok(template, parameters={**NEW_NODES, "ClusterVersion": "1.33"})
     live = aws.eks.group("prod/spot").values
     assert aws.rolls == 3

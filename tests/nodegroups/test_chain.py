@@ -95,7 +95,7 @@ def test_running_out_of_time_says_what_runs_and_how_to_allow_more(aws):
     assert aws.rolls == 1
 
 
-@pytest.mark.parametrize("readings", BOTH_WAYS, ids=str)
+@pytest.mark.parametrize("behaviour", BOTH_WAYS, ids=str)
 @pytest.mark.parametrize("link", [1, 2, pytest.param(3, marks=pytest.mark.long), 4])
 def test_a_roll_that_fails_in_any_link_is_rolled_back(aws, link):
     aws.ok(short(1, Labels={"tier": "blue"}))
@@ -108,7 +108,7 @@ def test_a_roll_that_fails_in_any_link_is_rolled_back(aws, link):
     assert aws.live["launchTemplate"]["version"] == "1"
 
 
-@pytest.mark.parametrize("readings", BOTH_WAYS, ids=str)
+@pytest.mark.parametrize("behaviour", BOTH_WAYS, ids=str)
 @pytest.mark.parametrize("link", [1, 2, pytest.param(3, marks=pytest.mark.long), 4])
 def test_a_cancel_in_any_link_rolls_back_once(aws, link):
     aws.ok(short(1))
@@ -120,7 +120,7 @@ def test_a_cancel_in_any_link_rolls_back_once(aws, link):
     assert aws.live["launchTemplate"]["version"] == "1"
 
 
-@pytest.mark.parametrize("readings", BOTH_WAYS, ids=str)
+@pytest.mark.parametrize("behaviour", BOTH_WAYS, ids=str)
 def test_a_rollback_whose_last_step_cannot_start_in_time_fails_and_can_be_continued(aws):
     aws.ok(short(1))
     aws.eks.roll_seconds = lambda _: 300

@@ -39,7 +39,7 @@ def test_no_other_failure_is_retried(aws):
     assert aws.rolls == 2
 
 
-@pytest.mark.parametrize("readings", [{}, {"tokens_replay": False}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"tokens_replay": False}], ids=str)
 @pytest.mark.parametrize("fault", ["none", "crashes", "duplicates"])
 @pytest.mark.parametrize("roll_seconds", [0.5, 130])
 def test_never_more_tries_than_were_asked_for(aws, fault, roll_seconds):

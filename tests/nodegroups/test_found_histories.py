@@ -20,7 +20,7 @@ def test_a_link_added_after_a_roll_by_hand_says_what_the_group_lacks(aws):
     assert operator.live("web")["key"] == "hotfix"
 
 
-@pytest.mark.parametrize("readings", [{"rollback_resolves_anew": False}])
+@pytest.mark.parametrize("behaviour", [{"rollback_resolves_anew": False}])
 def test_links_that_catch_up_with_a_rollback_say_what_the_group_lacks(aws):
     operator = Operator(aws, web=Spec(links=2))
     operator.deploy()
@@ -41,7 +41,7 @@ def canary_and_dependant(aws, **canary):
     return operator
 
 
-@pytest.mark.parametrize("readings", [{}, {"rollback_resolves_anew": False}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"rollback_resolves_anew": False}], ids=str)
 @pytest.mark.parametrize("keeps_nodes", [False, True])
 @pytest.mark.parametrize("guards", [0, 2])
 @pytest.mark.parametrize("count", [1, 3])

@@ -9,7 +9,7 @@ from support.planning import planned
 from support.released import V0_2
 from support.templates import RECOMMENDED, links, stack
 
-BOTH_READINGS = pytest.mark.parametrize("readings", [{}, {"failed_resource_rolls_back": False}], ids=str)
+BOTH_BEHAVIOURS = pytest.mark.parametrize("behaviour", [{}, {"failed_resource_rolls_back": False}], ids=str)
 GREEN = {"Labels": {"tier": "green"}}
 
 
@@ -22,7 +22,7 @@ def reject(aws, nodes, template):
     assert "is firing" in aws.rolled_back(template)
 
 
-@pytest.mark.parametrize("readings", [{}, {"rollback_resolves_anew": False}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"rollback_resolves_anew": False}], ids=str)
 @pytest.mark.parametrize("has_cleared", [False, True], ids=["firing", "cleared"])
 @pytest.mark.parametrize("change", [{"Version": "1.34"}, {"OnRollback": "KEEP"}], ids=["1.34", "KEEP"])
 def test_what_was_rejected_neither_holds_up_nor_reaches_the_fleet(aws, change, has_cleared):
@@ -144,7 +144,7 @@ def test_a_roll_by_hand_late_in_the_bake(aws, release, promoted):
     assert all(roll.started >= aws.eks.rolls[1].ends + BAKE for roll in aws.eks.rolls[2:])
 
 
-@BOTH_READINGS
+@BOTH_BEHAVIOURS
 @pytest.mark.parametrize(("hours", "roll_minutes", "alarm_minutes"), [(1, 10, 20), (2, 50, 70)])
 def test_retries_converge(aws, hours, roll_minutes, alarm_minutes):
     def template(patch):
@@ -180,7 +180,7 @@ def test_a_new_follower_is_said_to_be_born_on_the_rejected_release(aws):
     assert (nodes.release("web-2"), aws.rolls) == (A, rolls)
 
 
-@BOTH_READINGS
+@BOTH_BEHAVIOURS
 @pytest.mark.parametrize("fails_in", ["the canary", "its second link", "a follower"])
 def test_the_last_good_template_is_the_way_back(aws, fails_in):
     nodes = Fleet(aws)

@@ -11,7 +11,7 @@ from support.planning import planned
 from support.templates import MIME, job, on_template, resource, update
 from support.yardstick import Design, through_constructs, through_transform
 
-KEEPS_ATTRIBUTES = pytest.mark.parametrize("readings", [{"attributes_go_back": False}])
+KEEPS_ATTRIBUTES = pytest.mark.parametrize("behaviour", [{"attributes_go_back": False}])
 
 
 @KEEPS_ATTRIBUTES
@@ -56,7 +56,7 @@ def test_plan_finds_a_failed_revision_that_getatt_still_gives(aws):
     assert planned(aws, advised)["warnings"] == []
 
 
-@pytest.mark.parametrize("readings", [{"stack_events_lag_for": 4}])
+@pytest.mark.parametrize("behaviour", [{"stack_events_lag_for": 4}])
 @pytest.mark.parametrize("disable_rollback", [False, True])
 def test_late_stack_events_do_not_make_an_update_a_reverse_one(aws, disable_rollback):
     for image in "abc":
@@ -66,7 +66,7 @@ def test_late_stack_events_do_not_make_an_update_a_reverse_one(aws, disable_roll
     assert aws.active() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("readings", [{"stack_events_lag_for": 4}])
+@pytest.mark.parametrize("behaviour", [{"stack_events_lag_for": 4}])
 def test_nor_a_lone_reverse_update_a_forward_one(aws):
     aws.ok(job("a"))
     aws.wait(10)
@@ -108,7 +108,7 @@ def test_plan_sees_through_the_question_marks_of_gettemplate(aws):
     assert planned(aws, with_user_data("hèllo"))["nodegroups"]["prod/web"]["verdict"] == "will roll"
 
 
-@pytest.mark.parametrize("readings", [{"takes_log_alarm_type": False}])
+@pytest.mark.parametrize("behaviour", [{"takes_log_alarm_type": False}])
 def test_a_region_without_log_alarms(aws):
     aws.add_group()
     aws.cloudwatch.alarms["errors"] = Alarm()

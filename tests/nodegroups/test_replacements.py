@@ -9,8 +9,8 @@ from support.linting import findings, rules
 from support.templates import GROUP, update
 
 BOTH_FORMS = pytest.mark.parametrize("form", [dict, as_app], ids=["transform", "constructs"])
-READINGS = pytest.mark.parametrize(
-    "readings", [{}, {"reverse_update_after_new_id": True}, {"rollback_resolves_anew": False}], ids=str
+BEHAVIOURS = pytest.mark.parametrize(
+    "behaviour", [{}, {"reverse_update_after_new_id": True}, {"rollback_resolves_anew": False}], ids=str
 )
 DRAIN, NEW = {"OnReplacement": "DRAIN"}, "prod/web-2"
 
@@ -123,7 +123,7 @@ def test_a_rollback_gives_the_nodes_back_before_the_new_group_goes(aws, form, ch
     assert min(in_service(aws, since)) == 14
 
 
-@READINGS
+@BEHAVIOURS
 @pytest.mark.parametrize("minutes", [4, 12, 70], ids=["at the start", "in the first link", "in the second"])
 @pytest.mark.parametrize("how", ["alarm", "cancelled"])
 def test_a_drain_that_is_stopped_is_undone(aws, since, how, minutes):
@@ -175,7 +175,7 @@ def test_an_autoscaler_cannot_refill_the_old_group_and_may_grow_the_new(aws, sin
     assert sizes_of(aws, "web-2") == (1, 16, 20)
 
 
-@pytest.mark.parametrize("readings", [{}, {"tokens_replay": False, "status_lags_for": 5}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"tokens_replay": False, "status_lags_for": 5}], ids=str)
 @pytest.mark.parametrize("fault", ["lost replies", "duplicates"])
 def test_no_batch_is_taken_twice(aws, since, fault):
     if fault == "duplicates":
@@ -227,7 +227,7 @@ def test_replaces_names_another_group_of_the_cluster(aws, two_groups, named):
     assert "Replaces: must name another group of the cluster prod" in aws.rolled_back(taking_over(Replaces=named))
 
 
-@pytest.mark.parametrize("readings", [{}, {"failed_resource_rolls_back": False}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"failed_resource_rolls_back": False}], ids=str)
 @pytest.mark.parametrize("then", ["retry", "rollback-stack", "the last good template"])
 def test_a_drain_that_fails_with_rollback_disabled(aws, two_groups, then):
     aws.eks.failing_configs = {4: "InternalFailure"}

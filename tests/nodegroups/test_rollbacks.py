@@ -38,7 +38,7 @@ def test_the_minor_stays_and_the_next_deploys_roll_nothing_needless(aws):
     assert aws.rolls == 3
 
 
-@pytest.mark.parametrize("readings", [{"release_can_go_back": False}])
+@pytest.mark.parametrize("behaviour", [{"release_can_go_back": False}])
 def test_a_release_that_cannot_go_back_is_a_warning(aws):
     aws.ok(update(ReleaseVersion=RELEASE, LaunchTemplate=on_template(1)))
     aws.rolled_back(update(ReleaseVersion=NEWER, LaunchTemplate=on_template(2)), fail_at_end=True)
@@ -98,7 +98,7 @@ def test_a_group_that_is_gone_does_not_block_a_rollback(aws):
     assert aws.rolls == 1
 
 
-@pytest.mark.parametrize("readings", [{"retry_reuses_request_id": True}])
+@pytest.mark.parametrize("behaviour", [{"retry_reuses_request_id": True}])
 def test_a_retried_deploy_with_the_same_request_id_starts_fresh_work(aws):
     aws.ok(update(LaunchTemplate=on_template(1)))
     aws.eks.failing_rolls[1] = "PodEvictionFailure"
@@ -110,7 +110,7 @@ def test_a_retried_deploy_with_the_same_request_id_starts_fresh_work(aws):
     assert aws.live["launchTemplate"]["version"] == "2"
 
 
-@pytest.mark.parametrize("readings", [{}, {"tokens_replay": False}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"tokens_replay": False}], ids=str)
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_roll_whose_id_was_lost_in_a_crash_is_adopted(aws, fails):
     aws.eks.roll_seconds = lambda _: 0.5
@@ -130,7 +130,7 @@ def test_duplicate_deliveries_make_one_roll(aws, delay):
 
 
 @pytest.mark.parametrize(
-    ("readings", "status"),
+    ("behaviour", "status"),
     [({}, "UPDATE_ROLLBACK_FAILED"), ({"cluster_rollback_fails": False}, "UPDATE_ROLLBACK_COMPLETE")],
     ids=str,
 )

@@ -9,7 +9,7 @@ from support.templates import CASES, RELEASE, TEMPLATE_ID, guarded, links, on_te
 NEWER = "1.32.9-20260901"
 BLOCKED = "PodEvictionFailure"
 both_readings_of_a_failed_resource = pytest.mark.parametrize(
-    "readings", [{"failed_resource_rolls_back": True}, {"failed_resource_rolls_back": False}], ids=str
+    "behaviour", [{"failed_resource_rolls_back": True}, {"failed_resource_rolls_back": False}], ids=str
 )
 
 

@@ -9,8 +9,8 @@ from support.linting import rules
 from support.released import V0_2, V0_3
 
 BOTH_FORMS = pytest.mark.parametrize("form", [dict, as_app], ids=["transform", "constructs"])
-READINGS = pytest.mark.parametrize(
-    "readings",
+BEHAVIOURS = pytest.mark.parametrize(
+    "behaviour",
     [
         {},
         {"rollback_resolves_anew": False, "native_resends_desired_size": False},
@@ -24,7 +24,7 @@ def adopted(sizes=(1, 3, 20), **more):
     return group(sizes=sizes, settings={"Hours": 2}, **more)
 
 
-@pytest.mark.parametrize(("readings", "size"), [({}, 3), ({"native_resends_desired_size": False}, 14)], ids=str)
+@pytest.mark.parametrize(("behaviour", "size"), [({}, 3), ({"native_resends_desired_size": False}, 14)], ids=str)
 def test_natively_a_new_maximum_resets_the_size(aws, size):
     aws.ok(group())
     scale(aws, 14)
@@ -44,7 +44,7 @@ def test_a_new_maximum_keeps_the_size(aws, form):
     assert (sizes_of(aws), in_service(aws, since)) == ((1, 14, 30), [14])
 
 
-@READINGS
+@BEHAVIOURS
 @pytest.mark.parametrize(
     ("edit", "during"),
     [((1, 3, 30), (1, 14, 30)), ((1, 3, 10), (1, 10, 10)), ((16, 16, 20), (16, 16, 20)), ((1, 5, 20), (1, 5, 20))],
@@ -72,7 +72,7 @@ def test_the_pace_can_rise_with_the_maximum(aws):
         assert (sizes_of(aws), aws.live["updateConfig"]) == ((1, 2, most), {"maxUnavailable": at_once})
 
 
-@READINGS
+@BEHAVIOURS
 @pytest.mark.parametrize("start", ["native", "0.2.0"])
 def test_adopting_upgrading_and_their_rollbacks_resize_nothing(aws, start):
     aws.install_released(V0_2)
@@ -124,7 +124,7 @@ def test_dropping_and_adding_sizes(aws):
     assert (sizes_of(aws), in_service(aws, since)) == ((1, 14, 30), [14])
 
 
-@pytest.mark.parametrize("readings", [{"native_resends_sizes_with_labels": True}])
+@pytest.mark.parametrize("behaviour", [{"native_resends_sizes_with_labels": True}])
 def test_held_sizes_that_the_native_group_resends_are_put_right(aws):
     aws.ok(adopted())
     aws.ok(adopted((1, 3, 30)))

@@ -35,7 +35,9 @@ def test_single_roll(aws):
     assert aws.eks.rolls[0].request["force"] is True
 
 
-@pytest.mark.parametrize("readings", [{}, {"omitted_version_is_the_clusters": False}, {"status_lags_for": 20}], ids=str)
+@pytest.mark.parametrize(
+    "behaviour", [{}, {"omitted_version_is_the_clusters": False}, {"status_lags_for": 20}], ids=str
+)
 def test_a_template_roll_moves_neither_minor_nor_release(aws):
     aws.add_group()
     aws.ok(update(LaunchTemplate=on_template(aws.add_template_version())))
@@ -116,7 +118,7 @@ def test_a_target_that_someone_else_is_reaching_needs_no_roll(aws):
     assert aws.attributes("Roll")["Version"] == "1.33"
 
 
-@pytest.mark.parametrize("readings", [{}, {"status_lags_for": 20}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"status_lags_for": 20}], ids=str)
 def test_a_busy_group_is_waited_for_even_if_that_update_fails(aws):
     aws.add_group(None)
     aws.eks.failing_rolls[1] = "PodEvictionFailure"
@@ -142,7 +144,7 @@ def test_a_degraded_group_is_not_waited_for(aws):
     assert aws.rolls == 1
 
 
-@pytest.mark.parametrize("readings", [{"degraded_blocks_updates": True}])
+@pytest.mark.parametrize("behaviour", [{"degraded_blocks_updates": True}])
 def test_a_degraded_group_that_refuses_fails_at_once_with_its_health(aws):
     aws.add_group(None)
     aws.eks.group("prod/web").degraded = True
@@ -182,7 +184,7 @@ def test_a_minor_below_the_live_one_is_held_and_the_rest_applied(aws):
     assert "stays on Kubernetes 1.32" in aws.attributes("Roll")["Warnings"]
 
 
-@pytest.mark.parametrize("readings", [{"minor_can_go_back": True}])
+@pytest.mark.parametrize("behaviour", [{"minor_can_go_back": True}])
 def test_lowering_the_version_takes_allow_downgrade(aws):
     aws.add_group(None)
     aws.ok(update(Version="1.33"))

@@ -12,7 +12,7 @@ from support.linting import findings
 from support.templates import CASES, GROUP, NODE_ROLE, RECOMMENDED, RELEASE, TEMPLATE_ID, guarded, on_template, update
 from support.yardstick import Design, through_constructs, through_transform
 
-BOTH_READINGS = pytest.mark.parametrize("readings", [{}, {"failed_resource_rolls_back": False}], ids=str)
+BOTH_BEHAVIOURS = pytest.mark.parametrize("behaviour", [{}, {"failed_resource_rolls_back": False}], ids=str)
 BOTH_FORMS = pytest.mark.parametrize("adopt", [through_transform, through_constructs], ids=["transform", "constructs"])
 BLOCKED, PATCH, HOT_FIX = "PodEvictionFailure", "1.32.9-20270101", "1.32.9-20270202"
 
@@ -164,7 +164,7 @@ def test_a_launch_template_roll_keeps_a_patch_and_triggers_undo_it(aws):
     assert aws.live["releaseVersion"] == design.release
 
 
-@BOTH_READINGS
+@BOTH_BEHAVIOURS
 @pytest.mark.parametrize("fix", [PATCH, HOT_FIX], ids=["the same release", "another"])
 def test_a_fix_by_hand_between_a_failure_and_rollback_stack_stays(aws, fix):
     aws.add_group(None)
@@ -284,7 +284,7 @@ def test_rollback_stack_tries_a_lone_roll_back_once_more(aws, group, shape, fail
     assert sent_versions(aws) == ["2", "1", "1"]
 
 
-@BOTH_READINGS
+@BOTH_BEHAVIOURS
 @BOTH_FORMS
 def test_leaving_by_import_rolls_nothing(aws, adopt):
     def retained(template):
@@ -308,7 +308,7 @@ def test_leaving_by_import_rolls_nothing(aws, adopt):
     assert (sent_versions(aws), keys_on_nodes(aws)) == (["2"], {"b"})
 
 
-@BOTH_READINGS
+@BOTH_BEHAVIOURS
 def test_leaving_after_latest_as_check_advises(aws):
     design = Design(version="1.32", pin=20260101)
     aws.parameters.values[RECOMMENDED.format("1.32")] = PATCH

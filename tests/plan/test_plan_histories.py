@@ -61,8 +61,8 @@ def is_left_failed(aws, name):
 
 
 class PlansGroups:
-    def open(self, readings):
-        super().open(readings)
+    def open(self, behaviour):
+        super().open(behaviour)
         aws, deploy = self.aws, self.aws.deploy
 
         def plan_and_deploy(template, **options):
@@ -125,8 +125,8 @@ def active(aws):
 
 
 class PlansJobs:
-    def open(self, readings):
-        super().open(readings)
+    def open(self, behaviour):
+        super().open(behaviour)
         aws, deploy = self.aws, self.aws.deploy
 
         def plan_and_deploy(template, name="app", **options):

@@ -70,7 +70,7 @@ def clean_run():
     return states
 
 
-@pytest.mark.parametrize("readings", [{}, {"rollback_moves_last_updated": True}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"rollback_moves_last_updated": True}], ids=str)
 @pytest.mark.parametrize("replies", [pytest.param(1, marks=pytest.mark.long), 3])
 def test_stale_replies_to_every_request_change_nothing(clean_run, aws, replies):
     def deliver(_event):
@@ -82,7 +82,7 @@ def test_stale_replies_to_every_request_change_nothing(clean_run, aws, replies):
 
 
 @pytest.mark.parametrize(
-    "readings",
+    "behaviour",
     [
         {"stack_reads_lag_for": 5},
         {"stack_reads_lag_for": 30, "rollback_moves_last_updated": True},
@@ -145,7 +145,7 @@ def test_a_rollback_gets_through_700_past_updates_while_eks_throttles(aws):
     assert aws.node_data()["KeyName"] == "a"
 
 
-@pytest.mark.parametrize("readings", [{"list_updates_needs_cluster_arn": each} for each in (True, False)], ids=str)
+@pytest.mark.parametrize("behaviour", [{"list_updates_needs_cluster_arn": each} for each in (True, False)], ids=str)
 def test_list_updates_is_allowed_whichever_arn_is_checked(aws):
     aws.install(ClusterNames="prod")
     aws.ok(own_group("a"))

@@ -63,7 +63,7 @@ def test_a_255_character_logical_id(aws):
     assert len(aws.attributes("J" * 255)["JobDefinitionName"]) == 128
 
 
-@pytest.mark.parametrize("readings", [{}, {"timeout_among_properties": False}], ids=str)
+@pytest.mark.parametrize("behaviour", [{}, {"timeout_among_properties": False}], ids=str)
 def test_a_twelve_second_timeout_is_enough_to_work_and_to_fail_in_time(aws):
     aws.add_group(None)
     aws.eks.config_seconds = lambda: 4

@@ -10,7 +10,7 @@ FORWARD = "UPDATE_IN_PROGRESS"
 
 
 @pytest.fixture
-def readings():
+def behaviour():
     """Most of this is easier to see without the failed resource's own reverse Update."""
     return {"failed_resource_rolls_back": False}
 
@@ -84,7 +84,7 @@ def test_only_a_failed_stack_can_be_rolled_back(box):
 
 
 @pytest.mark.parametrize(
-    ("readings", "reverse"),
+    ("behaviour", "reverse"),
     [({"failed_resource_rolls_back": False}, []), ({}, [("Update", "P1", "1", FORWARD)])],
     ids=["left as it failed", "rolled back alone"],
 )

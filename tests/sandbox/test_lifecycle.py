@@ -43,7 +43,7 @@ def test_a_new_id_is_deleted_in_place_of_a_reverse_update(box, more, options):
     assert second_deploy(box, thing("P2", N=2, **more), **options)[1] == [("Delete", "P2", "2", ROLLBACK_CLEANUP)]
 
 
-@pytest.mark.parametrize("readings", [{"reverse_update_after_new_id": True}])
+@pytest.mark.parametrize("behaviour", [{"reverse_update_after_new_id": True}])
 def test_the_other_reading_sends_a_reverse_update_too(box):
     events = second_deploy(box, thing("P2", N=2), fail_at_end=True)[1]
     assert events == [("Update", "P2", "1", ROLLBACK), ("Delete", "P2", "2", ROLLBACK_CLEANUP)]

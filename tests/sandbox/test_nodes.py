@@ -48,9 +48,9 @@ def on_another_version(group):
     return sum(each["LaunchTemplate"] != template for each in group["Instances"])
 
 
-@pytest.mark.parametrize("readings", [{"asg_uses_mixed_instances": each} for each in (True, False)])
-def test_a_roll_raises_the_size_replaces_nodes_in_turn_and_winds_down(aws, readings):
-    assert ("MixedInstancesPolicy" in described(aws)) == readings["asg_uses_mixed_instances"]
+@pytest.mark.parametrize("behaviour", [{"asg_uses_mixed_instances": each} for each in (True, False)])
+def test_a_roll_raises_the_size_replaces_nodes_in_turn_and_winds_down(aws, behaviour):
+    assert ("MixedInstancesPolicy" in described(aws)) == behaviour["asg_uses_mixed_instances"]
     assert on_another_version(described(aws)) == 0
     roll(aws, "2")
     for minutes, old, size in [(1, 20, 21), (15, 19, 21), (93, 1, 21), (2, 0, 20)]:
@@ -78,7 +78,7 @@ def test_replaced_nodes_stay_replaced(aws, code, minutes, left):
 
 
 @pytest.mark.parametrize(
-    ("readings", "left"), [({}, {"1": 20}), ({"own_values_replace_nodes": False}, {"1": 13, "2": 7})]
+    ("behaviour", "left"), [({}, {"1": 20}), ({"own_values_replace_nodes": False}, {"1": 13, "2": 7})]
 )
 def test_an_update_to_the_groups_own_values(aws, left):
     fail_a_roll(aws)
@@ -87,7 +87,7 @@ def test_an_update_to_the_groups_own_values(aws, left):
     assert versions(aws) == left
 
 
-@pytest.mark.parametrize(("readings", "others", "added"), [({}, 13, "2"), ({"failed_roll_resets_asg": True}, 7, "1")])
+@pytest.mark.parametrize(("behaviour", "others", "added"), [({}, 13, "2"), ({"failed_roll_resets_asg": True}, 7, "1")])
 def test_what_is_launched_after_a_failure(aws, others, added):
     fail_a_roll(aws)
     assert on_another_version(described(aws)) == others

@@ -25,7 +25,7 @@ def test_a_stale_reply_misses_the_latest_status(box):
     assert [described()["StackStatus"] for _ in range(2)] == ["CREATE_IN_PROGRESS", "CREATE_COMPLETE"]
 
 
-@pytest.mark.parametrize("readings", [{"stack_reads_lag_for": 60}])
+@pytest.mark.parametrize("behaviour", [{"stack_reads_lag_for": 60}])
 def test_lagging_reads_show_no_stack_at_first_and_catch_up(box):
     box.deploy(stack(A=thing()))
     with pytest.raises(ClientError, match="does not exist"):
@@ -38,7 +38,7 @@ def test_lagging_reads_show_no_stack_at_first_and_catch_up(box):
 
 
 @pytest.mark.parametrize(
-    ("readings", "status"),
+    ("behaviour", "status"),
     [({}, "UPDATE_IN_PROGRESS"), ({"rollback_moves_last_updated": True}, "UPDATE_ROLLBACK_IN_PROGRESS")],
     ids=["at the start", "at the rollback"],
 )

@@ -8,7 +8,7 @@ from support.templates import RECOMMENDED, guarded, job, on_template, own_group,
 
 
 @pytest.fixture
-def readings(release):
+def behaviour(release):
     """The policy of 0.1.0 grants a group's updates on the group's ARN alone."""
     return {"list_updates_needs_cluster_arn": release != V0_1}
 

@@ -7,7 +7,7 @@ from cfn_rollout.deploy import template
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
-from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.eks_state import Cluster
 from support.iam import Guard
@@ -19,8 +19,8 @@ THROTTLE = ServiceError("TooManyRequestsException", "Rate exceeded", 429)
 
 
 class Account(Sandbox):
-    def __init__(self, *, every_poll=False, **readings):
-        super().__init__(Readings(**readings))
+    def __init__(self, *, every_poll=False, **behaviour):
+        super().__init__(AwsBehaviour(**behaviour))
         self.guard = Guard(self)
         if not every_poll:
             long_pauses.allow(self, alarms_may_fire=True)

@@ -4,15 +4,15 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 
-from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from support.account import Account
 
 # The baseline rests on how the native group behaves, so only the probes flip these.
 _TAKEN_AS_GIVEN = ("native_compares_templates", "native_resends_all_versions", "native_resends_sizes_with_labels")
-READINGS = st.fixed_dictionaries(
+BEHAVIOURS = st.fixed_dictionaries(
     {
         name: st.sampled_from([value, not value] if isinstance(value, bool) else [0, 5])
-        for name, value in vars(Readings()).items()
+        for name, value in vars(AwsBehaviour()).items()
         if name not in _TAKEN_AS_GIVEN
     }
 )
@@ -21,7 +21,7 @@ DELIVERIES = st.sampled_from([[0.05], [0.05], [0.05, 0.05], [0.05, 4], [3, 45]])
 
 def may_refuse_retries(aws):
     """Under these readings a retried request cannot be told from a late one."""
-    return aws.world.readings.retry_reuses_request_id and not aws.world.readings.retry_signs_url_anew
+    return aws.world.behaviour.retry_reuses_request_id and not aws.world.behaviour.retry_signs_url_anew
 
 
 def effort(request, examples):
@@ -40,8 +40,8 @@ def effort(request, examples):
 class History(RuleBasedStateMachine):
     aws = None
 
-    def open(self, readings):
-        self.aws = Account(**readings).__enter__()
+    def open(self, behaviour):
+        self.aws = Account(**behaviour).__enter__()
 
     def teardown(self):
         if self.aws:

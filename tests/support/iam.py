@@ -120,7 +120,7 @@ class Guard:
             reference = f"{params.get('clusterName') or params['name']}/{params['nodegroupName']}"
             group = self._box.eks.group(reference).values if reference in self._box.eks.group_names else {}
             yield action, group.get("nodegroupArn", arn("eks", f"nodegroup/{reference}/*"))
-            needs_cluster = self._box.world.readings.list_updates_needs_cluster_arn
+            needs_cluster = self._box.world.behaviour.list_updates_needs_cluster_arn
             if needs_cluster and call.operation in ("ListUpdates", "DescribeUpdate"):
                 yield action, arn("eks", f"cluster/{params['name']}")
             if "launchTemplate" in params:

@@ -115,22 +115,22 @@ class Outcome:
         return self.status == "UPDATE_COMPLETE"
 
 
-def compare(first, deploys, *ways_to_adopt, adopted_at=0, readings=None, provider=None):
+def compare(first, deploys, *ways_to_adopt, adopted_at=0, behaviour=None, provider=None):
     """`adopted_at` is the deploy before which the group is adopted, or None for from its birth."""
-    with Account(**(readings or {})) as aws:
+    with Account(**(behaviour or {})) as aws:
         natives = list(_play(aws, first, deploys, Design.native, None))
     one, *others = (
-        list(_judged(natives, first, deploys, adopt, adopted_at, readings, provider)) for adopt in ways_to_adopt
+        list(_judged(natives, first, deploys, adopt, adopted_at, behaviour, provider)) for adopt in ways_to_adopt
     )
     for other in others:
         assert other == one, f"the ways to adopt differ, from {first} through {deploys}"
 
 
-def _judged(natives, first, deploys, adopt, adopted_at, readings, provider):
+def _judged(natives, first, deploys, adopt, adopted_at, behaviour, provider):
     """What each deploy did to the adopted group, once that is found no worse than the native one."""
     # What the native type refuses to combine, it has not deployed. So the adopted group is not given it either.
     kept = [pair for pair in zip(deploys, natives, strict=False) if "cannot be combined" not in pair[1][2].reasons]
-    with Account(**(readings or {})) as aws:
+    with Account(**(behaviour or {})) as aws:
         if provider:
             aws.install_released(provider)
         played = _play(

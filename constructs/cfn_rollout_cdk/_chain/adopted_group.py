@@ -35,7 +35,7 @@ class AdoptedGroup(Construct):
         # The group's own ARN would make a cycle.
         cluster = documents.arn(self, "eks", f"cluster/{self.cluster_name}")
         groups = documents.arn(self, "eks", f"nodegroup/{self.cluster_name}/*")
-        watching = [*permissions.for_watching_nodegroups(cluster, groups), *permissions.for_preflight(cluster)]
+        watching = [*permissions.for_watching_nodegroups(cluster, groups), *permissions.for_guard_checks(cluster)]
         self.statements: documents.Statements = lambda *_: watching
         validate(self, self._errors)
 

@@ -91,7 +91,7 @@ def for_updating_nodegroups(clusters: object, nodegroups: object) -> list[Statem
     ]
 
 
-def for_preflight(clusters: object) -> list[Statement]:
+def for_guard_checks(clusters: object) -> list[Statement]:
     """What a first guard reads beside the group."""
     return [_allow(["eks:DescribeCluster"], clusters), _allow(["ec2:DescribeLaunchTemplateVersions"], "*")]
 

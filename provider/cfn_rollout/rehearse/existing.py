@@ -164,7 +164,7 @@ class Surroundings:
             if isinstance(template, dict):
                 self._assume_template({key.lower(): str(value) for key, value in template.items()}, {})
         elif resource.type == NODEGROUP_GUARD and refusals.MARKER in plain_map(triggers := given.get("Triggers")):
-            self._prepare_preflight(resource, triggers)
+            self._prepare_guard_checks(resource, triggers)
         elif resource.type == NODEGROUP_UPDATE:
             try:
                 update = properties.parse(given)
@@ -173,7 +173,7 @@ class Surroundings:
             if isinstance(update, properties.Properties):
                 self._prepare_update(update)
 
-    def _prepare_preflight(self, guard: Deployed, triggers: Mapping[str, Any]) -> None:
+    def _prepare_guard_checks(self, guard: Deployed, triggers: Mapping[str, Any]) -> None:
         """A first guard judges the link's versions, before the link itself is prepared."""
         asked = {name: value for name, value in plain_map(triggers.get("Link")).items() if name in native_group.ROLLING}
         written = guard.properties["Triggers"]

@@ -15,6 +15,7 @@ from cfn_rollout.runtime.resource_types import (
     NODEGROUP,
     PARAMETER,
 )
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.clock import START, Clock
 from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.lifecycle import Lifecycle
@@ -26,7 +27,6 @@ from cfn_rollout.sandbox.cloudformation.types.compute_environment import Compute
 from cfn_rollout.sandbox.cloudformation.types.custom import Custom
 from cfn_rollout.sandbox.cloudformation.types.nested import NestedStacks
 from cfn_rollout.sandbox.cloudformation.types.placeholder import Placeholder
-from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services.autoscaling import AutoScaling
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
@@ -49,9 +49,9 @@ DEFAULT_STACK = "app"
 class Sandbox:
     """Use it in a `with` block. Inside, every boto3 client of the process talks to it."""
 
-    def __init__(self, readings: Readings | None = None, start: float = START) -> None:
+    def __init__(self, behaviour: AwsBehaviour | None = None, start: float = START) -> None:
         clock = self.clock = Clock(start)
-        world = self.world = World(clock.now, readings or Readings())
+        world = self.world = World(clock.now, behaviour or AwsBehaviour())
         self.stacks: list[Stack] = []
         self.batch = Batch(world)
         self.launch_templates = LaunchTemplates(world)
@@ -99,7 +99,7 @@ class Sandbox:
         # Sees each resource just before the lifecycle acts on it, and may fill in its properties.
         self.prepare: Callable[[Deployed], None] = lambda _: None
         self._region = Region(
-            clock, world.readings, self.stacks, self._type_of, self.assume, lambda each: self._nested.clean_up(each)
+            clock, world.behaviour, self.stacks, self._type_of, self.assume, lambda each: self._nested.clean_up(each)
         )
         self._nested: NestedStacks = NestedStacks(self._region, world.new_id, self._load, self.adopt)
         self._lifecycles: dict[str, Lifecycle] = {}
@@ -177,7 +177,7 @@ class Sandbox:
     def settle(self) -> None:
         """Let all that was left running end: pollers, late deliveries and rolls."""
         self.clock.env.run()
-        ends = max((update.ends for update in self.eks.updates), default=0) + self.world.readings.status_lags_for
+        ends = max((update.ends for update in self.eks.updates), default=0) + self.world.behaviour.status_lags_for
         self.wait(max(ends - self.clock.now(), 1))
 
     def _load(self, template: Mapping[str, Any], name: str, parameters: Mapping[str, str]) -> Template:

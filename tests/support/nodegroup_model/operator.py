@@ -104,8 +104,8 @@ class Operator:
         self._rest()
         eks.failing_rolls, aws.cloudwatch.all_fire = {}, lambda: False
         events = [each for each in aws.stack().events if each.at >= began]
-        readings = aws.world.readings
-        blind_for = min(readings.stack_reads_lag_for, readings.stack_events_lag_for) * 1.02
+        behaviour = aws.world.behaviour
+        blind_for = min(behaviour.stack_reads_lag_for, behaviour.stack_events_lag_for) * 1.02
         operation = Operation(
             self.specs, trouble, self.roll_seconds, status, events, self._changes, began, self._published, blind_for
         )

@@ -36,7 +36,7 @@ def link_triggers(snapshot: object, own: object, *, holds_sizes: bool = False) -
     return {"Before": snapshot} if own is None else {"Before": snapshot, "Value": own}
 
 
-def preflight_marker(types: Iterable[object], *, names_resource: bool) -> dict[str, str]:
+def checks_marker(types: Iterable[object], *, names_resource: bool) -> dict[str, str]:
     """Lets a first guard refuse what the link would. It may judge the control plane only if it comes after that.
 
     `types` are those of the stack's resources, and `names_resource` is whether the group's ClusterName refers to one.

@@ -195,7 +195,7 @@ def _watched(chain: Chain, declared: Mapping[str, Any]) -> dict[str, Any]:
     types = (plain_map(body).get("Type") for body in declared.values())
     is_named = bool(guards.names_in(group.get("ClusterName")) & declared.keys())
     holding = {HOLDS_SIZES: "true"} if _holds_sizes(chain, declared[chain.owner]) else {}
-    return {"Group": group, "Link": link, **guards.preflight_marker(types, names_resource=is_named), **holding}
+    return {"Group": group, "Link": link, **guards.checks_marker(types, names_resource=is_named), **holding}
 
 
 def _holds_sizes(chain: Chain, body: Mapping[str, Any]) -> bool:

@@ -53,11 +53,6 @@ def held_sections(group: Properties) -> dict[str, Any]:
     return {name: group[name] for name in ("ScalingConfig", *["UpdateConfig"] * has_count)}
 
 
-def for_each_branch(value: object, replacement: object) -> Any:
-    """The replacement, wherever the value is set."""
-    return _per_branch(value, _always(replacement)) or value
-
-
 def _branches(value: object) -> list[Any]:
     match function(value):
         case "Fn::If", [_, when_true, when_false]:

@@ -181,7 +181,7 @@ class Lifecycle:
         yield from self._enter("UPDATE_ROLLBACK_IN_PROGRESS", reason)
 
     def _note_rollback(self) -> None:
-        if self._region.readings.rollback_moves_last_updated:
+        if self._region.behaviour.rollback_moves_last_updated:
             self.stack.updated = self._clock.now()
 
     def _show(self, request: DeployRequest) -> None:

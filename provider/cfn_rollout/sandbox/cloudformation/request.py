@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceType, Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
-from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.templates import nested
 
 
@@ -32,7 +32,7 @@ class Region:
     """What stacks share."""
 
     clock: Clock
-    readings: Readings
+    behaviour: AwsBehaviour
     stacks: list[Stack]
     type_of: Callable[[Stack, Deployed], ResourceType]
     assume: Callable[[str], None]

@@ -53,26 +53,26 @@ class Resources:
             self._event(wanted, f"{verb}_FAILED", str(error))
         else:
             return True
-        if request.disable_rollback and self._region.readings.failed_resource_rolls_back:
+        if request.disable_rollback and self._region.behaviour.failed_resource_rolls_back:
             yield from self._revert_alone(name)
         return False
 
     def revert(self, good: DeployRequest, name: str) -> Process[bool]:
-        readings, resources, touch = self._region.readings, self.stack.resources, self.journal.touches.get(name)
+        behaviour, resources, touch = self._region.behaviour, self.stack.resources, self.journal.touches.get(name)
         restored = resources[name] = touch.before if touch and touch.before else resources[name]
         kind = self._region.type_of(self.stack, restored)
         current = touch.after if touch else restored
-        if touch and touch.is_replacement and not (kind.is_custom and readings.reverse_update_after_new_id):
+        if touch and touch.is_replacement and not (kind.is_custom and behaviour.reverse_update_after_new_id):
             self.garbage.append((self.journal.touches.pop(name).after, "Delete"))
-            if kind.is_custom and current.attributes and not readings.attributes_go_back:
+            if kind.is_custom and current.attributes and not behaviour.attributes_go_back:
                 resources[name] = replace(restored, attributes=current.attributes)
             return True
         was_reached = not _same(current, restored) or bool(touch and (name in self.journal.failed or current.child))
-        if not (was_reached or (readings.rollback_calls_unreached and kind.is_custom)):
+        if not (was_reached or (behaviour.rollback_calls_unreached and kind.is_custom)):
             return True
         wanted = restored
         try:
-            wanted = self._wanted(good, name) if readings.rollback_resolves_anew or not was_reached else restored
+            wanted = self._wanted(good, name) if behaviour.rollback_resolves_anew or not was_reached else restored
             if not was_reached and _same(wanted, current):
                 return True
             yield self._clock.sleep(1)
@@ -137,7 +137,7 @@ class Resources:
             kind.update(stack, before, wanted) if before and not replacing else kind.create(stack, wanted)
         )
         touch.after, touch.is_replacement = _with(wanted, result), bool(before and _is_replaced(before, result))
-        if touch.is_replacement and request.disable_rollback and self._region.readings.new_id_counts_as_replacement:
+        if touch.is_replacement and request.disable_rollback and self._region.behaviour.new_id_counts_as_replacement:
             raise refusal
         stack.resources[wanted.logical_id], touch.is_unfinished = touch.after, False
         self._event(touch.after, f"{'UPDATE' if before else 'CREATE'}_COMPLETE", note=result.note)

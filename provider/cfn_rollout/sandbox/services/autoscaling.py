@@ -40,7 +40,7 @@ class AutoScaling:
         mixed = {"MixedInstancesPolicy": {"LaunchTemplate": {"LaunchTemplateSpecification": template}}}
         return {
             "AutoScalingGroupName": name,
-            **(mixed if self._world.readings.asg_uses_mixed_instances else {"LaunchTemplate": template}),
+            **(mixed if self._world.behaviour.asg_uses_mixed_instances else {"LaunchTemplate": template}),
             "MinSize": min(sizes["minSize"], size),
             "MaxSize": max(sizes["maxSize"], size),
             "DesiredCapacity": size,

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ class Change:
 @dataclass
 class World:
     now: Callable[[], float]
-    readings: Readings = field(default_factory=Readings)
+    behaviour: AwsBehaviour = field(default_factory=AwsBehaviour)
     changes: list[Change] = field(default_factory=list)
     # How many releases AWS has published since the start.
     newer_releases: int = 0

@@ -174,7 +174,7 @@ class Batch:
         raise _refuse(f"JobDefinition {reference} not found")
 
     def _is_visible(self, revision: Revision) -> bool:
-        hidden_for = self._world.readings.fresh_revision_hidden_for
+        hidden_for = self._world.behaviour.fresh_revision_hidden_for
         return not hidden_for or self._world.now() >= revision.registered + hidden_for
 
     def _record(

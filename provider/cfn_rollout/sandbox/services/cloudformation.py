@@ -68,7 +68,7 @@ class CloudFormation:
 
     def describe_stack_events(self, request: dict[str, Any]) -> dict[str, Any]:
         stack = self._find(request["StackName"])
-        lag = self._world.readings.stack_events_lag_for
+        lag = self._world.behaviour.stack_events_lag_for
         shown = (
             bisect.bisect(stack.events, self._world.now() - lag, key=lambda each: each.at) if lag else len(stack.events)
         )
@@ -118,7 +118,7 @@ class CloudFormation:
 
     def _visible_state(self, stack: Stack, is_stale: bool) -> StackState | None:
         """None while the stack is not yet to be seen."""
-        now, lag, history = self._world.now(), self._world.readings.stack_reads_lag_for, stack.history
+        now, lag, history = self._world.now(), self._world.behaviour.stack_reads_lag_for, stack.history
         if not history or history[-1].status != stack.status:
             # A status that was set by hand counts as the latest change.
             history = [*history, stack.state(history[-1].since if history else stack.created)]

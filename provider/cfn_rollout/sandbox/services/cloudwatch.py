@@ -35,7 +35,7 @@ class CloudWatch:
         asked, kinds = request.get("AlarmNames"), request.get("AlarmTypes") or ["MetricAlarm"]
         if len(asked or ()) > 100:
             raise ServiceError("ValidationError", "AlarmNames must have length less than or equal to 100")
-        if "LogAlarm" in kinds and not self._world.readings.takes_log_alarm_type:
+        if "LogAlarm" in kinds and not self._world.behaviour.takes_log_alarm_type:
             raise ServiceError("ValidationError", "Member must satisfy enum value set: [CompositeAlarm, MetricAlarm]")
         names = [name for name, each in self.alarms.items() if each.kind in kinds and (not asked or name in asked)]
         listed, more = page(names, str, request.get("MaxRecords", 50), request.get("NextToken"))

@@ -75,7 +75,7 @@ class Eks:
                 "ResourceNotFoundException", f"No node group found for name: {reference.split('/')[-1]}.", 404
             )
         group = self._groups[reference]
-        shown_until = self._world.now() - self._world.readings.status_lags_for
+        shown_until = self._world.now() - self._world.behaviour.status_lags_for
         for update in list(group.updates.values())[-2:]:
             if update.ends <= shown_until:
                 group.apply(update)
@@ -84,7 +84,7 @@ class Eks:
     def fleet(self, reference: str) -> Fleet:
         group = self.group(reference)
         if group.fleet is None:
-            resets = self._world.readings.failed_roll_resets_asg
+            resets = self._world.behaviour.failed_roll_resets_asg
             count = self._given_count(reference)
             count = group.values["scalingConfig"]["desiredSize"] if count is None else count
             group.fleet = Fleet(
@@ -191,7 +191,7 @@ class Eks:
         return described
 
     def describe_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
-        shown_at = self._world.now() - self._world.readings.status_lags_for
+        shown_at = self._world.now() - self._world.behaviour.status_lags_for
         return {"nodegroup": self.group(_reference(request)).described(shown_at)}
 
     def tag_resource(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -219,27 +219,27 @@ class Eks:
         if replayed := self._replay(request):
             return replayed
         group, cluster = self._idle_group(request), self.cluster(request["clusterName"])
-        live, readings = group.values, self._world.readings
+        live, behaviour = group.values, self._world.behaviour
         own = live.get("launchTemplate")
         template, data = self._launch_template(
             request.get("launchTemplate") or (own and {"id": own["id"], "version": own["version"]})
         )
         if template and template["id"] != (own or {}).get("id"):
             raise invalid("You cannot add a launch template to a node group, or change to another.")
-        follows_cluster = readings.omitted_version_is_the_clusters or live["amiType"] == "CUSTOM"
+        follows_cluster = behaviour.omitted_version_is_the_clusters or live["amiType"] == "CUSTOM"
         minor = request.get("version", cluster.version if follows_cluster else live["version"])
-        rules.check_minor(minor, live["version"], cluster.version, readings, is_upgrading=bool(cluster.next_version))
+        rules.check_minor(minor, live["version"], cluster.version, behaviour, is_upgrading=bool(cluster.next_version))
         if request.get("releaseVersion") in self.withdrawn_releases:
             raise rules.invalid_release(request["releaseVersion"], minor)
         values = rules.versions(live, minor, request, template, data, self.default_release)
-        rules.check_roll(live, values, readings)
+        rules.check_roll(live, values, behaviour)
         is_custom = live["amiType"] == "CUSTOM"
         params = {} if is_custom else {"Version": values["version"], "ReleaseVersion": values["releaseVersion"]}
         if template:
             params |= {"LaunchTemplateName": template["name"], "LaunchTemplateVersion": template["version"]}
         error = self.failing_rolls.get(len(self.rolls) + 1) or rules.late_failure(data, live)
         schedule, fleet = self._schedule(_reference(request), error), self.fleet(_reference(request))
-        if readings.own_values_replace_nodes or any(live.get(key) != value for key, value in values.items()):
+        if behaviour.own_values_replace_nodes or any(live.get(key) != value for key, value in values.items()):
             fleet.start_roll(values, schedule)
         return self._start(group, request, params, values, schedule.lasts, error, is_roll=True)
 
@@ -287,7 +287,7 @@ class Eks:
         if last and self._world.now() < last.ends:
             message = "Nodegroup cannot be updated as it is currently not in Active State"
             raise ServiceError("ResourceInUseException", message, 409)
-        if group.degraded and self._world.readings.degraded_blocks_updates:
+        if group.degraded and self._world.behaviour.degraded_blocks_updates:
             message = "Nodegroup health has issues other than [ InstanceLimitExceeded, InsufficientFreeAddresses ]"
             raise ServiceError("InvalidRequestException", message)
         if last:
@@ -298,7 +298,7 @@ class Eks:
         token = request.get("clientRequestToken")
         if token is not None and not 33 <= len(token) <= 126:
             raise invalid("The client request token parameter must be between 33 and 126 characters.")
-        earlier = self._by_token.get(token or "") if self._world.readings.tokens_replay else None
+        earlier = self._by_token.get(token or "") if self._world.behaviour.tokens_replay else None
         return self._described(earlier) if earlier else None
 
     def _start(

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import Any
 
-from cfn_rollout.sandbox.readings import Readings
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.services.base import ServiceError
 
 _RESERVED = ("kubernetes.io/", "k8s.io/", "eks.amazonaws.com/")
@@ -53,9 +53,9 @@ def check_release(release: str, minor: str, ami_type: str) -> None:
         raise invalid_release(release, minor)
 
 
-def check_minor(wanted: str, own: str, clusters: str, readings: Readings, *, is_upgrading: bool) -> None:
+def check_minor(wanted: str, own: str, clusters: str, behaviour: AwsBehaviour, *, is_upgrading: bool) -> None:
     if numbers(wanted) < numbers(own):
-        is_allowed = readings.minor_can_go_back and numbers(wanted) == [1, numbers(own)[-1] - 1]
+        is_allowed = behaviour.minor_can_go_back and numbers(wanted) == [1, numbers(own)[-1] - 1]
     else:
         is_allowed = wanted in (clusters, own)
     if is_upgrading or not is_allowed:
@@ -63,12 +63,12 @@ def check_minor(wanted: str, own: str, clusters: str, readings: Readings, *, is_
         raise invalid(f"Nodegroup Kubernetes version should be equal to {allowed}")
 
 
-def check_roll(live: dict[str, Any], target: dict[str, Any], readings: Readings) -> None:
+def check_roll(live: dict[str, Any], target: dict[str, Any], behaviour: AwsBehaviour) -> None:
     if live["capacityType"] == "CAPACITY_BLOCK" and live["scalingConfig"]["desiredSize"]:
         raise invalid("A node group with capacity type CAPACITY_BLOCK must have a desired size of 0 to be updated.")
     keeps_minor = live["amiType"] != "CUSTOM" and target["version"] == live["version"]
     is_older = numbers(target["releaseVersion"]) < numbers(live["releaseVersion"])
-    if keeps_minor and is_older and not readings.release_can_go_back:
+    if keeps_minor and is_older and not behaviour.release_can_go_back:
         raise invalid(f"Requested release version {target['releaseVersion']} is older than the node group's.")
 
 

@@ -87,7 +87,7 @@ class Custom:
             raise ResourceFailed(f"ServiceTimeout must be between 1 and {_LONGEST_TIMEOUT}.", changed_nothing=True)
         event = {**fields, "ServiceToken": token, "StackId": stack.id, "LogicalResourceId": resource.logical_id}
         event |= {"ResourceType": resource.type, "ResourceProperties": properties}
-        if "ServiceTimeout" in properties and not self._world.readings.timeout_among_properties:
+        if "ServiceTimeout" in properties and not self._world.behaviour.timeout_among_properties:
             event["ServiceTimeout"] = properties.pop("ServiceTimeout")
         exchange = self._open(stack, event)
         self._functions.invoke_async(token, exchange.event)
@@ -97,12 +97,12 @@ class Custom:
         return _read(exchange.answers[0][1], exchange.event)
 
     def _open(self, stack: Stack, event: dict[str, Any]) -> Exchange:
-        now, readings, key = self._clock.now(), self._world.readings, (stack.id, event["LogicalResourceId"])
+        now, behaviour, key = self._clock.now(), self._world.behaviour, (stack.id, event["LogicalResourceId"])
         is_forward = stack.status == "UPDATE_IN_PROGRESS" and "ROLLBACK" not in stack.resource_statuses[key[1]]
-        last = self._last_forward.get(key) if is_forward and readings.retry_reuses_request_id else None
+        last = self._last_forward.get(key) if is_forward and behaviour.retry_reuses_request_id else None
         retried = last if last and event.items() <= last.event.items() else None
         request_id = retried.event["RequestId"] if retried else self._world.new_id()
-        signed = retried.signed if retried and not readings.retry_signs_url_anew else now
+        signed = retried.signed if retried and not behaviour.retry_signs_url_anew else now
         date = datetime.fromtimestamp(signed, UTC).strftime("%Y%m%dT%H%M%SZ")
         url = f"{self.base_url}/{request_id}?X-Amz-Date={date}&X-Amz-Signature=secret"
         exchange = Exchange(

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime.chain import timing
+from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.types.base import Native, changed, validate
-from cfn_rollout.sandbox.readings import Readings
 from cfn_rollout.sandbox.services import eks_rules, eks_state
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn
 from cfn_rollout.sandbox.services.eks import MINUTE, Eks
@@ -51,7 +51,7 @@ class Cluster(_OnEks):
             if is_step_up:
                 self._eks.upgrade_cluster(old.physical_id, wanted)
                 yield self._clock.sleep(cluster.busy_until - self._clock.now())
-            elif "ROLLBACK" not in stack.status or self._world.readings.cluster_rollback_fails:
+            elif "ROLLBACK" not in stack.status or self._world.behaviour.cluster_rollback_fails:
                 raise ResourceFailed(
                     f"Unsupported Kubernetes minor version update from {live} to {wanted}", changed_nothing=True
                 )
@@ -102,12 +102,12 @@ class Nodegroup(_OnEks):
         if differences & _ROLLING and differences - _ROLLING:
             raise ResourceFailed(_COMBINED, changed_nothing=True)
         before, after = _request(old), _request(new)
-        if request := _config_request(before, after, self._world.readings):
+        if request := _config_request(before, after, self._world.behaviour):
             yield from self._await(self._eks.update_nodegroup_config({**_names(old), **request}))
-        readings = self._world.readings
-        sent = _ROLLING if readings.native_resends_all_versions else differences & _ROLLING
+        behaviour = self._world.behaviour
+        sent = _ROLLING if behaviour.native_resends_all_versions else differences & _ROLLING
         target = {key: value for key, value in after.items() if key[0].upper() + key[1:] in sent}
-        if differences & _ROLLING or (not readings.native_compares_templates and self._has_drifted(old, after)):
+        if differences & _ROLLING or (not behaviour.native_compares_templates and self._has_drifted(old, after)):
             force = text(new.properties.get("ForceUpdateEnabled", False)) == "true"
             yield from self._await(self._eks.update_nodegroup_version({**_names(old), **target, "force": force}))
         return self._result(old.physical_id)
@@ -148,7 +148,7 @@ def _names(group: Deployed) -> dict[str, str]:
     return dict(zip(("clusterName", "nodegroupName"), group.physical_id.split("/"), strict=True))
 
 
-def _config_request(before: Mapping[str, Any], after: Mapping[str, Any], readings: Readings) -> dict[str, Any]:
+def _config_request(before: Mapping[str, Any], after: Mapping[str, Any], behaviour: AwsBehaviour) -> dict[str, Any]:
     sections = ("scalingConfig", "updateConfig", "nodeRepairConfig", "warmPoolConfig")
     request = {name: after[name] for name in sections if name in after and after[name] != before.get(name)}
     sizes = {
@@ -159,7 +159,7 @@ def _config_request(before: Mapping[str, Any], after: Mapping[str, Any], reading
     if not sizes:
         # Dropping one does nothing.
         request.pop("scalingConfig", None)
-    elif not readings.native_resends_desired_size:
+    elif not behaviour.native_resends_desired_size:
         request["scalingConfig"] = sizes
     labels, taints = after.get("labels", {}), after.get("taints", [])
     if labels != before.get("labels", {}):
@@ -172,6 +172,6 @@ def _config_request(before: Mapping[str, Any], after: Mapping[str, Any], reading
         request["taints"] = {
             key: value for key, value in (("addOrUpdateTaints", taints), ("removeTaints", dropped)) if value
         }
-    if request and "scalingConfig" in after and readings.native_resends_sizes_with_labels:
+    if request and "scalingConfig" in after and behaviour.native_resends_sizes_with_labels:
         request["scalingConfig"] = after["scalingConfig"]
     return request

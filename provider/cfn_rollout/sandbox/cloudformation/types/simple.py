@@ -86,7 +86,7 @@ class JobDefinition(Native):
         yield self._clock.sleep(1)
         name = old.physical_id.rpartition("/")[2].partition(":")[0]
         by_name = [revision.arn for revision in self._batch.active(name)]
-        for revision_arn in by_name if self._world.readings.native_delete_goes_by_name else [old.physical_id]:
+        for revision_arn in by_name if self._world.behaviour.native_delete_goes_by_name else [old.physical_id]:
             self._batch.deregister_job_definition({"jobDefinition": revision_arn})
 
     def _request(self, name: str, new: Deployed) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Readings:
+class AwsBehaviour:
     # CloudFormation
     reverse_update_after_new_id: bool = False
     rollback_resolves_anew: bool = True
