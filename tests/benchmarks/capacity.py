@@ -1,7 +1,7 @@
 """What a replacement does to the nodes in service, in simulated time."""
 
 from benchmarks import Measure
-from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup import estimates
 from support.account import Account
 from support.capacity import group, in_service, scale
 
@@ -17,14 +17,14 @@ def _replacement(settings):
         aws.ok(group("web-2", **shape))
         counts = in_service(aws, since)
         (old,), (new,) = aws.eks.fleets.values()
-        launched = next(at for at, count in new.in_service() if count) - timing.NODE_START
-        return old.in_service()[-1][0] + timing.NODE_STOP - launched, counts
+        launched = next(at for at, count in new.in_service() if count) - estimates.NODE_START
+        return old.in_service()[-1][0] + estimates.NODE_STOP - launched, counts
 
 
 def drain():
     seconds, counts = _replacement({"OnReplacement": "DRAIN"})
     native_seconds, native_counts = _replacement(None)
-    needed = NODES // AT_ONCE * (timing.NODE_START + timing.NODE_STOP)
+    needed = NODES // AT_ONCE * (estimates.NODE_START + estimates.NODE_STOP)
     yield Measure(
         f"A drain of {NODES} nodes in batches of {AT_ONCE}",
         f"{seconds / 60:.1f} min, {seconds / needed - 1:.1%} more than the nodes need",

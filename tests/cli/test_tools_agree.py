@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.transform.expand import expand
@@ -33,7 +33,7 @@ def test_check_warns_exactly_where_a_rehearsal_runs_out_of_time(run, hours, node
 
 def test_plan_status_and_check_estimate_the_same_time(aws, run):
     pace = {"UpdateConfig": {"MaxUnavailablePercentage": 25}}
-    aws.eks.roll_seconds = timing.roll_seconds
+    aws.eks.roll_seconds = estimates.roll_seconds
     aws.ok(adopted("a", 14, **pace))
     assert "takes about 40 min" in findings(adopted("b", 14, {"Hours": 0.5}, **pace))[0]
     assert planned(aws, adopted("b", 14, **pace))["nodegroups"]["prod/web"]["minutes"] == 40

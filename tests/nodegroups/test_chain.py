@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup import estimates
 from support.templates import on_template, resource, stack, update
 
 BOTH_WAYS = [{}, {"rollback_calls_unreached": True}, {"rollback_resolves_anew": False}]
@@ -22,7 +22,7 @@ def short(version, count=4, **more):
 
 
 def test_a_hundred_nodes_roll_for_over_eight_hours(aws):
-    aws.eks.roll_seconds, aws.eks.node_count = timing.roll_seconds, 100
+    aws.eks.roll_seconds, aws.eks.node_count = estimates.roll_seconds, 100
     began = aws.clock.now()
     aws.ok(update(9, LaunchTemplate=on_template(2)))
     assert aws.rolls == 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import pytest
 
 from cfn_rollout.runtime.nodegroup import config
-from cfn_rollout.runtime.nodegroup.aws.autoscaling import NodeCount
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import Capacity, NodeCount
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
 from cfn_rollout.runtime.nodegroup.update import reconcile
@@ -84,6 +84,15 @@ class Seen:
     def nodes(self):
         self.read.append("nodes")
         return self.count
+
+    def with_live_size(self, group):
+        return group
+
+    def capacity(self, group):
+        return Capacity(3, 3, 3)
+
+    def firing_since(self, alarm, since):
+        return None
 
     def alarms(self, names):
         self.read.append("alarms")

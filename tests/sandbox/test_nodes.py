@@ -5,7 +5,7 @@ from collections import Counter
 import boto3
 import pytest
 
-from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup import estimates
 from support.templates import GROUP, RELEASE, TEMPLATE_ID
 
 MINUTE = 60
@@ -15,7 +15,7 @@ MINUTE = 60
 def group(aws):
     aws.add_group(scalingConfig={"minSize": 1, "maxSize": 20, "desiredSize": 20})
     aws.add_template_version()
-    aws.eks.roll_seconds = timing.roll_seconds
+    aws.eks.roll_seconds = estimates.roll_seconds
 
 
 def roll(aws, version):

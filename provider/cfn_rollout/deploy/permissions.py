@@ -116,7 +116,7 @@ def for_counting_nodes() -> list[Statement]:
 
 def for_watching_alarms() -> list[Statement]:
     """CloudWatch shows composite alarms only to a grant on every alarm."""
-    return [_allow(["cloudwatch:DescribeAlarms"], "*")]
+    return [_allow(["cloudwatch:DescribeAlarmHistory", "cloudwatch:DescribeAlarms"], "*")]
 
 
 def for_recommended_releases(partition: str, region: str) -> list[Statement]:

@@ -10,10 +10,11 @@ from cfn_rollout.rehearse.stand_ins import StandIns
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import group, versions
+from cfn_rollout.runtime.nodegroup.checks import dry_run
 from cfn_rollout.runtime.nodegroup.guard import refusals
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Invalid, Problems
-from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_UPDATE
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_PREFLIGHT, NODEGROUP_UPDATE
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation import made_up
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed
@@ -164,7 +165,10 @@ class Surroundings:
             if isinstance(template, dict):
                 self._assume_template({key.lower(): str(value) for key, value in template.items()}, {})
         elif resource.type == NODEGROUP_GUARD and refusals.MARKER in plain_map(triggers := given.get("Triggers")):
-            self._prepare_guard_checks(resource, triggers)
+            self._prepare_dry_run(resource, given["NodegroupLogicalId"], triggers, resource.properties["Triggers"])
+        elif resource.type == NODEGROUP_PREFLIGHT:
+            for name, entry in given["Groups"].items():
+                self._prepare_dry_run(resource, name, entry, resource.properties["Groups"][name])
         elif resource.type == NODEGROUP_UPDATE:
             try:
                 update = properties.parse(given)
@@ -173,15 +177,18 @@ class Surroundings:
             if isinstance(update, properties.Properties):
                 self._prepare_update(update)
 
-    def _prepare_guard_checks(self, guard: Deployed, triggers: Mapping[str, Any]) -> None:
-        """A first guard judges the link's versions, before the link itself is prepared."""
+    def _prepare_dry_run(
+        self, ahead: Deployed, group: str, triggers: Mapping[str, Any], written: dict[str, Any]
+    ) -> None:
+        """A first guard and a cluster's check judge the link's versions, before the link itself is prepared."""
+        # An alarm that nothing describes is assumed to exist.
+        written.pop(dry_run.ALARMS_EXIST, None)
         asked = {name: value for name, value in plain_map(triggers.get("Link")).items() if name in native_group.ROLLING}
-        written = guard.properties["Triggers"]
         if made_up.is_within({name: written["Link"][name] for name in asked}):
-            del written[refusals.MARKER]
+            del written[refusals.MARKER if ahead.type == NODEGROUP_GUARD else "Link"]
             return
-        stacks = (stack for stack in self._box.stacks if guard.logical_id in stack.resources)
-        for native in filter(None, (stack.resources.get(guard.properties["NodegroupLogicalId"]) for stack in stacks)):
+        stacks = (stack for stack in self._box.stacks if ahead.logical_id in stack.resources)
+        for native in filter(None, (stack.resources.get(group) for stack in stacks)):
             with suppress(Invalid):
                 update = properties.parse({"NodegroupName": native.physical_id, **asked})
                 if isinstance(update, properties.Properties) and native.physical_id in self._box.eks.group_names:

@@ -59,6 +59,7 @@ class Sandbox:
         self.parameters = Parameters(world)
         self.cloudwatch = CloudWatch(world)
         self.functions = Functions(clock)
+        self.functions.on_call = self.cloudwatch.evaluate
         self.placeholders = Placeholder(clock, world)
         self.step_functions = StepFunctions(clock, self.functions, self.placeholders.state_machines)
         self._event_bridge = EventBridge(

@@ -10,7 +10,7 @@ from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.chain.guards import MOST_RESOURCES
 from cfn_rollout.runtime.intrinsics import reference, targets
-from cfn_rollout.runtime.nodegroup import config
+from cfn_rollout.runtime.nodegroup import config, estimates
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.resource_types import (
     NODEGROUP_BASELINE,
@@ -41,7 +41,7 @@ def short_chains(model: Model) -> Iterator[Finding]:
         bake = (whole_number(first.get("BakeMinutes")) or 0) * 60
         allowed, needed = (
             timing.working_seconds(model.members.timeouts_from(first.id)),
-            timing.roll_seconds(batches) + bake,
+            estimates.roll_seconds(batches) + bake,
         )
         # A bake that cannot fit at all is an error of its own.
         if batches and bake < allowed < needed:

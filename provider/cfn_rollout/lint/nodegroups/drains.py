@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cfn_rollout.lint.nodegroups import gates, nodes
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
 from cfn_rollout.templates.advice import advise
@@ -29,7 +30,7 @@ def short_drains(model: Model) -> Iterator[Finding]:
         if not drains(link) or gates.awaits_transform(link):
             continue
         count, batches = nodes.size_and_batches(link, model.group_of(link) or link)
-        needed = timing.drain_seconds(batches) + (whole_number(link.get("BakeMinutes")) or 0) * 60
+        needed = estimates.drain_seconds(batches) + (whole_number(link.get("BakeMinutes")) or 0) * 60
         allowed = timing.working_seconds(model.members.timeouts_from(link.id))
         if batches and allowed < needed:
             hours = timing.hours_for(needed)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from cfn_rollout.lint.rule import rule
-from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.intrinsics import plain_map, reference
-from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup import estimates, versions
 from cfn_rollout.runtime.nodegroup.checks import constraints, labels
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.resource_types import CLUSTER, NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_UPDATE
@@ -125,4 +124,4 @@ def size_and_batches(first: Resource, group: Resource) -> tuple[int, int]:
     if not plain_map(pace.get("UpdateConfig")):
         return nodes, 0
     given = whole_number(count or 1) if share is None else None, whole_number(share)
-    return nodes, timing.batches(nodes, *given) if any(given) else 0
+    return nodes, estimates.batches(nodes, *given) if any(given) else 0

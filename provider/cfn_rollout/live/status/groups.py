@@ -7,10 +7,12 @@ from typing import Any
 from cfn_rollout.live.status.operation import Activity, Event, at
 from cfn_rollout.live.status.provider_log import progress_in
 from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import NodeCount
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
 from cfn_rollout.runtime.nodegroup.update.roll.steps import Kind, Step
+from cfn_rollout.runtime.nodegroup.update.rollback.messages import TO_FINISH
 from cfn_rollout.runtime.nodegroup.updates import Update
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
 
@@ -80,7 +82,9 @@ def unreported_failures(name: GroupName, seen: Sighting) -> list[str]:
         or any(last.id in each for each in reasons)
     ):
         return []
-    return [f"{name}: its last roll failed, so its nodes may be on mixed versions (update {last.id}). {last.errors}."]
+    cause = f"{name}: its last roll failed, so its nodes may be on mixed versions (update {last.id}). {last.errors}."
+    is_roll_back = seen.live is not None and any(each.succeeded and not each.is_config for each in seen.updates)
+    return [f"{cause} So its rollback is not over. {TO_FINISH}" if is_roll_back else cause]
 
 
 def _step(seen: Sighting, working: Event | None, running: Update | None, line: ProgressLine) -> str:
@@ -124,8 +128,8 @@ def _nodes(live: Group, count: NodeCount | None, rolls: Sequence[Update], line: 
 
 def _estimate(live: Group, found: GroupStatus, elapsed: float) -> int:
     total, pace = found.nodes or 0, live.described.get("updateConfig", {})
-    batches = timing.batches(total, pace.get("maxUnavailable"), pace.get("maxUnavailablePercentage"))
-    return round(timing.seconds_left(batches, batches * (found.nodes_replaced or 0) / max(total, 1), elapsed))
+    batches = estimates.batches(total, pace.get("maxUnavailable"), pace.get("maxUnavailablePercentage"))
+    return round(estimates.seconds_left(batches, batches * (found.nodes_replaced or 0) / max(total, 1), elapsed))
 
 
 def _warnings(seen: Sighting) -> list[str]:

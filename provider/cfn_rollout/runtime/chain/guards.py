@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function, targets, walk
 from cfn_rollout.runtime.nodegroup.guard import refusals
-from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
+from cfn_rollout.runtime.nodegroup.snapshot import Snapshot, TemplateFacts
 from cfn_rollout.runtime.resource_types import CLUSTERS, STACK
 
 MOST_RESOURCES = 500
@@ -28,9 +28,9 @@ def too_few(count: int, wanted: int) -> str:
     )
 
 
-def link_triggers(snapshot: object, own: object, *, holds_sizes: bool = False) -> object:
-    """Without a guard, a fixed snapshot says that the sizes are held."""
-    snapshot = snapshot or (Snapshot(0, "", holds_sizes=True).encode() if holds_sizes else None)
+def link_triggers(snapshot: object, own: object, facts: TemplateFacts) -> object:
+    """Without a guard, a fixed snapshot carries the facts."""
+    snapshot = snapshot or (Snapshot(0, "", facts=facts).encode() if facts.as_triggers() else None)
     if snapshot is None:
         return own
     return {"Before": snapshot} if own is None else {"Before": snapshot, "Value": own}

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.problems import Problem
 from cfn_rollout.runtime.shapes import template_name
 
@@ -25,6 +26,7 @@ EITHER_OR = {
 }
 MIN, MAX, DESIRED = (f"scalingConfig {size}Size" for size in ("min", "max", "desired"))
 MAX_UNAVAILABLE = "updateConfig maxUnavailable"
+_SIZES = {MIN, MAX, DESIRED, MAX_UNAVAILABLE}
 
 Flat = Mapping[str, Any]
 
@@ -36,10 +38,20 @@ class DesiredConfig:
     # These entries are touched only while the group has the given value: any other value is someone else's.
     only_from: dict[str, Any] = field(default_factory=dict)
     may_shrink: bool = False
+    # With `may_shrink`: a group that is larger than this keeps its size all the same.
+    shrinks_up_to: int | None = None
     # In a rollback, sizes that contradict the group's are clamped.
     may_clamp: bool = False
     # In a rollback, the entries for which no earlier value is known.
     unknown: tuple[str, ...] = ()
+
+    @property
+    def sets_sizes(self) -> bool:
+        return bool(self.want.keys() & _SIZES)
+
+    def lowers(self, size: int) -> bool:
+        """Whether a group of this size is taken down to a smaller DesiredSize."""
+        return self.may_shrink and (self.shrinks_up_to is None or size <= self.shrinks_up_to)
 
     def without(self, sections: Collection[str]) -> "DesiredConfig":
         want = {key: value for key, value in self.want.items() if section_of(key) not in sections}
@@ -59,27 +71,42 @@ def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
 def forward(given: Mapping[str, Any], before: Mapping[str, Any] | None) -> DesiredConfig:
     want, old = flatten(given), flatten(before or {})
     dropped = _dropped(old, given)
+    desired = DesiredConfig({**want, **dict.fromkeys(dropped)}, dropped)
     if DESIRED in want and want[DESIRED] == old.get(DESIRED):
-        del want[DESIRED]
-    return DesiredConfig({**want, **dict.fromkeys(dropped)}, dropped, may_shrink=before is not None)
+        del desired.want[DESIRED]
+    return with_size_edit(desired, old, want)
 
 
 def of_held_sizes(given: Flat, earlier: Sequence[Flat], repairs: Flat) -> DesiredConfig:
-    """Only what differs from an earlier template moves, so that an autoscaler's size and bounds set by hand stay."""
+    """Only what differs from an earlier template moves, so that an autoscaler's size and bounds set by hand stay.
+
+    The first of `earlier` is the last that completed.
+    """
     changed = {key: value for key, value in given.items() if any(each.get(key) != value for each in earlier)}
-    return DesiredConfig({**repairs, **changed}, may_shrink=DESIRED in changed)
+    return with_size_edit(DesiredConfig({**repairs, **changed}), earlier[0], given)
+
+
+def with_size_edit(desired: DesiredConfig, before: Flat, after: Flat) -> DesiredConfig:
+    """Only a lowered DesiredSize lowers a group.
+
+    Where none is given, CDK writes MinSize in its place. That says nothing of nodes that an autoscaler has added.
+    """
+    old, new = before.get(DESIRED), after.get(DESIRED)
+    if not (isinstance(old, int) and isinstance(new, int) and new < old):
+        return desired
+    follows_min = (old, new) == (before.get(MIN), after.get(MIN))
+    return replace(desired, may_shrink=True, shrinks_up_to=old if follows_min else None)
 
 
 def with_size_back(
-    desired: DesiredConfig, failed: Sequence[Mapping[str, Any]], found: Mapping[str, Any], live: Flat
+    desired: DesiredConfig, failed: Sequence[Mapping[str, Any]], found: Mapping[str, Any]
 ) -> DesiredConfig:
-    """The deploy may have lowered the size, or bounds that did. A guard knows what it was."""
-    size = flatten(found).get(DESIRED)
+    """The deploy may have lowered the size, or bounds that did. Whatever has moved it since, it is only ever raised."""
+    size = flatten(found).get(DESIRED, desired.want.get(DESIRED))
     if size is None or not any("scalingConfig" in each for each in failed):
         return desired
-    return replace(
-        desired, want={**desired.want, DESIRED: size}, only_from={**desired.only_from, DESIRED: live.get(DESIRED)}
-    )
+    only_from = {key: value for key, value in desired.only_from.items() if key != DESIRED}
+    return replace(desired, want={**desired.want, DESIRED: size}, only_from=only_from)
 
 
 def completed(restored: Mapping[str, Any], failed: Sequence[Mapping[str, Any]], found: Mapping[str, Any]) -> Flat:
@@ -134,7 +161,7 @@ def changes(desired: DesiredConfig, live: Flat) -> dict[str, Any]:
         for key, value in desired.want.items()
         if not _same(value, live.get(key), key) and _same(desired.only_from.get(key, live.get(key)), live.get(key), key)
     }
-    if DESIRED in found and found[DESIRED] < live.get(DESIRED, 0) and not desired.may_shrink:
+    if DESIRED in found and found[DESIRED] < live.get(DESIRED, 0) and not desired.lowers(live[DESIRED]):
         del found[DESIRED]
     return found
 
@@ -149,7 +176,7 @@ def _same(wanted: Any, live: Any, key: str) -> bool:
 def fitted(desired: DesiredConfig, live: Flat) -> dict[str, Any]:
     """The changes, with sizes that EKS will take. It refuses bounds that leave the size outside, and clamps nothing."""
     changed = changes(desired, live)
-    if not changed.keys() & {MIN, MAX, DESIRED, MAX_UNAVAILABLE}:
+    if not changed.keys() & _SIZES:
         return changed
     after = {**live, **changed}
     smaller = [key for key in (MIN, MAX_UNAVAILABLE) if key in after and desired.may_clamp]
@@ -171,12 +198,17 @@ def unsent_desired_size(given: Mapping[str, Any], before: Mapping[str, Any] | No
         return ""
     return (
         f"ScalingConfig.DesiredSize is {asked}, but the group's size is left at {size}, since an autoscaler may have "
-        "set it. DesiredSize is sent when an update changes it, and a Create only raises it."
+        "set it. DesiredSize lowers a group only when an update lowers it."
     )
 
 
-def request(changed: Flat, desired: DesiredConfig, live: Flat) -> dict[str, Any]:
+def request(changed: Flat, desired: DesiredConfig, group: Group) -> dict[str, Any]:
     """UpdateNodegroupConfig's sections."""
+    live = flatten(group.described)
+    after = {**live, **changed}
+    if group.lagging_size is not None and not after[MIN] <= group.lagging_size <= after[MAX]:
+        # EKS would hold the bounds against its stale size. Otherwise none is sent, so that an autoscaler's stands.
+        changed = {**changed, DESIRED: after[DESIRED]} if changed.keys() & {MIN, MAX} else changed
     labels, taints = _section(changed, "labels"), _section(changed, "taints")
     old_taints = _section(live, "taints")
     wanted = {**{key: value for key, value in desired.want.items() if key not in desired.only_from}, **changed}

@@ -92,6 +92,8 @@ class Group:
     template_version: str | None = None
     # DescribeNodegroup's whole reply, for the config and the health issues.
     described: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # EKS's own copy of the size, once `described` has that of Auto Scaling in its place.
+    lagging_size: int | None = None
 
     @classmethod
     def read(cls, name: GroupName, described: Mapping[str, Any]) -> "Group":
@@ -151,6 +153,11 @@ class Group:
     def health(self) -> str:
         issues = self.described.get("health", {}).get("issues", [])
         return "; ".join(f"{issue.get('code')}: {issue.get('message')}" for issue in issues)
+
+    def with_size(self, size: int) -> "Group":
+        described = {**self.described, "scalingConfig": {**self.sizes, "desiredSize": size}}
+        lagging = self.sizes["desiredSize"] if self.lagging_size is None else self.lagging_size
+        return replace(self, described=described, lagging_size=lagging)
 
     def running(self, values: Mapping[str, str]) -> "Group":
         """As it would be with these version fields."""

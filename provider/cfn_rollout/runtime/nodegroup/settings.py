@@ -41,8 +41,8 @@ def _declared(name: str, shape: Mapping[str, object], default: object, **more: A
 
 
 def _choice(name: str, *choices: str) -> Any:
-    """The first is the default."""
-    return _declared(name, {"type": "string", "enum": list(choices)}, choices[0])
+    """Empty if it is left out, since a default may give way where a choice may not."""
+    return _declared(name, {"type": "string", "enum": list(choices)}, "")
 
 
 def _count(name: str, most: int, **more: Any) -> Any:

@@ -9,12 +9,36 @@ from typing import Any
 from cfn_rollout.runtime import codec
 from cfn_rollout.runtime.nodegroup.group import GroupName
 
-# A key of a first guard's Triggers, which sets `holds_sizes`.
-HOLDS_SIZES = "HoldsSizes"
 _FAMILY = "snapshot/"
 _FORMAT = _FAMILY + "v1/"
 # Of an answer's 4096 bytes, the rest is for the ids.
 _LARGEST = 3200
+
+
+@dataclass(frozen=True)
+class TemplateFacts:
+    """What a link cannot read anywhere. The expander writes it into the first guard's Triggers."""
+
+    # The link's sizes are those of a native group whose own are held. They then move only when they change.
+    holds_sizes: bool = False
+    # Something reads the chain's version attributes.
+    is_read: bool = False
+    # For all links together. Zero for a chain that is written by hand, or has no guards, or is of 0.3.0 or earlier.
+    seconds_allowed: int = 0
+
+    @classmethod
+    def in_triggers(cls, triggers: Mapping[str, object]) -> "TemplateFacts":
+        given = {name: str(triggers.get(_trigger_key(name), "")) for name in vars(cls())}
+        seconds = given.pop("seconds_allowed")
+        flags = {name: value == "true" for name, value in given.items()}
+        return cls(seconds_allowed=int(seconds) if seconds.isdecimal() else 0, **flags)
+
+    def as_triggers(self) -> dict[str, str]:
+        return {_trigger_key(name): str(value).lower() for name, value in vars(self).items() if value}
+
+
+def _trigger_key(name: str) -> str:
+    return name.title().replace("_", "")
 
 
 @dataclass(frozen=True)
@@ -31,8 +55,7 @@ class Snapshot:
     before_roll: dict[str, str] = field(default_factory=dict)
     # Labels, taints, sizes and the other sections, as DescribeNodegroup has them. One that had no room is absent.
     config: dict[str, Any] = field(default_factory=dict)
-    # The link's sizes are those of a native group whose own are held. They then move only when they change.
-    holds_sizes: bool = False
+    facts: TemplateFacts = field(default=TemplateFacts(), metadata=codec.INLINE)
 
     def encode(self) -> str:
         """The longest sections give way until it fits into an answer."""

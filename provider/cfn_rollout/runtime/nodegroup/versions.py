@@ -12,8 +12,12 @@ _LAST_AL2_MINOR = "1.32"
 _MINOR = re.compile(r"[vV]?([0-9]+)\.([0-9]+)(?:\.[0-9]+(?:[-+].*)?)?")
 # Amazon Linux: 1.32.9-20250920. Windows: 1.32-2025.09.13.
 _RELEASE = re.compile(r"([0-9]+\.[0-9]+)(?:\.[0-9]+)?-[0-9.]+")
-# The version of the OS, and a hash: 1.30.0-ca9b9399.
-_BOTTLEROCKET_RELEASE = re.compile(r"[0-9]+(?:\.[0-9]+)+-\S+")
+# By the start of an AmiType. Bottlerocket has the version of the OS and a hash, which is no date: 1.30.0-ca9b9399.
+_RELEASE_FORMS = {
+    "AL2": re.compile(r"[0-9]+(?:\.[0-9]+){2}-[0-9]+"),
+    "BOTTLEROCKET": re.compile(r"[0-9]+(?:\.[0-9]+)+-(?!20[23][0-9][01][0-9][0-3][0-9]$)[^\s.]+"),
+    "WINDOWS": re.compile(r"[0-9]+\.[0-9]+-[0-9.]+"),
+}
 
 
 def read_minor(text: str | None, path: Path, problems: Problems) -> str | None:
@@ -63,9 +67,13 @@ def minor_of_release(release: str | None, ami_type: str) -> str | None:
 
 def may_be_release(release: str, ami_type: str) -> bool:
     """A family that is newer than this code may have another form."""
-    if ami_type.startswith(("AL2", "WINDOWS")):
-        return bool(_RELEASE.fullmatch(release))
-    return bool(_BOTTLEROCKET_RELEASE.fullmatch(release)) or not ami_type.startswith("BOTTLEROCKET")
+    family = family_of(ami_type)
+    return family is None or bool(_RELEASE_FORMS[family].fullmatch(release))
+
+
+def family_of(ami_type: str) -> str | None:
+    """Groups of one family can take each other's releases."""
+    return next((family for family in _RELEASE_FORMS if ami_type.startswith(family)), None)
 
 
 def ami_type_ended(ami_type: str, minor: str) -> str | None:

@@ -119,6 +119,30 @@ def rollback_began(events: Iterable[StackEvent]) -> float | None:
     return None
 
 
+def of_rollback(events: Sequence[StackEvent]) -> Sequence[StackEvent]:
+    """Of one attempt's events, those since its rollback first began."""
+    return events[: max((index for index, each in enumerate(events) if each.is_stack(_ROLLBACK_STARTS)), default=0)]
+
+
+def unresolved(events: Iterable[StackEvent]) -> list[StackEvent]:
+    """The failures that no new try of their resource has followed. In a rollback that goes on, they were skipped."""
+    tried_again: set[str] = set()
+    found = []
+    for event in events:
+        if event.status == "UPDATE_IN_PROGRESS":
+            tried_again.add(event.logical_id)
+        elif event.status == "UPDATE_FAILED" and event.logical_id not in tried_again:
+            found.append(event)
+    return found
+
+
+def last_completed(events: Iterable[StackEvent], logical_id: str) -> Mapping[str, object] | None:
+    """A resource's properties when the present deploy began."""
+    earlier = (each for deploy in earlier_deploys(itertools.islice(events, MOST_EVENTS)) for each in deploy)
+    own = (each for each in earlier if each.logical_id == logical_id and not each.status.startswith("DELETE"))
+    return next((each.properties for each in own), None)
+
+
 def is_second_update(events: Iterable[StackEvent], logical_id: str, signed: float | None) -> bool:
     """Whether the latest operation had ended an Update of this resource before the request was sent.
 

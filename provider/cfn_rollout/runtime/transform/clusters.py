@@ -7,8 +7,9 @@ from cfn_rollout.runtime.chain import guards
 from cfn_rollout.runtime.intrinsics import NO_VALUE, plain_map, properties_of
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY
 from cfn_rollout.runtime.nodegroup.baseline.resets import UNKNOWN
+from cfn_rollout.runtime.nodegroup.checks.dry_run import ALARMS_EXIST
 from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS
-from cfn_rollout.runtime.resource_types import CLUSTERS, NODEGROUP_PREFLIGHT
+from cfn_rollout.runtime.resource_types import ALARMS, CLUSTERS, NODEGROUP_PREFLIGHT, STACK
 from cfn_rollout.runtime.transform import native, order
 from cfn_rollout.runtime.transform.chains import Chain
 from cfn_rollout.runtime.transform.ids import template_digest
@@ -37,13 +38,15 @@ def with_preflight(
     chains: Sequence[Chain],
     declared: Mapping[str, Any],
     resources: Mapping[str, Any],
+    watched: Mapping[str, Mapping[str, Any]],
     token: object,
     options: Options,
 ) -> dict[str, Any]:
-    """The new resource, and the cluster that waits for it."""
+    """The new resource, and the cluster that waits for it. `watched` are the first guards' Triggers, by owner."""
     later = Order(resources).including(options.dependencies).onward_from(cluster)
     token = chains[0].settings.service_token or token
     cluster_name = name_of(declared[cluster])
+    makes_alarms = any(plain_map(body).get("Type") in (*ALARMS, STACK) for body in declared.values())
     groups = {}
     for chain in chains:
         body, overrides = declared[chain.owner], chain.settings.overrides
@@ -55,6 +58,8 @@ def with_preflight(
             "CreateOnly": guards.usable_part([create_only, cluster_name or []], later.__contains__) or [],
             "Written": template_digest(create_only),
             "Gate": {key: _ahead_of(later, overrides[key]) for key in GATE_SETTINGS if key in overrides},
+            **_ahead_of_link(later, watched[chain.owner]),
+            **({} if makes_alarms else {ALARMS_EXIST: "true"}),
         }
         groups[chain.owner] = {"Fn::If": [body["Condition"], group, NO_VALUE]} if "Condition" in body else group
     condition = {"Condition": declared[cluster]["Condition"]} if "Condition" in declared[cluster] else {}
@@ -68,6 +73,12 @@ def name_of(cluster: object) -> object:
     """None if CloudFormation picks it."""
     own = properties_of(cluster)
     return own.get("Name") or plain_map(own.get("Config")).get("name")
+
+
+def _ahead_of_link(later: set[str], triggers: Mapping[str, Any]) -> dict[str, Any]:
+    """What the dry run of the link needs, as far as it is known before the cluster."""
+    sizes = {key: value for key, value in triggers["Group"].items() if key == "ScalingConfig"}
+    return dict(plain_map(guards.usable_part({**triggers, "Group": sizes}, later.__contains__)))
 
 
 def _ahead_of(later: set[str], value: object) -> object:

@@ -8,11 +8,11 @@ from typing import Any
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain import guards
 from cfn_rollout.runtime.intrinsics import plain_map, properties_of
-from cfn_rollout.runtime.nodegroup.snapshot import HOLDS_SIZES
+from cfn_rollout.runtime.nodegroup.snapshot import TemplateFacts
 from cfn_rollout.runtime.problems import Invalid, Problem, Problems
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
-from cfn_rollout.runtime.transform import chains, clusters, native, order
+from cfn_rollout.runtime.transform import chains, clusters, facts, native, order
 from cfn_rollout.runtime.transform.chains import Chain
 from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.order import Order
@@ -67,13 +67,21 @@ def expand(template: Mapping[str, Any], service_token: object = None, options: O
     preflights = dict(list(clusters.find(template, found, options).items())[:room])
     guard_ids = _guards_that_fit(found, room - len(preflights))
     warnings = {chain.owner: _fewer_guards(chain, guard_ids[chain.owner]) for chain in found}
+    read = facts.read_for_versions(template) | set(options.read_for_versions)
+    told = {
+        each.owner: facts.of_chain(each, declared[each.owner], read, has_guards=bool(guard_ids[each.owner]))
+        for each in found
+    }
+    watched = {chain.owner: _watched(chain, declared) | told[chain.owner].as_triggers() for chain in found}
 
     # 2. Put each chain's resources around its owner.
     resources: dict[str, Any] = {}
     by_owner = {chain.owner: chain for chain in found}
     for name, body in declared.items():
         resources |= (
-            _resources(by_owner[name], body, guard_ids[name], default_token) if name in by_owner else {name: body}
+            _resources(by_owner[name], body, guard_ids[name], told[name], default_token)
+            if name in by_owner
+            else {name: body}
         )
     for chain in found:
         if chain.group:
@@ -93,9 +101,9 @@ def expand(template: Mapping[str, Any], service_token: object = None, options: O
         _make_dependants_wait(chain, declared, resources, sequence)
     for chain in found:
         for first in guard_ids[chain.owner][:1]:
-            _fill_triggers(first, _watched(chain, declared), resources, sequence)
+            _fill_triggers(first, watched[chain.owner], resources, sequence)
     for name, (cluster, own) in preflights.items():
-        resources |= clusters.with_preflight(name, cluster, own, declared, resources, default_token, options)
+        resources |= clusters.with_preflight(name, cluster, own, declared, resources, watched, default_token, options)
 
     result = _without_transform({**template, "Resources": resources})
     _refuse_too_large(result)
@@ -129,7 +137,7 @@ def _fewer_guards(chain: Chain, kept: Sequence[str]) -> Problem | None:
 
 
 def _resources(
-    chain: Chain, body: Mapping[str, Any], guard_ids: Sequence[str], default_token: object
+    chain: Chain, body: Mapping[str, Any], guard_ids: Sequence[str], told: TemplateFacts, default_token: object
 ) -> dict[str, Any]:
     own, link = properties_of(body), _first_link(chain, body)
     # A deployed resource cannot change its token, so a first link keeps the one that it has.
@@ -158,7 +166,7 @@ def _resources(
             before = [chain.baseline] if chain.baseline else [] if chain.group else order.listed(body)
             made[name] = order.depending_on(made[name], before)
         snapshot = {"Fn::GetAtt": [name, "Snapshot"]}
-    if triggers := guards.link_triggers(snapshot, link.get("Triggers"), holds_sizes=_holds_sizes(chain, body)):
+    if triggers := guards.link_triggers(snapshot, link.get("Triggers"), told):
         link["Triggers"] = triggers
 
     if chain.is_native and chain.baseline:
@@ -194,12 +202,7 @@ def _watched(chain: Chain, declared: Mapping[str, Any]) -> dict[str, Any]:
     group = properties_of(declared[chain.group])
     types = (plain_map(body).get("Type") for body in declared.values())
     is_named = bool(guards.names_in(group.get("ClusterName")) & declared.keys())
-    holding = {HOLDS_SIZES: "true"} if _holds_sizes(chain, declared[chain.owner]) else {}
-    return {"Group": group, "Link": link, **guards.checks_marker(types, names_resource=is_named), **holding}
-
-
-def _holds_sizes(chain: Chain, body: Mapping[str, Any]) -> bool:
-    return chain.is_native and bool(native.held_sections(properties_of(body)))
+    return {"Group": group, "Link": link, **guards.checks_marker(types, names_resource=is_named)}
 
 
 def _make_dependants_wait(

@@ -13,6 +13,8 @@ class Options:
     ids: Mapping[str, Ids] = field(default_factory=dict)
     # What resources wait for beyond what the template shows, generated ones too. It only keeps cycles out.
     dependencies: Mapping[str, Collection[str]] = field(default_factory=dict)
+    # Links whose version attributes are read where the template does not show it.
+    read_for_versions: Collection[str] = ()
     # Guards and pre-flight checks are added up to this total.
     most_resources: int = MOST_RESOURCES
     # Whether the guards of a link that carries the key go before its group, if the template declares that.

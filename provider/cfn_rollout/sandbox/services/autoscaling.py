@@ -34,7 +34,8 @@ class AutoScaling:
         fleet, sizes = self._eks.fleet(reference), self._eks.group(reference).values["scalingConfig"]
         instances = sorted(fleet.instances(self._world.now()), key=lambda node: node.instance_id)
         size, template = (
-            sum(node.state != "Terminating" for node in instances),
+            # A roll's extra nodes count, and so do those that EC2 has no room for.
+            fleet.missing + sum(node.state != "Terminating" for node in instances),
             _template(name, fleet.launches.own_version),
         )
         mixed = {"MixedInstancesPolicy": {"LaunchTemplate": {"LaunchTemplateSpecification": template}}}

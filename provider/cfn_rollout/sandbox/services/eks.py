@@ -9,8 +9,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from cfn_rollout.runtime.chain import timing
-from cfn_rollout.runtime.nodegroup.batches import batch_size
+from cfn_rollout.runtime.nodegroup import estimates
+from cfn_rollout.runtime.nodegroup.estimates import batch_size
 from cfn_rollout.sandbox.services import eks_rules as rules
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
@@ -24,7 +24,7 @@ _NOT_SETTINGS = ("createdAt", "modifiedAt", "status", "resources", "health")
 
 def wind_down_seconds(roll_length: float) -> float:
     """From the end of the last old node to the end of the roll."""
-    return min(timing.WIND_DOWN, roll_length / 4)
+    return min(estimates.WIND_DOWN, roll_length / 4)
 
 
 class Eks:
@@ -38,9 +38,11 @@ class Eks:
         self.every_group_made: dict[str, None] = {}
         self.updates: list[Update] = []
         self._by_token: dict[str, Update] = {}
-        self.roll_seconds: Callable[[int], float] = timing.roll_seconds
+        self.roll_seconds: Callable[[int], float] = estimates.roll_seconds
         self.config_seconds: Callable[[], float] = lambda: 8
         self.node_seconds = NodeSeconds()
+        # EKS copies a size from Auto Scaling only now and then. How often is not documented.
+        self.size_copied_after: float = 5 * MINUTE
         self.wind_down_seconds: Callable[[float], float] = wind_down_seconds
         # By minor and AMI type, for a request that names none.
         self.default_release: Callable[[str, str], str] = lambda minor, ami_type: rules.newest_release(
@@ -106,8 +108,16 @@ class Eks:
         fleet, group = self.fleet(reference), self.group(reference)
         for update in (each for each in group.updates.values() if each.ends <= self._world.now()):
             group.apply(update)
-        bounds = group.values["scalingConfig"]
-        size = bounds["desiredSize"] = min(max(size, bounds["minSize"]), bounds["maxSize"])
+        now, sizes, last = (
+            self._world.now(),
+            group.values["scalingConfig"],
+            next(reversed(group.updates.values()), None),
+        )
+        coming = last.request.get("scalingConfig", {}) if last and not (last.is_applied or last.error) else {}
+        bounds = {**sizes, **coming}
+        if at_once or now >= group.stale_size[1]:
+            group.stale_size = (0, 0) if at_once else (sizes["desiredSize"], now + self.size_copied_after)
+        size = sizes["desiredSize"] = min(max(size, bounds["minSize"]), bounds["maxSize"])
         group.is_resized = True
         (fleet.set_at_once if at_once else fleet.resize)(self._world.now(), size)
         return size
@@ -207,7 +217,8 @@ class Eks:
         if replayed := self._replay(request):
             return replayed
         group = self._idle_group(request)
-        values = rules.configured(group.values, request)
+        is_resize = "scalingConfig" in request
+        values = rules.configured(group.as_eks_knows_it(self._world.now()) if is_resize else group.values, request)
         fleet, seconds = self.fleet(_reference(request)), self.config_seconds()
         error = self.failing_configs.get(len(self.updates) - len(self.rolls) + 1)
         if "desiredSize" in request.get("scalingConfig", {}) and not error:

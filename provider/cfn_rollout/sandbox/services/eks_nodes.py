@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.sandbox.services.base import scrambled
 
 # Before its first drain, a roll spends as long as two batches take on launching the extra nodes.
@@ -33,8 +33,8 @@ class Node:
 
 @dataclass(frozen=True)
 class NodeSeconds:
-    to_start: float = timing.NODE_START
-    to_stop: float = timing.NODE_STOP
+    to_start: float = estimates.NODE_START
+    to_stop: float = estimates.NODE_STOP
 
 
 @dataclass(frozen=True)

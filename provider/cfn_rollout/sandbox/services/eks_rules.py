@@ -18,6 +18,7 @@ _FORBIDDEN = ("IamInstanceProfile", "InstanceInitiatedShutdownBehavior")
 _EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
 LAST_AL2_MINOR = "1.32"
 _BOTTLEROCKET_RELEASE = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+-[0-9a-f]+")
+_AMAZON_LINUX_RELEASE = re.compile(r"1\.[0-9]+\.[0-9]+-20[0-9]{6}")
 _GZIP = b"\x1f\x8b"
 _TOML_STRING_OR_COMMENT = re.compile(
     "|".join((r'"{3}(?:\\.|[^\\])*?"{3,5}', r"'{3}.*?'{3,5}", r'"(?:\\.|[^"\\])*"', r"'[^']*'", r"#[^\n]*")), re.DOTALL
@@ -46,10 +47,14 @@ def invalid_release(release: str, minor: str) -> ServiceError:
 def check_release(release: str, minor: str, ami_type: str) -> None:
     if ami_type.startswith("AL2_") and numbers(minor) > numbers(LAST_AL2_MINOR):
         raise invalid(f"AMI Type {ami_type} is only supported for kubernetes versions {LAST_AL2_MINOR} or earlier")
+    is_amazon_linux = bool(_AMAZON_LINUX_RELEASE.fullmatch(release))
     if ami_type.startswith("BOTTLEROCKET"):
-        if not _BOTTLEROCKET_RELEASE.fullmatch(release):
-            raise invalid_release(release, minor)
-    elif not release.startswith((f"{minor}.", f"{minor}-")):
+        is_valid = bool(_BOTTLEROCKET_RELEASE.fullmatch(release)) and not is_amazon_linux
+    elif ami_type.startswith("WINDOWS"):
+        is_valid = release.startswith(f"{minor}-")
+    else:
+        is_valid = is_amazon_linux and release.startswith(f"{minor}.")
+    if not is_valid:
         raise invalid_release(release, minor)
 
 

@@ -54,6 +54,16 @@ class Nodegroup:
     is_resized: bool = False
     is_deleting: bool = False
     updates: dict[str, Update] = field(default_factory=dict)
+    # The size that EKS still has after an autoscaler has set another, and until when.
+    stale_size: tuple[int, float] = (0, 0)
+
+    def as_eks_knows_it(self, now: float) -> dict[str, Any]:
+        size, until = self.stale_size
+        return (
+            {**self.values, "scalingConfig": {**self.values["scalingConfig"], "desiredSize": size}}
+            if now < until
+            else self.values
+        )
 
     def apply(self, update: Update) -> None:
         """After a failure the group is ACTIVE again, with its old values."""
@@ -61,12 +71,14 @@ class Nodegroup:
             # An autoscaler may have set a size meanwhile, which only an update that names it overrules.
             sizes = {**self.values["scalingConfig"], **update.request.get("scalingConfig", {})}
             self.values.update(copy.deepcopy(update.values), scalingConfig=sizes)
+            if "desiredSize" in update.request.get("scalingConfig", {}):
+                self.stale_size = 0, 0
         update.is_applied = True
 
     def described(self, shown_at: float) -> dict[str, Any]:
         updating = any(update.started <= shown_at < update.ends for update in list(self.updates.values())[-2:])
         issues = [{"code": "AsgInstanceLaunchFailures", "message": "Could not launch Spot Instances."}] * self.degraded
-        values = {key: value for key, value in copy.deepcopy(self.values).items() if value != []}
+        values = {key: value for key, value in copy.deepcopy(self.as_eks_knows_it(shown_at)).items() if value != []}
         values["resources"] = {"autoScalingGroups": [{"name": self.auto_scaling_group}]}
         if self.shows_default_instance_type:
             values["instanceTypes"] = ["t3.medium"]

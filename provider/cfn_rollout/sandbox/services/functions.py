@@ -57,6 +57,8 @@ class Functions:
         self.handler: Callable[[Any, Any], Any] = handler
         # Sees what each invocation returns, or None if it failed, and may change it.
         self.on_result: Callable[[Any], Any] = lambda result: result
+        # Runs whenever the function is called, even in vain.
+        self.on_call: Callable[[], None] = lambda: None
         self.log = io.StringIO()
         self.written: list[Written] = []
         self.invocations = 0
@@ -72,6 +74,7 @@ class Functions:
 
     def invoke_now(self, function: str, payload: Mapping[str, Any]) -> tuple[Any, float]:
         """The result, or a FunctionError, and the time at which the invocation ended."""
+        self.on_call()
         if self._clock.now() < self._throttled_until:
             return Throttled("Lambda.TooManyRequestsException"), self._clock.now()
         self.invocations += 1

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cfn_rollout.runtime.nodegroup.group import Group
+
 
 @dataclass(frozen=True)
 class NodeCount:
@@ -20,9 +22,15 @@ class NodeCount:
 
 @dataclass(frozen=True)
 class Capacity:
+    # None for a group that has no Auto Scaling group yet.
+    desired: int | None
     in_service: int
     # With those that are starting, and those that are leaving.
     present: int
+
+    def applied_to(self, group: Group) -> Group:
+        """EKS copies the size from Auto Scaling only now and then. Not for a roll, which adds nodes of its own."""
+        return group if self.desired is None else group.with_size(min(self.desired, group.sizes["maxSize"]))
 
 
 def count(scaling_groups: Iterable[Mapping[str, Any]]) -> NodeCount | None:
@@ -53,10 +61,13 @@ class AutoScaling:
         return count(self._groups(names))
 
     def capacity(self, names: tuple[str, ...]) -> Capacity:
-        states = [node["LifecycleState"] for each in self._groups(names) for node in each.get("Instances", [])]
+        groups = self._groups(names)
+        states = [node["LifecycleState"] for each in groups for node in each.get("Instances", [])]
         # Those of a warm pool are stopped, or wait outside the cluster.
         return Capacity(
-            states.count("InService"), sum(not each.startswith(("Terminated", "Warmed")) for each in states)
+            sum(each["DesiredCapacity"] for each in groups) if groups else None,
+            states.count("InService"),
+            sum(not each.startswith(("Terminated", "Warmed")) for each in states),
         )
 
     def launch_failure(self, names: tuple[str, ...]) -> str:

@@ -1,8 +1,10 @@
-"""The alarms that gate a roll, and the one call that we make to CloudWatch."""
+"""The alarms that gate a roll, and the calls that we make to CloudWatch."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from botocore.exceptions import ClientError
@@ -23,6 +25,10 @@ class AlarmState:
     # None for an alarm that does not exist.
     state: str | None
     reason: str = ""
+    changed_at: float = 0
+    kind: str = "MetricAlarm"
+    # It is quiet again, and `reason` is that of the time when it fired.
+    has_cleared: bool = False
 
     @property
     def is_missing(self) -> bool:
@@ -35,7 +41,8 @@ class AlarmState:
     def __str__(self) -> str:
         if self.is_missing:
             return f"There is no alarm named {self.name} in this account and region."
-        return f"Alarm {self.name} is firing: {self.reason.rstrip('. ') or 'no reason given'}."
+        verb = "fired while it was not watched" if self.has_cleared else "is firing"
+        return f"Alarm {self.name} {verb}: {self.reason.rstrip('. ') or 'no reason given'}."
 
 
 def split_reference(reference: str) -> tuple[str | None, str]:
@@ -60,7 +67,7 @@ def read_references(given: list[str], problems: Problems) -> tuple[tuple[str, st
 
 
 class CloudWatch:
-    OPERATIONS = ("DescribeAlarms",)
+    OPERATIONS = ("DescribeAlarmHistory", "DescribeAlarms")
 
     def __init__(self, client: Any) -> None:
         self._client = client
@@ -74,14 +81,30 @@ class CloudWatch:
             # A region without log alarms may refuse that type.
             return self._states(names, [kind for kind in _TYPES if kind != "LogAlarm"])
 
+    def firing_since(self, alarm: AlarmState, since: float) -> AlarmState | None:
+        """Of an alarm that is quiet now. Its history is read only if its state has changed."""
+        if alarm.changed_at <= since:
+            return None
+        items = self._client.describe_alarm_history(
+            AlarmName=alarm.name,
+            AlarmTypes=[alarm.kind],
+            HistoryItemType="StateUpdate",
+            StartDate=datetime.fromtimestamp(since, UTC),
+            MaxRecords=MOST_ALARMS,
+        )["AlarmHistoryItems"]
+        states = (json.loads(each.get("HistoryData", "{}")).get("newState", {}) for each in items)
+        fired = next((each for each in states if each.get("stateValue") == "ALARM"), None)
+        return AlarmState(alarm.name, "ALARM", fired.get("stateReason", ""), has_cleared=True) if fired else None
+
     def _states(self, names: Sequence[str], kinds: Sequence[str]) -> list[AlarmState]:
         found: dict[str, AlarmState] = {}
         onward: dict[str, str] = {}
         while True:
             page = self._client.describe_alarms(AlarmNames=names, AlarmTypes=kinds, MaxRecords=MOST_ALARMS, **onward)
-            for alarm in (each for kind in kinds for each in page.get(f"{kind}s", [])):
-                name = alarm["AlarmName"]
-                found[name] = AlarmState(name, alarm.get("StateValue", ""), alarm.get("StateReason", ""))
+            for kind, alarm in ((one, each) for one in kinds for each in page.get(f"{one}s", [])):
+                name, changed = alarm["AlarmName"], alarm.get("StateUpdatedTimestamp")
+                state, reason = alarm.get("StateValue", ""), alarm.get("StateReason", "")
+                found[name] = AlarmState(name, state, reason, changed.timestamp() if changed else 0, kind)
             if not page.get("NextToken"):
                 return [found.get(name, AlarmState(name, None)) for name in names]
             onward = {"NextToken": page["NextToken"]}

@@ -51,13 +51,25 @@ class Deployed:
         return sends_default and self.live.template_version not in (None, "1") and not link_sends_default
 
 
-def keeps_group(given: Properties, before: Properties | None, live: Group | None) -> bool:
+def keeps_group(
+    given: Properties, before: Properties | None, live: Group | None, deployed: Mapping[str, object] | None
+) -> bool:
     """Whether ResetOn was only reworded, completed with what the group has, or changed in its launch template."""
     if before is None or before.logical_id not in (None, given.logical_id):
         return False
     old, new = json.loads(before.reset_on), json.loads(given.reset_on)
     return _without_template(old) == _without_template(new) or (
-        live is not None and is_restatement(old, new, has(live))
+        live is not None and is_restatement(old, new, has(live)) and not _edits_property(old, new, deployed)
+    )
+
+
+def _edits_property(before: object, after: object, deployed: Mapping[str, object] | None) -> bool:
+    """Whether a ResetOn that copied the group's properties now differs from them, if only in the order of a list."""
+    old, new = plain_map(before), plain_map(after)
+    own = {**new, **old} if deployed is None else deployed
+    changed = (name for name in CREATE_ONLY if old.get(name) == own.get(name) != new.get(name))
+    return bool(old and new) and any(
+        type(old.get(name)) is type(new.get(name)) or None in (old.get(name), new.get(name)) for name in changed
     )
 
 

@@ -4,9 +4,10 @@ import functools
 from collections.abc import Mapping
 from dataclasses import replace
 
-from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.nodegroup import idle
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
 from cfn_rollout.runtime.nodegroup.aws.eks import Eks
+from cfn_rollout.runtime.nodegroup.aws.services import Services
 from cfn_rollout.runtime.nodegroup.baseline import held_values, resets, sizes
 from cfn_rollout.runtime.nodegroup.baseline.held_values import HeldValues, Properties
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
@@ -24,8 +25,8 @@ class NodegroupBaseline:
     state_type = IdleWait
     needs_lock = True
 
-    def __init__(self, eks: Eks) -> None:
-        self._eks = eks
+    def __init__(self, services: Services) -> None:
+        self._eks, self._auto_scaling = services.eks, services.auto_scaling
 
     def parse(self, raw: Mapping[str, object]) -> Properties:
         return held_values.parse(raw)
@@ -65,7 +66,7 @@ class NodegroupBaseline:
         if not pins or (not pins[0].is_for(given) and pins[0].reset_hash == given.pin({}).reset_hash):
             # The baseline is new, or only the logical id changed.
             pin = _pinned(given, held_values.first_values(given, live, deployed()))
-        elif not (pins[0].is_for(given) or resets.keeps_group(given, before, live)):
+        elif not (pins[0].is_for(given) or resets.keeps_group(given, before, live, deployed())):
             return _answer(_pinned(given, given.values), pins[0])
         elif pins[0].has_fields_of(given.values) and not resets.changes_template(given, before, live):
             pin = _kept(given, pins[0])
@@ -77,6 +78,7 @@ class NodegroupBaseline:
             pin = _pinned(given, given.values)
         if live and given.sizes and not (deployed() and resets.replaces_group(given, deployed() or {})):
             as_deployed = given.sizes if deployed() is None else sizes.read(deployed() or {})
+            live = live if live.is_busy else self._auto_scaling.capacity(live.scaling_groups).applied_to(live)
             pin = replace(pin, sizes=sizes.kept(given.sizes, pins[0].sizes if pins else {}, as_deployed, live))
         return _answer(pin, *pins[:1])
 
@@ -119,9 +121,9 @@ def _answer(*pins: HeldValues) -> Done:
 
 
 DESCRIPTOR = Descriptor(
-    make=lambda: NodegroupBaseline(Eks(aws.client("eks"))),
+    make=lambda: NodegroupBaseline(Services.connect()),
     parse=held_values.parse,
     shape=held_values.shape,
     attributes=ATTRIBUTES,
-    operations={"eks": Eks.READS},
+    operations={"autoscaling": AutoScaling.OPERATIONS, "eks": Eks.READS},
 )

@@ -101,7 +101,7 @@ def _ignored(given: Properties, before: Properties | None, live: Group) -> Itera
     if live.has_custom_ami and (given.minor or given.release):
         yield "Version and ReleaseVersion are ignored: the group's custom AMI decides them."
     unsent = config.unsent_desired_size(given.config, before.config if before else None, live.described)
-    if unsent and not given.holds_sizes:
+    if unsent and not given.facts.holds_sizes:
         yield unsent
     for section in config.COLLECTIONS:
         if before and before.config.get(section) and section not in given.config:
@@ -179,7 +179,8 @@ def check_versions(given: Properties, before: Properties | None, live: Group) ->
         return
     if given.release and not given.wants_latest and not versions.may_be_release(given.release, live.ami_type):
         message = (
-            f"{given.release[:40]!r} is not a release. Write it in full, like the group's {live.release}, or as LATEST."
+            f"{given.release[:40]!r} is not a release for {live.ami_type}. "
+            f"Write it in full, like the group's {live.release}, or as LATEST."
         )
         yield Problem(("ReleaseVersion",), message)
     minor, minor_before = goals.minor_of(given, live), before and goals.minor_of(before, live)

@@ -7,21 +7,16 @@ from dataclasses import replace
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import config, idle
-from cfn_rollout.runtime.nodegroup.aws.ec2 import LaunchTemplates
-from cfn_rollout.runtime.nodegroup.aws.eks import Eks
-from cfn_rollout.runtime.nodegroup.aws.services import Services
+from cfn_rollout.runtime.nodegroup.aws.services import OPERATIONS, Services
 from cfn_rollout.runtime.nodegroup.aws.update_scanner import ScanUnfinished, UpdateScanner
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.guard import properties, refusals
 from cfn_rollout.runtime.nodegroup.guard.properties import Properties
 from cfn_rollout.runtime.nodegroup.idle import IdleWait, Outcome
-from cfn_rollout.runtime.nodegroup.snapshot import HOLDS_SIZES, Snapshot
-from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
-from cfn_rollout.runtime.nodegroup.update.progress import Progress
+from cfn_rollout.runtime.nodegroup.snapshot import Snapshot, TemplateFacts
 from cfn_rollout.runtime.nodegroup.update.resource import refuse_or_wait
 from cfn_rollout.runtime.nodegroup.updates import Update
 from cfn_rollout.runtime.problems import Problem
-from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.resource import Context, Done, Proceed, Request
 
@@ -73,15 +68,15 @@ class NodegroupGuard:
             live = live if running else self._eks.group(live.name) or live
         if problems := self._refusals(request, live.running(running.target) if running else live):
             return refuse_or_wait(problems, request)
+        if running is None or running.is_config:
+            live = self._services.auto_scaling.capacity(live.scaling_groups).applied_to(live)
         return _answer(request, live, running)
 
     def _refusals(self, request: Request[Properties], live: Group) -> list[Problem]:
         triggers, old = request.properties.triggers, request.previous and request.previous.triggers
         if not refusals.applies(triggers, old):
             return []
-        lookups = Lookups(self._services, request, Progress(live.name, request.deadline.began))
-        is_new_try = len(history.current_deploy(request.stack.events())) > 1
-        return refusals.find(triggers, plain_map(old), live, lookups, is_new_try=is_new_try)
+        return refusals.find(self._services, request, live, triggers, plain_map(old))
 
 
 def _group_name(request: Request[Properties]) -> GroupName | None:
@@ -92,8 +87,8 @@ def _group_name(request: Request[Properties]) -> GroupName | None:
 def _answer(context: Context, live: Group | None = None, running: Update | None = None) -> Done:
     triggers = shapes.lookup(context.event.properties, "Triggers")
     handed = Snapshot.decode(triggers) if isinstance(triggers, str) else None
-    holds_sizes = handed.holds_sizes if handed else HOLDS_SIZES in plain_map(triggers)
-    snapshot = Snapshot(context.deadline.began, context.event.key[:8], holds_sizes=holds_sizes)
+    facts = handed.facts if handed else TemplateFacts.in_triggers(plain_map(triggers))
+    snapshot = Snapshot(context.deadline.began, context.event.key[:8], facts=facts)
     if live:
         found = {name: live.described.get(name, [] if name == "taints" else {}) for name in config.SECTIONS}
         snapshot = replace(snapshot, group=live.name, values=live.attributes, config=found)
@@ -112,5 +107,5 @@ DESCRIPTOR = Descriptor(
     parse=properties.parse,
     shape=properties.shape,
     attributes=("Snapshot",),
-    operations={"ec2": LaunchTemplates.OPERATIONS, "eks": Eks.READS},
+    operations=OPERATIONS,
 )

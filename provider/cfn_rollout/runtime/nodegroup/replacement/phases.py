@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cfn_rollout.runtime.nodegroup import config
-from cfn_rollout.runtime.nodegroup.batches import batch_size
 from cfn_rollout.runtime.nodegroup.config import DESIRED, MAX, MAX_UNAVAILABLE, MIN, DesiredConfig
+from cfn_rollout.runtime.nodegroup.estimates import batch_size
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.replacement import messages
 from cfn_rollout.runtime.nodegroup.replacement.drain_tag import TAINT, DrainTag
@@ -54,6 +54,7 @@ def give_back(at: Situation) -> Action | None:
     if replacement is None or replacement.task != GIVE_BACK:
         return None
     old = at.seen.other_group(replacement.old)
+    old = old and at.seen.with_live_size(old)
     if old is None or (had := DrainTag.on(old, replacement.deploy)) is None:
         return _done(at)
     size = min(max(had.desired, old.sizes["desiredSize"]), had.max)
@@ -72,7 +73,7 @@ def move_nodes(at: Situation) -> Action | None:
         return _grow(at, replacement, replacement.others + replacement.size) or _done(
             at, replacement.others + replacement.size
         )
-    had = DrainTag.on(old, replacement.deploy)
+    old, had = at.seen.with_live_size(old), DrainTag.on(old, replacement.deploy)
     left, present = old.sizes["desiredSize"], at.seen.capacity(old).present
     if had is None and not (left or present):
         return _done(at)
@@ -122,7 +123,7 @@ def _change(at: Situation, group: Group, title: str, want: dict[str, Any]) -> Ac
     desired, flat = DesiredConfig(want, may_shrink=True), config.flatten(group.described)
     if not (changed := config.changes(desired, flat)):
         return None
-    step = Step(Kind.REPLACEMENT, config.request(changed, desired, flat), changed, group.name, title)
+    step = Step(Kind.REPLACEMENT, config.request(changed, desired, group), changed, group.name, title)
     return at.wait_for_waiter() or Start(at.progress, step, lambda refusal: _refused(at, step, refusal))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from cfn_rollout.runtime.nodegroup import config
-from cfn_rollout.runtime.nodegroup.config import DESIRED
+from cfn_rollout.runtime.nodegroup.config import DESIRED, DesiredConfig, Flat
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.replacement.drain_tag import DrainTag
 from cfn_rollout.runtime.nodegroup.replacement.state import CARRY, DRAIN, GIVE_BACK, Replacement
@@ -53,7 +53,12 @@ def for_delete(deletion: Context, find: FindGroup) -> Progress | None:
 
 
 def _forward(link: FirstLink, completed: Properties | None, tried: Sequence[Properties]) -> Replacement | None:
-    given, previous, live, deploys, find = link.given, link.previous, link.live, link.deploys, link.lookups.other_group
+    given, previous, live, deploys = link.given, link.previous, link.live, link.deploys
+
+    def find(name: GroupName) -> Group | None:
+        group = link.lookups.other_group(name)
+        return group and link.lookups.with_live_size(group)
+
     named, is_new = given.replaced_group, deploys.has_made(live)
     if named and named != ((was := completed or previous) and was.replaced_group):
         if named == given.group or named.cluster != given.group.cluster:
@@ -67,14 +72,15 @@ def _forward(link: FirstLink, completed: Properties | None, tried: Sequence[Prop
     old = find(replaced)
     size = old.sizes["desiredSize"] if old else config.flatten(snapshot.config).get(DESIRED, 0) if snapshot else 0
     # The new group was born at the template's size.
-    before, after = _declared_size(previous, replaced, deploys), _declared_size(given, live.name, deploys)
+    before, after = _declared_sizes(previous, replaced, deploys), _declared_sizes(given, live.name, deploys)
+    is_lowered = config.with_size_edit(DesiredConfig(), before, after).lowers(size)
     task = DRAIN if given.settings.drains and old else CARRY
-    return Replacement(replaced, task, deploys.id, size, may_grow=None in (before, after) or before == after)
+    return Replacement(replaced, task, deploys.id, size, may_grow=not is_lowered)
 
 
-def _declared_size(link: Properties | None, group: GroupName, deploys: Deploys) -> int | None:
-    size: int | None = config.flatten(link.config).get(DESIRED) if link else None
-    return (of_native_group(group, deploys) or {}).get(DESIRED) if size is None else size
+def _declared_sizes(link: Properties | None, group: GroupName, deploys: Deploys) -> Flat:
+    own = config.flatten(link.config) if link else {}
+    return own if DESIRED in own else of_native_group(group, deploys) or {}
 
 
 def _giving_back(candidates: Sequence[GroupName | None], deploys: Deploys, find: FindGroup) -> Replacement | None:

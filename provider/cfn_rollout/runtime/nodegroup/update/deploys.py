@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
@@ -12,6 +12,8 @@ from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuat
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol import history
+from cfn_rollout.runtime.protocol.deadline import Deadline
+from cfn_rollout.runtime.protocol.event import read_timeout
 from cfn_rollout.runtime.protocol.history import CLOCK_SLACK, SUCCESSES, Attempt, StackEvent
 from cfn_rollout.runtime.protocol.phase import Operation
 from cfn_rollout.runtime.protocol.resource import Context
@@ -44,6 +46,11 @@ class Deploys:
             return next((round(each[-1].at * 1000) for each in self._earlier()), 0)
         return round(self.attempts[-1].began * 1000) if self.attempts else int(self.operation.id)
 
+    def includes(self, deploy_id: int) -> bool:
+        """Whether that deploy is one of this stack's. True if the events cannot be read."""
+        earlier = (round(each[-1].at * 1000) for each in self._earlier())
+        return not self.attempts or deploy_id == self.id or deploy_id in takewhile(lambda at: at >= deploy_id, earlier)
+
     def has_made(self, group: Group) -> bool:
         return group.created * 1000 > self.id
 
@@ -65,9 +72,7 @@ class Deploys:
 
     def last_completed(self) -> Properties | None:
         """This link's properties when the deploy began."""
-        events = (event for deploy in self._earlier() for event in deploy if event.logical_id == self._logical_id)
-        last = next((event for event in events if not event.status.startswith("DELETE")), None)
-        return self._parsed(last.properties) if last else None
+        return self._parsed(history.last_completed(self._events, self._logical_id))
 
     def deployed_first_link(self) -> Properties | None:
         """The properties of the group's first link, whatever its logical id, when the deploy began."""
@@ -142,6 +147,19 @@ class Deploys:
         was_never_called = action == "Update" and not any(attempt.of_resource(self._logical_id) for attempt in since)
         last = next(filter(None, (self._of_chain(attempt.events) for attempt in self.attempts[1:])), [])
         return was_never_called or any("FAILED" in each.status for each in last)
+
+    def link_with_unfinished_rollback(self) -> "tuple[Deploys, Properties] | None":
+        """The first link, and what it restores, if this rollback's last link to answer had run out of time."""
+        events = self._of_chain(history.of_rollback(self.attempts[0].events)) if self.attempts else []
+        others = [each for each in events if each.logical_id != self._logical_id]
+        if len(others) < 2 or history.unresolved(others):
+            return None
+        answered, called = others[:2]
+        timeout = read_timeout((called.properties or {}).get("ServiceTimeout"))
+        restored = self._parsed(others[-1].properties)
+        if restored is None or answered.at + CLOCK_SLACK < Deadline(called.at, timeout).work:
+            return None
+        return Deploys(self._events, self.operation, others[-1].logical_id, self._group), restored
 
     def is_since_start(self, moment: float) -> bool:
         first = self.attempts[-1] if self.attempts else None

@@ -23,8 +23,9 @@ _REFUSALS = ("InvalidParameterException", "InvalidRequestException", _BUSY)
 
 def advance(context: Context, lookups: Lookups, progress: Progress) -> Proceed[Progress] | Wait[Progress]:
     """Up to the next change or wait, after which the progress is saved."""
+    now = time.time()
     try:
-        while isinstance(action := reconcile.next_action(progress, lookups, time.time()), actions.Proceed):
+        while isinstance(action := reconcile.next_action(progress, lookups, now), actions.Proceed):
             progress = action.progress
         if isinstance(action, actions.Change):
             context.stack.confirm(afresh=True)

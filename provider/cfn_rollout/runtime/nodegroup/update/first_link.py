@@ -1,8 +1,10 @@
 """A request to the link that holds the properties, as a deploy and a rollback are planned from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
 from cfn_rollout.runtime.nodegroup.checks import request
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
@@ -14,7 +16,10 @@ from cfn_rollout.runtime.nodegroup.updates import Update
 class Lookups(request.Lookups, Protocol):
     def group(self) -> Group | None: ...
     def other_group(self, name: GroupName) -> Group | None: ...
+    def with_live_size(self, group: Group) -> Group: ...
     def update(self, update_id: str) -> Update | None: ...
+    def alarms(self, names: Sequence[str]) -> Sequence[AlarmState]: ...
+    def firing_since(self, alarm: AlarmState, since: float) -> AlarmState | None: ...
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ class Goal:
     gate: str = ""
     alarms: tuple[str, ...] = ()
     bake_seconds: int = 0
+    # Something reads the chain's attributes, and so counts on a pass.
+    is_read: bool = False
 
     @property
     def has_checks(self) -> bool:
@@ -109,6 +111,7 @@ def forward(given: Properties, before: Properties | None, live: Group, template_
         gate=given.settings.gate,
         alarms=tuple(dict(given.settings.alarms)),
         bake_seconds=given.settings.bake_minutes * 60,
+        is_read=given.facts.is_read,
         drain_retries=given.settings.drain_retries,
     )
 
@@ -131,4 +134,4 @@ def declared(given: Properties, live: Group, template_version: str | None = None
     """What the properties still say of the group once their deploy is over. `template_version` is an alias's."""
     named = version_fields(given, live).get("LaunchTemplateVersion")
     goal = forward(given, given, live, template_version if named == ANY else named)
-    return replace(goal, config=goal.config.without(config.HELD)) if given.holds_sizes else goal
+    return replace(goal, config=goal.config.without(config.HELD)) if given.facts.holds_sizes else goal

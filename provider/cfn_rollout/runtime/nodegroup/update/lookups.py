@@ -60,6 +60,10 @@ class Lookups:
     def capacity(self, group: Group) -> Capacity:
         return self._once(f"capacity {group.name}", lambda: self.services.auto_scaling.capacity(group.scaling_groups))
 
+    def with_live_size(self, group: Group) -> Group:
+        """A busy group may be rolling, and so keeps EKS's size. Nothing is changed until it is idle."""
+        return group if group.is_busy else self.capacity(group).applied_to(group)
+
     def launch_failure(self, group: Group) -> str:
         return self.services.auto_scaling.launch_failure(group.scaling_groups)
 
@@ -124,7 +128,10 @@ class Lookups:
             return self._once("nodes", lambda: None)
 
     def alarms(self, names: Sequence[str]) -> Sequence[AlarmState]:
-        return self._once("alarms", lambda: self.services.cloudwatch.states(names))
+        return self._once(f"alarms {names}", lambda: self.services.cloudwatch.states(names))
+
+    def firing_since(self, alarm: AlarmState, since: float) -> AlarmState | None:
+        return self.services.cloudwatch.firing_since(alarm, since)
 
     def recommended_release(self, parameter: str) -> str | None:
         return self.services.parameters.release(parameter)

@@ -12,7 +12,7 @@ from cfn_rollout.runtime.nodegroup import config, group, versions
 from cfn_rollout.runtime.nodegroup.checks import labels
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS, SETTINGS, RollSettings
-from cfn_rollout.runtime.nodegroup.snapshot import Snapshot, split_triggers
+from cfn_rollout.runtime.nodegroup.snapshot import Snapshot, TemplateFacts, split_triggers
 from cfn_rollout.runtime.problems import Invalid, Problems
 
 _NAMES = ("clusterName", "nodegroupName")
@@ -52,9 +52,9 @@ class Properties:
         return {name for name, (own, others) in pairs.items() if own != others}
 
     @property
-    def holds_sizes(self) -> bool:
+    def facts(self) -> TemplateFacts:
         snapshot = Snapshot.decode(self.snapshot)
-        return snapshot is not None and snapshot.holds_sizes
+        return snapshot.facts if snapshot else TemplateFacts()
 
     @property
     def replaced_group(self) -> GroupName | None:

@@ -12,7 +12,7 @@ from cfn_rollout.runtime.nodegroup.replacement import planning as replacement
 from cfn_rollout.runtime.nodegroup.update import actions, deploy, executor, properties
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.nodegroup.update.first_link import FirstLink
-from cfn_rollout.runtime.nodegroup.update.gate.phases import VISIBILITY
+from cfn_rollout.runtime.nodegroup.update.gate.watching import VISIBILITY
 from cfn_rollout.runtime.nodegroup.update.handover import answers, later_link
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
@@ -104,6 +104,7 @@ class NodegroupUpdate:
         live = lookups.group()
         if live is None or live.is_gone:
             return Proceed(Progress(given.group, began))
+        live = lookups.with_live_size(live) if "scalingConfig" in given.config else live
         link = FirstLink(given, previous if isinstance(previous, Properties) else None, began, live, deploys, lookups)
         try:
             progress = rollback.plan(link) if deploys.operation.is_rollback else deploy.plan(link)
@@ -122,7 +123,11 @@ class NodegroupUpdate:
             # After a replacement is rolled back, GetAtt may go on giving the Continuation of the group that went.
             handed = later_link.for_other_group(handed, own)
         lookups = self._lookups(request, handed.progress)
-        return Proceed(later_link.plan(handed, request.event.action, request.deadline.began, deploys, lookups))
+        is_stale_rollback = deploys.operation.is_rollback and handed.operation != deploys.operation
+        resumed = rollback.resume(deploys, lookups) if is_stale_rollback else None
+        return Proceed(
+            resumed or later_link.plan(handed, request.event.action, request.deadline.began, deploys, lookups)
+        )
 
     def _lookups(self, request: Request[Properties | Link], progress: Progress) -> Lookups:
         return Lookups(self._services, request, progress, hands_over=request.properties.hands_over)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUpAttributes
@@ -114,7 +114,7 @@ class Nodegroup(_OnEks):
 
     def delete(self, stack: Stack, old: Deployed) -> Process[None]:
         self._eks.begin_deletion(old.physical_id)
-        yield self._clock.sleep(timing.NODE_STOP)
+        yield self._clock.sleep(estimates.NODE_STOP)
         self._eks.delete_nodegroup(_names(old))
 
     def _has_drifted(self, group: Deployed, declared: Mapping[str, Any]) -> bool:

@@ -45,3 +45,17 @@ def not_recorded(cause: str) -> str:
 
 def moved_on(live: Group) -> str:
     return f"{live.name} no longer runs what was baked, so that bake passed nothing."
+
+
+def empty(live: Group, *, is_read: bool) -> str:
+    cause = f"{live.name} has no nodes, so new versions cannot pass its gate"
+    if is_read:
+        return f"{cause}, and the stack reads them from it. Raise its MinSize to 1, and deploy again."
+    return f"{cause}. Its attributes stay as they were."
+
+
+def cannot_hand_on(live: Group, minor: str) -> str:
+    return (
+        f"{live.name} runs Kubernetes {live.minor}, so no release of {minor} can pass its gate. "
+        f'Write Version: "{live.minor}" to go on with the upgrade, or AllowDowngrade: true to take the group back.'
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from cfn_rollout.runtime.nodegroup import config
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.update.actions import (
     Action,
@@ -11,18 +12,14 @@ from cfn_rollout.runtime.nodegroup.update.actions import (
     Observation,
     Proceed,
     Situation,
-    Wait,
     Writer,
 )
-from cfn_rollout.runtime.nodegroup.update.gate import messages
+from cfn_rollout.runtime.nodegroup.update.gate import messages, watching
 from cfn_rollout.runtime.nodegroup.update.gate.record import NO_GATE, GateRecord
 from cfn_rollout.runtime.nodegroup.update.gate.state import Unsaved
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.roll import polling, steps
-
-# How long EC2 and CloudWatch may take to show what this very deploy made.
-VISIBILITY = 5
 
 
 @dataclass(frozen=True)
@@ -51,9 +48,14 @@ def watch_alarms(at: Situation) -> Action | None:
     """From before the first change to the end of the last bake, no alarm may fire."""
     progress, seen = at.progress, at.seen
     if progress.gate.is_in_force:
-        return alarmed(progress, seen, at.now)
+        if progress.gate.watched_at == at.now:
+            return None
+        watched = watching.look(progress, seen, at.now)
+        return None if watched is progress else Proceed(watched) if isinstance(watched, Progress) else watched
     if not _is_needed(at):
         return None
+    if progress.goal.is_read and not progress.goal.replacement and _size_when_done(at) == 0:
+        return Fail(messages.empty(at.live, is_read=True))
     baking, allowed = progress.goal.bake_seconds * max(len(at.rolls), 1), seen.time_limit - at.now
     if baking and baking >= allowed and not seen.hands_over:
         return Fail(messages.bake_cannot_fit(baking, allowed))
@@ -66,10 +68,12 @@ def record_pass(at: Situation) -> Action | None:
         return None
     over = progress.with_gate(baked=None, is_in_force=False)
     if not _agree(progress.gate.baked, at.live.attributes, at):
-        return Proceed(over.warn(messages.moved_on(at.live)))
+        return Proceed(over.with_gate(was_empty=False).warn(messages.moved_on(at.live)))
     if record is None or progress.goal.replacement:
         # It has yet to carry the old group's work, and is baked once it does.
-        return Proceed(over)
+        return Proceed(over.with_gate(was_empty=False))
+    if progress.gate.is_in_force and (progress.gate.was_empty or not at.seen.capacity(at.live).in_service):
+        return _after_empty_bake(at, over)
     passed = replace(record, gate=progress.goal.gate, passed=_result(at.goal, at.live, record, at.seen))
     return Proceed(over.with_gate(record=passed, unsaved_record=Unsaved.RESULT))
 
@@ -77,29 +81,39 @@ def record_pass(at: Situation) -> Action | None:
 def bake_without_roll(at: Situation) -> Action | None:
     """The group may run what was asked for and yet not have passed: after a failure, a crash or a roll by hand."""
     progress, record = at.progress, at.progress.gate.record
-    if at.ahead or record is None or not _asks_for_versions(progress):
+    if at.ahead or record is None or progress.gate.was_empty or not _asks_for_versions(progress):
         return None
     if record.gate == progress.goal.gate and _agree(_result(at.goal, at.live, record, at.seen), record.passed, at):
         return None
-    return Proceed(start_bake(progress, at.live.attributes, at.now))
+    return Proceed(start_bake(progress, at.live.attributes, at.seen, at.now))
 
 
-def start_bake(progress: Progress, values: Mapping[str, str], now: float) -> Progress:
+def start_bake(progress: Progress, values: Mapping[str, str], seen: Observation, now: float) -> Progress:
     """A return to versions that have passed needs no bake. A payload of 0.2.0 has no record, so it gets one."""
-    seconds = progress.goal.bake_seconds if progress.gate.is_in_force or progress.gate.record is None else 0
-    if not (seconds or (progress.gate.record and _asks_for_versions(progress))):
+    state = progress.gate
+    seconds = progress.goal.bake_seconds if state.is_in_force or state.record is None else 0
+    if not (seconds or (state.record and _asks_for_versions(progress))):
         return progress
-    ends = now + seconds if seconds else 0
-    return replace(progress, resumes_at=ends, waiting_for=messages.bake(seconds)).with_gate(baked=dict(values))
+    live = seen.group() if state.is_in_force and state.record else None
+    is_empty = live is not None and not seen.capacity(live).in_service
+    seconds = 0 if is_empty else seconds
+    paused = replace(progress, resumes_at=now + seconds if seconds else 0, waiting_for=messages.bake(seconds))
+    return paused.with_gate(baked=dict(values), was_empty=is_empty)
 
 
-def alarmed(progress: Progress, seen: Observation, now: float) -> Fail | Wait | None:
-    states = seen.alarms(progress.goal.alarms) if progress.watches_alarms else []
-    if not (stopping := [each for each in states if each.stops_a_roll]):
-        return None
-    if all(each.is_missing for each in stopping) and now < min(progress.began + VISIBILITY, seen.time_limit):
-        return polling.wait_for(progress, "CloudWatch to show the alarms", now)
-    return Fail(messages.alarmed(progress, stopping))
+def _after_empty_bake(at: Situation, over: Progress) -> Action:
+    """Without a node, quiet alarms say nothing of the versions. If nodes are on their way, it is baked again."""
+    if at.seen.capacity(at.live).in_service:
+        return Proceed(over.with_gate(was_empty=False))
+    if _size_when_done(at):
+        return polling.wait_for(at.progress.with_gate(was_empty=True), "a node to bake", at.now)
+    if at.progress.goal.is_read:
+        return Fail(messages.empty(at.live, is_read=True))
+    return Proceed(over.with_gate(was_empty=True).warn(messages.empty(at.live, is_read=False)))
+
+
+def _size_when_done(at: Situation) -> int | None:
+    return config.size_after(at.goal.config, config.flatten(at.seen.with_live_size(at.live).described))
 
 
 def _asks_for_versions(progress: Progress) -> bool:
@@ -113,7 +127,11 @@ def _is_needed(at: Situation) -> bool:
     progress, record = at.progress, at.progress.gate.record
     if record is None:
         return bool(at.rolls) and progress.goal.has_checks
-    if not _asks_for_versions(progress) or progress.gate.baked is not None:
+    if (
+        not _asks_for_versions(progress)
+        or progress.gate.baked is not None
+        or (progress.gate.was_empty and not at.rolls)
+    ):
         return False
     moves = {name: value for roll in at.rolls for name, value in roll.moves.items()}
     # EKS picks the release of a new minor.

@@ -24,3 +24,7 @@ class GateState:
     unsaved_record: str = ""
     # The version fields that will have passed when the bake ends.
     baked: dict[str, str] | None = None
+    # When the alarms were last read.
+    watched_at: float = 0
+    # The group had no node in service when its last bake began or ended, so that passed nothing.
+    was_empty: bool = False

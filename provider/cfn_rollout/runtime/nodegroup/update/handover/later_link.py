@@ -6,6 +6,7 @@ from cfn_rollout.runtime.nodegroup.checks.request import with_recommended_releas
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.nodegroup.update.first_link import Lookups
+from cfn_rollout.runtime.nodegroup.update.gate.planning import own_record
 from cfn_rollout.runtime.nodegroup.update.gate.record import NO_GATE, GateRecord
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
@@ -20,7 +21,7 @@ def plan(handed: Continuation, action: str, began: float, deploys: Deploys, look
     if theirs.is_finished and is_current and theirs.handover.reported:
         return theirs
     live = lookups.group()
-    tagged = GateRecord.on(live) if live and theirs.gate.record else None
+    tagged = own_record(live, theirs.gate.record.gate, deploys) if live and theirs.gate.record else None
     may_have_stopped = not theirs.is_finished and (operation.is_rollback or not is_current)
     if may_have_stopped and deploys.has_stopped(handed, action):
         return _new_try(theirs, began, tagged, live, deploys, lookups)

@@ -16,6 +16,7 @@ from cfn_rollout.runtime.nodegroup.update.actions import (
     Writer,
 )
 from cfn_rollout.runtime.nodegroup.update.gate import phases as gate
+from cfn_rollout.runtime.nodegroup.update.gate import watching
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.roll import messages, polling
 from cfn_rollout.runtime.nodegroup.update.roll.state import Running
@@ -58,7 +59,8 @@ def follow_update(progress: Progress, seen: Observation, now: float) -> Action |
     update = seen.update(running.update_id, running.group)
     if update.is_running if update else now < running.since + LAG:
         progress = polling.with_nodes(progress, seen, now) if update and not update.is_config else progress
-        return gate.alarmed(progress, seen, now) or polling.wait_for_update(progress, now)
+        watched = watching.look(progress, seen, now)
+        return polling.wait_for_update(watched, now) if isinstance(watched, Progress) else watched
     ended = replace(progress, waiting_since=None).with_roll(running=None)
     if not running.kind or (running.group and update and update.succeeded):
         return Proceed(ended)
@@ -67,7 +69,7 @@ def follow_update(progress: Progress, seen: Observation, now: float) -> Action |
     ended = ended.with_goal(config=progress.goal.config.without(running.sections))
     ended = ended.with_roll(done=(*progress.roll.done, running.kind))
     return Proceed(
-        ended if update.is_config else gate.start_bake(ended.with_roll(blocked_tries=()), update.target, now)
+        ended if update.is_config else gate.start_bake(ended.with_roll(blocked_tries=()), update.target, seen, now)
     )
 
 
@@ -75,11 +77,10 @@ def sit_out_pause(progress: Progress, seen: Observation, now: float) -> Action |
     """A bake, or the pause before a retry."""
     if not progress.resumes_at:
         return None
-    if failure := gate.alarmed(progress, seen, now):
-        return failure
-    return (
-        polling.wait_to_resume(progress, now) if now < progress.resumes_at else Proceed(replace(progress, resumes_at=0))
-    )
+    watched = watching.look(progress, seen, now)
+    if not isinstance(watched, Progress):
+        return watched
+    return polling.wait_to_resume(watched, now) if now < watched.resumes_at else Proceed(replace(watched, resumes_at=0))
 
 
 def _after_failure(

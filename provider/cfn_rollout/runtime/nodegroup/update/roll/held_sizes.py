@@ -16,7 +16,7 @@ def changes(
     given: Properties, earlier: Sequence[Properties | None], live: Group, deploys: Deploys
 ) -> DesiredConfig | None:
     """`earlier` are the last completed properties, and those of each attempt since."""
-    if not given.holds_sizes:
+    if not given.facts.holds_sizes:
         return None
     declared, now, native = (
         config.flatten(given.config),

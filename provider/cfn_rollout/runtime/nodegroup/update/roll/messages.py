@@ -1,6 +1,7 @@
 """Why an update failed, and what a group still lacks. Pure. The cause leads, since a long message is cut at its end."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.update.actions import Observation, Situation
@@ -45,6 +46,10 @@ def left_undone(at: Situation) -> Iterator[str]:
     for step in steps.not_shown(live, goal, done)[:1]:
         yield f"The group does not show {step}, which EKS reports as done."
     what = "; ".join(step.in_detail for step in at.lacking)
+    is_behind = steps.keeps_release(goal, live)
+    if (what or is_behind) and not goal.undone and (failed := _failed_roll_to_goal(at)):
+        yield rollback_messages.unfinished(failed, live, at.seen.nodes())
+        return
     if what and goal.undone:
         yield rollback_messages.nodes_kept(goal.undone, what)
     elif what:
@@ -52,7 +57,7 @@ def left_undone(at: Situation) -> Iterator[str]:
     if steps.keeps_minor(goal, live):
         release = "" if goal.recommended_for else " and its release"
         yield f"The group stays on Kubernetes {live.minor}{release}: it is not taken back to {goal.minor}."
-    if steps.keeps_release(goal, live):
+    if is_behind:
         yield (
             f"The template is behind: it pins release {goal.release}, and the group stays on {live.release}. "
             "Pin that one, since a change of Triggers would undo the patch."
@@ -60,6 +65,16 @@ def left_undone(at: Situation) -> Iterator[str]:
     yield from rollback_messages.not_restored(at)
     if not any(kind in steps.ROLLS for kind in done):
         yield from _half_rolled(at.seen)
+
+
+def _failed_roll_to_goal(at: Situation) -> Update | None:
+    """The group is then not ahead of its template by anyone's choice: a roll back has failed after its stack's end."""
+    history = at.seen.history()
+    last = history.rolls[-1] if history and history.rolls else None
+    if last is None or not last.failed:
+        return None
+    then, goal = at.live.running(last.target), replace(at.goal, keeps_newer_release=False)
+    return None if any(step.is_roll for step in steps.between(then, goal)) or then == at.live else last
 
 
 def _half_rolled(seen: Observation) -> Iterator[str]:

@@ -16,6 +16,8 @@ def read(progress: Progress, seen: Observation, now: float) -> Situation | Finis
     if live is None or live.is_gone:
         reason = messages.missing(progress.group, live)
         return Finish(progress.warn(reason).finished()) if seen.operation.is_rollback else Fail(reason)
+    if progress.goal.replacement or progress.goal.config.sets_sizes:
+        live = seen.with_live_size(live)
     history = seen.history() if progress.goal.undone else None
     goal = evidence.narrowed(progress.goal, live, history)
     lacking = _steps_left(progress, goal, live, seen)

@@ -65,7 +65,7 @@ class Step:
 
 def between(live: Group, goal: Goal, needless: Collection[str] = ()) -> list[Step]:
     """In order. The config goes first, so that it governs the rolls; then the roll that can be undone."""
-    found = _config_steps(goal, config.flatten(live.described))
+    found = _config_steps(goal, live)
     template_version = goal.template_version or live.template_version
     target = None if Kind.VERSION in needless else version_target(goal, live)
     if template_version != live.template_version and Kind.TEMPLATE not in needless and not (target and goal.merged):
@@ -99,8 +99,8 @@ def keeps_minor(goal: Goal, live: Group) -> bool:
     return goal.minor is not None and versions.is_below(goal.minor, live.minor) and not goal.allow_downgrade
 
 
-def _config_steps(goal: Goal, live: config.Flat) -> list[Step]:
-    changed = config.fitted(goal.config, live)
+def _config_steps(goal: Goal, live: Group) -> list[Step]:
+    changed = config.fitted(goal.config, config.flatten(live.described))
     parts = [changed]
     if goal.splits_config:
         parts = [{k: v for k, v in changed.items() if config.section_of(k) == name} for name in config.SECTIONS]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
-from cfn_rollout.runtime.nodegroup.config import DesiredConfig, section_of
+from cfn_rollout.runtime.nodegroup.config import DESIRED, DesiredConfig, section_of
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
 from cfn_rollout.runtime.nodegroup.update import goal as goals
 from cfn_rollout.runtime.nodegroup.update.goal import ANY, Goal
@@ -123,9 +123,9 @@ def _configured(desired: DesiredConfig, history: UpdateHistory, failed: FailedDe
             for update in updates
         )
     }
-    return replace(
-        desired, want={key: desired.want[key] for key in only_from if key in desired.want}, only_from=only_from
-    )
+    has_resized = any(update.params.keys() & {"MinSize", "MaxSize", "DesiredSize"} for update in updates)
+    want = {key: value for key, value in desired.want.items() if key in only_from or (key == DESIRED and has_resized)}
+    return replace(desired, want=want, only_from=only_from)
 
 
 def _sends_whole_section(params: Collection[str], key: str, attempted: object) -> bool:

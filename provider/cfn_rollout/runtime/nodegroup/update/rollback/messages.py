@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from cfn_rollout.runtime.nodegroup import config
+from cfn_rollout.runtime.nodegroup.aws.autoscaling import NodeCount
+from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.update.actions import Situation
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.roll.steps import Kind, Step
 from cfn_rollout.runtime.nodegroup.update.rollback.state import FailedDeploy
 from cfn_rollout.runtime.nodegroup.updates import Update
 
+TO_FINISH = "To finish it, fix the cause, and deploy a new value of Triggers."
 NOT_AWAITED = "The rollback did not wait for the end. cfn-rollout status shows how it went."
 
 
@@ -31,6 +34,19 @@ def gave_up(update: Update) -> str:
     return (
         f"The roll back failed too (update {update.id}), so some nodes are still on the failed deploy's versions. "
         f"They stay so until a roll succeeds. {update.errors}."
+    )
+
+
+def unfinished(failed: Update, live: Group, nodes: NodeCount | None) -> str:
+    runs = " and ".join(
+        live.attributes[name] for name, value in failed.target.items() if value != live.attributes[name]
+    )
+    where = (
+        f"{nodes.old} of its {nodes.old + nodes.new} nodes still run" if nodes and nodes.is_mixed else "it still runs"
+    )
+    return (
+        f"The group's roll to the template's versions failed (update {failed.id}), so {where} {runs}. "
+        f"{TO_FINISH} {failed.errors}."
     )
 
 

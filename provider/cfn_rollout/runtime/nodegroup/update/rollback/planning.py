@@ -9,14 +9,15 @@ from cfn_rollout.runtime.nodegroup.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.replacement import planning as replacement
 from cfn_rollout.runtime.nodegroup.update import goal as goals
-from cfn_rollout.runtime.nodegroup.update.first_link import FirstLink
+from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
+from cfn_rollout.runtime.nodegroup.update.first_link import FirstLink, Lookups
 from cfn_rollout.runtime.nodegroup.update.gate import planning as gate
-from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
 from cfn_rollout.runtime.nodegroup.update.goal import ANY, Goal
 from cfn_rollout.runtime.nodegroup.update.handover.state import HandoverState
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.nodegroup.update.rollback import evidence
+from cfn_rollout.runtime.protocol import history
 
 # Stands in for a rollback's steps until they are known, so that it cannot run out of time and succeed.
 _UNPLANNED = ("whatever undoes the failed deploy",)
@@ -33,7 +34,9 @@ def plan(link: FirstLink) -> Progress:
     if failed:
         goal = _backward(restored, failed, live, found, snapshot.config if snapshot and found else {})
         assert goal.undone is not None
-        undone = replace(goal.undone, healthy=_healthy_versions(link, failed[0]))
+        undone = replace(
+            goal.undone, healthy=gate.healthy_versions(link, failed[0], attempts[-1].began if attempts else None)
+        )
         if attempts:
             undone = replace(undone, began=attempts[-1].began, spans=deploys.spans(attempts))
         progress = replace(progress, goal=replace(goal, undone=undone)).with_roll(ahead=_UNPLANNED)
@@ -41,13 +44,18 @@ def plan(link: FirstLink) -> Progress:
     return replacement.for_rollback(gate.for_rollback(progress, link, failed, found), link, failed)
 
 
-def _healthy_versions(link: FirstLink, failed: Properties) -> dict[str, str] | None:
-    if failed.settings.on_rollback != "KEEP_IF_HEALTHY":
+def resume(deploys: Deploys, lookups: Lookups) -> Progress | None:
+    """For a later link, if the roll back has outlasted the links before it and it was not given their Continuation.
+
+    It then does as the first link would: it follows that roll, fails with it, and tries again when continued.
+    """
+    live, found = lookups.group(), deploys.link_with_unfinished_rollback()
+    if live is None or found is None:
         return None
-    if not failed.settings.has_checks:
-        return {}
-    tagged = GateRecord.on(link.live)
-    return tagged.last_passed_in(link.deploys.id) if tagged else None
+    first, restored = found
+    failed = next(iter(first.requests(first.attempts[:1])), None)
+    began = history.rollback_began(first.attempts[0].events)
+    return plan(FirstLink(restored, failed, began, live, first, lookups)) if began else None
 
 
 def _backward(
@@ -82,8 +90,8 @@ def _earlier_config(
 ) -> DesiredConfig:
     attempted, flat = [each.config for each in failed], config.flatten(live.described)
     earlier = dict(config.completed(restored.config, attempted, found))
-    if any(each.holds_sizes for each in failed):
+    if any(each.facts.holds_sizes for each in failed):
         # Someone may have changed the bounds by hand, and the deploy has set only those that it changed.
         held = {key: value for key, value in config.flatten(found).items() if config.section_of(key) in config.HELD}
         earlier |= {key: held[key] for key in held.keys() & earlier.keys()}
-    return config.with_size_back(config.backward(earlier, attempted, flat), attempted, found, flat)
+    return config.with_size_back(config.backward(earlier, attempted, flat), attempted, found)
