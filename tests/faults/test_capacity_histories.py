@@ -74,7 +74,7 @@ def play(aws, steps, render=Design.template):
         aws.settle()
         aws.wait(900)
         _, desired, most = wanted.sizes
-        asked_for = min(before, most, before if desired == design.sizes[1] else desired)
+        asked_for = min(before, most, before if desired >= design.sizes[1] else desired)
         counts = in_service(aws, since)
         assert status == "UPDATE_COMPLETE" or (step.trouble and status == "UPDATE_ROLLBACK_COMPLETE"), aws.failures()
         assert min(counts) >= asked_for, f"guarantee 12: {counts}"

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
 
+from support.autoscaler import MOVES
 from support.histories import BEHAVIOURS, DELIVERIES, History
 from support.nodegroup_model.operator import Operator
 from support.nodegroup_model.spec import KEYS, QUICK, SLOW, Spec, Trouble
@@ -89,8 +90,9 @@ class NodegroupHistory(History):
                 role, **{name: next(self.numbers) if value is NEW else value for name, value in edit.items()}
             )
 
-    @rule(edits=EDITS, trouble=TROUBLE)
-    def deploy(self, edits, trouble):
+    @rule(edits=EDITS, trouble=TROUBLE, moves=MOVES)
+    def deploy(self, edits, trouble, moves=()):
+        self.operator.moves = moves or self.operator.moves
         self.edit(edits)
         self.operator.deploy(trouble)
 

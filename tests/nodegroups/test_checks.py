@@ -10,8 +10,8 @@ from support.templates import MIME, TEMPLATE_ID, on_template, update
 
 SHELL = "#!/bin/bash\necho hunter2"
 NODE_CONFIG = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n"
-BOTTLEROCKET = {"amiType": "BOTTLEROCKET_x86_64"}
-WINDOWS = {"amiType": "WINDOWS_CORE_2022_x86_64"}
+BOTTLEROCKET = {"amiType": "BOTTLEROCKET_x86_64", "releaseVersion": "1.30.0-ca9b9399"}
+WINDOWS = {"amiType": "WINDOWS_CORE_2022_x86_64", "releaseVersion": "1.32-2025.01.14"}
 
 
 def refusal(aws, **properties):
@@ -94,7 +94,7 @@ def test_bad_launch_templates(aws, group, data, cause):
 def test_what_is_no_release_is_refused_before_the_launch_template_rolls(aws, group, release):
     aws.add_group(**group)
     reason = refusal(aws, ReleaseVersion=release, LaunchTemplate=on_template(aws.add_template_version()))
-    assert "is not a release. Write it in full" in reason
+    assert f"is not a release for {aws.live['amiType']}. Write it in full" in reason
 
 
 @pytest.mark.parametrize(("group", "release"), [(BOTTLEROCKET, "1.34.0-18d04e52"), (WINDOWS, "1.32-2025.09.13")])

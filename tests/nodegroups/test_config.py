@@ -39,8 +39,15 @@ def test_a_taint_is_its_key_and_effect(aws):
 
 @pytest.mark.parametrize(
     ("second", "desired"),
-    [(sizes(1, 12, 3), 8), (sizes(1, 5, 3), 5), (sizes(9, 10), 9), (sizes(1, 10, 4), 4), (sizes(1, 10, 9), 9)],
-    ids=["unchanged", "clamped down", "clamped up", "lowered", "raised"],
+    [
+        (sizes(1, 12, 3), 8),
+        (sizes(1, 5, 3), 5),
+        (sizes(9, 10), 9),
+        (sizes(1, 10, 2), 2),
+        (sizes(1, 10, 9), 9),
+        (sizes(1, 10, 4), 8),
+    ],
+    ids=["unchanged", "clamped down", "clamped up", "lowered", "raised", "raised to less than it has"],
 )
 def test_the_desired_size_belongs_to_the_autoscaler(aws, second, desired):
     aws.add_group(None)

@@ -1,8 +1,11 @@
 """Random histories that found a fault, shrunk. The operator holds each step to the guarantees."""
 
+from unittest import mock
+
 import pytest
 
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
+from support.capacity import group, scale
 from support.nodegroup_model.operator import Operator
 from support.nodegroup_model.spec import Spec, Trouble
 from support.templates import RELEASE, links, on_template, stack
@@ -106,3 +109,66 @@ def test_a_duplicate_delivery_does_not_cut_a_bake_short(aws):
     aws.functions.deliveries = lambda _: [0.05, 120]
     aws.ok(stack(**links(1, LaunchTemplate=on_template(2), BakeMinutes=5)))
     assert aws.clock.now() >= aws.eks.rolls[0].ends + 300
+
+
+OLD, NEW = "1.33.9-20261201", "1.33.9-20300101"
+
+
+def roll_back_that_fails_late(aws, **options):
+    aws.eks.roll_seconds = lambda _: 5400
+    aws.ok(group(settings={"Hours": 4}, ReleaseVersion=OLD))
+    scale(aws, 12)
+    aws.eks.failing_rolls, aws.eks.fail_roll_after = {2: "PodEvictionFailure"}, {2: 4200}
+    status = aws.deploy(group(settings={"Hours": 4}, ReleaseVersion=NEW), **options).status
+    aws.settle()
+    return status
+
+
+@pytest.mark.parametrize("behaviour", [{}, {"rollback_resolves_anew": False}], ids=str)
+def test_a_later_link_fails_with_the_roll_back_and_tries_it_again(aws):
+    assert roll_back_that_fails_late(aws, fail_at_end=True) == "UPDATE_ROLLBACK_FAILED"
+
+    assert aws.continue_rollback().status == "UPDATE_ROLLBACK_COMPLETE"
+
+    aws.settle()
+    assert ({node.release for node in aws.eks.nodes("prod/web")}, aws.rolls) == ({OLD}, 3)
+
+
+@pytest.mark.parametrize("behaviour", [{"rollback_resolves_anew": False}], ids=str)
+def test_skipping_that_link_leaves_the_nodes(aws):
+    roll_back_that_fails_late(aws, fail_at_end=True)
+
+    assert aws.continue_rollback(skip=["NodesRolloutLink2"]).status == "UPDATE_ROLLBACK_COMPLETE"
+    assert aws.rolls == 2
+
+
+def test_a_roll_back_that_fails_after_its_stack_is_named_with_the_way_to_finish_it(aws, run):
+    assert roll_back_that_fails_late(aws, cancel_after=600) == "UPDATE_ROLLBACK_COMPLETE"
+    with mock.patch("cfn_rollout.cli.status.time", time=aws.clock.now):
+        assert "deploy a new value of Triggers" in " ".join(run("status", "app").output.split())
+
+    aws.ok(group(settings={"Hours": 4}, ReleaseVersion=OLD, Labels={"tier": "green"}))
+
+    warnings = aws.attributes("NodesRollout")["Warnings"]
+    assert f"nodes still run {NEW}. To finish it" in warnings
+    assert "Pin that one" not in warnings
+    aws.ok(group(settings={"Hours": 4, "Triggers": "again"}, ReleaseVersion=OLD, Labels={"tier": "green"}))
+    assert {node.release for node in aws.eks.nodes("prod/web")} == {OLD}
+
+
+@pytest.mark.parametrize(
+    "change", [{"InstanceTypes": ["m6i.large", "m5.large"]}, {"CapacityType": "ON_DEMAND"}], ids=str
+)
+def test_a_replacement_that_says_nothing_new_is_born_on_todays_versions(aws, change):
+    def template(version, **more):
+        return group(
+            None, settings={"Hours": 1}, Version=version, **{"InstanceTypes": ["m5.large", "m6i.large"], **more}
+        )
+
+    for version in ("1.32", "1.33"):
+        aws.eks.upgrade_cluster("prod", version, 0)
+        aws.ok(template(version))
+
+    aws.ok(template("1.33", **change))
+
+    assert (aws.rolls, len(aws.eks.every_group_made)) == (1, 2)

@@ -82,7 +82,9 @@ def test_a_plain_replacement_carries_the_size_over(aws, form):
 
 @pytest.mark.parametrize("settings", [{}, DRAIN], ids=["DELETE", "DRAIN"])
 @pytest.mark.parametrize(
-    ("sizes", "after"), [((1, 5, 20), 5), ((1, 3, 9), 9)], ids=["a new DesiredSize", "a low MaxSize"]
+    ("sizes", "after"),
+    [((1, 2, 20), 2), ((1, 3, 9), 9), ((1, 5, 20), 14)],
+    ids=["a lower DesiredSize", "a low MaxSize", "not a higher one"],
 )
 def test_unless_the_template_asks_for_less(aws, since, settings, sizes, after):
     aws.ok(new(sizes, **settings))

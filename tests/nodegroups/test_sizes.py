@@ -47,7 +47,13 @@ def test_a_new_maximum_keeps_the_size(aws, form):
 @BEHAVIOURS
 @pytest.mark.parametrize(
     ("edit", "during"),
-    [((1, 3, 30), (1, 14, 30)), ((1, 3, 10), (1, 10, 10)), ((16, 16, 20), (16, 16, 20)), ((1, 5, 20), (1, 5, 20))],
+    [
+        ((1, 3, 30), (1, 14, 30)),
+        ((1, 3, 10), (1, 10, 10)),
+        ((16, 16, 20), (16, 16, 20)),
+        ((1, 2, 20), (1, 2, 20)),
+        ((1, 5, 20), (1, 14, 20)),
+    ],
     ids=str,
 )
 def test_an_edit_its_rollback_and_the_deploy_after(aws, edit, during):

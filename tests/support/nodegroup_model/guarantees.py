@@ -52,7 +52,14 @@ def fails_only_for_a_cause(operation):
     # A dependant can get ahead of its canary, and EKS may refuse to take it back.
     dependants = tuple(role for role, spec in operation.specs.items() if spec.canary)
     is_ahead = any(each.startswith(dependants) and "older than the node group's" in each for each in operation.reasons)
-    assert has_failed_roll or lacks_time or is_alarmed or is_ahead, f"a sound deploy failed: {operation.reasons}"
+    # A rollback leaves a group on its new minor, where a release of the old one cannot pass its gate.
+    above = tuple(
+        role for role, spec in operation.specs.items() if spec.is_gated and operation.minors.get(role, "") > spec.minor
+    )
+    is_above = any(each.startswith(above) and "can pass its gate" in each for each in operation.reasons)
+    assert has_failed_roll or lacks_time or is_alarmed or is_ahead or is_above, (
+        f"a sound deploy failed: {operation.reasons}"
+    )
 
 
 def _seconds_needed(operation, role):
@@ -106,11 +113,8 @@ def rollback_undoes_only_its_deploy(deploy, role, live, warnings):
     for change in backward:
         assert change.fields <= moved, f"guarantee 8: the deploy changed {moved or 'nothing'}; the rollback {change}"
     if backward and backward[-1].update.error:
-        events = [event for each in deploy.operations for event in each.link_events(role)]
-        saw_it_fail = {event.logical_id for event in events if event.at >= backward[-1].update.ends + 5}
-        assert f"{role}Roll" not in saw_it_fail, "guarantee 6: the roll back failed, and was not tried again"
-        # A later link that is given the Continuation of an earlier deploy can only report.
-        assert not saw_it_fail or "failed" in warnings, "guarantee 8: a later link saw it fail, and did not say so"
+        answered = max(event.at for each in deploy.operations for event in each.link_events(role))
+        assert answered < backward[-1].update.ends + 5, "guarantee 6: the roll back failed, and was not tried again"
         assert warnings, "guarantee 8: the rollback did not wait for its roll, and did not say so"
         return
     assert not any("minor" in each.fields for each in backward), "guarantee 6: the minor went back unasked"

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
+from support.autoscaler import Autoscaler
 from support.nodegroup_model import fleet, guarantees
 from support.nodegroup_model.gates import Gates
 from support.nodegroup_model.record import Change, Deploy, Operation, observe
@@ -24,6 +25,8 @@ class Operator:
         self._gates, self._born_on, self._accepted = Gates(), {}, {}
         aws.cloudwatch.alarms[ALARM] = Alarm()
         self.publish(20300100)
+        # What an autoscaler does in each operation from now on.
+        self.moves, self._autoscaler = [], Autoscaler(aws)
         self._watch_eks()
         for role, spec in specs.items():
             if not spec.is_native:
@@ -100,14 +103,28 @@ class Operator:
             eks.fail_roll_after = dict.fromkeys(numbers, 5 if trouble.roll_fails_early else math.inf)
         if trouble.alarm_after is not None:
             aws.cloudwatch.all_fire = lambda: aws.clock.now() >= began + trouble.alarm_after
+        self._autoscaler.schedule(self.moves, lambda: [spec.name(role) for role, spec in self.specs.items()])
         status = call().status
         self._rest()
         eks.failing_rolls, aws.cloudwatch.all_fire = {}, lambda: False
         events = [each for each in aws.stack().events if each.at >= began]
         behaviour = aws.world.behaviour
         blind_for = min(behaviour.stack_reads_lag_for, behaviour.stack_events_lag_for) * 1.02
+        references = {role: spec.reference(role) for role, spec in self.specs.items()}
+        minors = {
+            role: eks.group(each).values["version"] for role, each in references.items() if each in eks.group_names
+        }
         operation = Operation(
-            self.specs, trouble, self.roll_seconds, status, events, self._changes, began, self._published, blind_for
+            self.specs,
+            trouble,
+            self.roll_seconds,
+            status,
+            events,
+            self._changes,
+            began,
+            self._published,
+            blind_for,
+            minors,
         )
         self._changes = []
         self._deploy.operations.append(operation)

@@ -38,6 +38,8 @@ class Operation:
     published: dict[str, str]
     # For how long neither DescribeStacks nor the events show a change.
     blind_for: float = 0
+    # By role, of the groups that there are when it has ended.
+    minors: dict[str, str] = field(default_factory=dict)
 
     @property
     def alarm_fired(self):

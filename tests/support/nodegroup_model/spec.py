@@ -52,6 +52,10 @@ class Spec:
         return bool(self.has_alarm or self.bake_minutes)
 
     @property
+    def is_gated(self):
+        return self.has_checks or (self.keeps_nodes and self.if_healthy)
+
+    @property
     def asked(self):
         release = self.patch and f"{self.minor}.9-{self.patch}"
         minor, release = (None, None) if self.canary else (self.minor, release)
