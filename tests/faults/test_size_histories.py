@@ -81,7 +81,7 @@ STEPS = st.builds(
 
 
 def deploy(aws, autoscaler, step, template):
-    """Returns the size that it found, its status, and each size that was sent with the one that it took the place of."""
+    """Returns the size that it found, its status, and each size that was sent beside the live one."""
     found, sent = aws.eks.autoscale(GROUP, step.nodes, at_once=step.is_settled), []
     configure = aws.eks.update_nodegroup_config
 

@@ -13,8 +13,10 @@ from botocore.exceptions import ReadTimeoutError
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
+from cfn_rollout.sandbox.services.eks_nodes import NodeSeconds
 from cfn_rollout.sandbox.services.functions import Crash
 from support.account import THROTTLE, Account
+from support.capacity import group, in_service, scale
 from support.templates import RECOMMENDED, job, own_group, update
 
 FAULTS = ("throttle", "500", "lost reply", "crash", "duplicate")
@@ -82,6 +84,19 @@ def fleet_story(aws):
         )
 
 
+def drain_story(aws):
+    """A replacement with no settings: its drain, and the way back."""
+    aws.eks.config_seconds, aws.eks.node_seconds = (lambda: 1), NodeSeconds(2, 2)
+    for name, fails in (("web", False), ("web-2", True)):
+        since = aws.clock.now()
+        status = aws.deploy(group(name, sizes=(1, 1, 8), at_once=2, settings={"Hours": 1}), fail_at_end=fails).status
+        if name == "web":
+            scale(aws, 3)
+        (left,) = (aws.eks.group(each).values for each in aws.eks.group_names)
+        counts = in_service(aws, since)
+        yield status, left["nodegroupName"], left["scalingConfig"], left.get("taints", []), min(counts), max(counts)
+
+
 class Injector:
     def __init__(self, aws, index, fault):
         self._aws, self._index, self._fault = aws, index, fault
@@ -133,7 +148,7 @@ def sample(operations):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("story", [job_story, nodegroup_story, fleet_story])
+@pytest.mark.parametrize("story", [job_story, nodegroup_story, fleet_story, drain_story])
 def test_a_fault_at_any_call_changes_no_end_state(story, fault, request):
     expected, operations = clean(story)
     is_long, sampled = request.config.getoption("long"), sample(operations)

@@ -1,4 +1,4 @@
-"""Guarantee 12 for a group that is replaced: its size is carried over, and with DRAIN it goes a batch at a time."""
+"""Guarantee 12 for a group that is replaced: it goes a batch at a time, or with DELETE its size is carried over."""
 
 import pytest
 
@@ -44,7 +44,9 @@ def since(aws):
 
 
 @pytest.mark.parametrize(
-    ("settings", "fewest"), [(None, 14), ({}, 72), (DRAIN, 72)], ids=["native", "adopted", "DRAIN"]
+    ("settings", "fewest"),
+    [(None, 14), ({}, 72), ({"OnReplacement": "DELETE"}, 72)],
+    ids=["native", "adopted", "DELETE"],
 )
 def test_five_groups_go_from_al2_to_al2023(aws, settings, fewest):
     def fleet(ami_type):
@@ -75,12 +77,12 @@ def test_a_plain_replacement_carries_the_size_over(aws, form):
     aws.ok(form(old()))
     since = scale(aws, 14)
 
-    aws.ok(form(new()))
+    aws.ok(form(new(OnReplacement="DELETE")))
 
     assert (sizes_of(aws, "web-2"), in_service(aws, since)) == ((1, 14, 20), [14, 17, 28, 14])
 
 
-@pytest.mark.parametrize("settings", [{}, DRAIN], ids=["DELETE", "DRAIN"])
+@pytest.mark.parametrize("settings", [{"OnReplacement": "DELETE"}, {}], ids=["DELETE", "DRAIN"])
 @pytest.mark.parametrize(
     ("sizes", "after"),
     [((1, 2, 20), 2), ((1, 3, 9), 9), ((1, 5, 20), 14)],
@@ -101,7 +103,7 @@ def test_a_size_that_may_not_be_carried_fails_the_deploy(aws, since):
 
 
 @BOTH_FORMS
-@pytest.mark.parametrize("change", [DRAIN, {"logical_id": "Next", "Replaces": "web"}], ids=["DRAIN", "Replaces"])
+@pytest.mark.parametrize("change", [{}, {"logical_id": "Next", "Replaces": "web"}], ids=["no settings", "Replaces"])
 def test_a_drain_takes_a_batch_at_a_time(aws, form, change):
     aws.ok(form(old()))
     since = scale(aws, 14)
@@ -114,7 +116,7 @@ def test_a_drain_takes_a_batch_at_a_time(aws, form, change):
 
 
 @BOTH_FORMS
-@pytest.mark.parametrize("change", [DRAIN, {"logical_id": "Next", "Replaces": "web"}], ids=["DRAIN", "Replaces"])
+@pytest.mark.parametrize("change", [{}, {"logical_id": "Next", "Replaces": "web"}], ids=["no settings", "Replaces"])
 def test_a_rollback_gives_the_nodes_back_before_the_new_group_goes(aws, form, change):
     aws.ok(form(old()))
     since = scale(aws, 14)
@@ -174,7 +176,7 @@ def test_an_autoscaler_cannot_refill_the_old_group_and_may_grow_the_new(aws, sin
     aws.ok(new(**DRAIN))
 
     assert batches_taken(aws) == [10, 6, 2, 0]
-    assert sizes_of(aws, "web-2") == (1, 16, 20)
+    assert sizes_of(aws, "web-2") == (1, 20, 20)
 
 
 @pytest.mark.parametrize("behaviour", [{}, {"tokens_replay": False, "status_lags_for": 5}], ids=str)

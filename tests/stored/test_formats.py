@@ -15,7 +15,7 @@ from cfn_rollout.runtime.job_definition import ownership, properties
 from cfn_rollout.runtime.job_definition.holder_search import Search
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
-from cfn_rollout.runtime.nodegroup.replacement.drain_tag import DrainTag
+from cfn_rollout.runtime.nodegroup.replacement.tags import DrainTag
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
@@ -164,7 +164,7 @@ def test_the_record_on_a_group():
 
 def test_the_tag_of_a_drained_group():
     tags = {"cfn-rollout:drained": "v=1 deploy=1798761803680 min=1 max=20 desired=14 unavailable=4 others=0"}
-    found = DrainTag.on(Group.read(GroupName("prod", "web"), {"tags": tags}), 1798761803680)
+    found = DrainTag.on(Group.read(GroupName("prod", "web"), {"tags": tags}))
     assert (found.min, found.desired, found.max, found.tag()) == (1, 14, 20, tags)
 
 

@@ -110,6 +110,11 @@ def for_draining(nodegroups: object) -> list[Statement]:
     ]
 
 
+def for_finding_removed_groups(stacks: object) -> list[Statement]:
+    """To tell a group that an update deletes from one that only leaves cfn-rollout."""
+    return [_allow(["cloudformation:GetTemplate"], stacks)]
+
+
 def for_counting_nodes() -> list[Statement]:
     return [_allow(["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities"], "*")]
 

@@ -174,6 +174,7 @@ def _work_statements() -> list[dict[str, Any]]:
             *permissions.for_updating_nodegroups(clusters, groups),
             *permissions.for_recording(groups),
             *permissions.for_counting_nodes(),
+            *permissions.for_finding_removed_groups("arn:*:cloudformation:*:*:stack/*"),
             *permissions.for_watching_alarms(),
             *permissions.for_recommended_releases("*", "*"),
             *permissions.for_launch_templates(),

@@ -19,6 +19,7 @@ class AwsBehaviour:
     stack_reads_lag_for: float = 0
     stack_events_lag_for: float = 0
     attributes_go_back: bool = True
+    removed_resource_is_shown: bool = True
     # Batch
     fresh_revision_hidden_for: float = 0
     native_delete_goes_by_name: bool = False
@@ -36,6 +37,7 @@ class AwsBehaviour:
     asg_uses_mixed_instances: bool = True
     own_values_replace_nodes: bool = True
     failed_roll_resets_asg: bool = False
+    unjoined_nodes_degrade_group: bool = True
     list_updates_needs_cluster_arn: bool = True
 
     # CloudWatch

@@ -6,6 +6,7 @@ import math
 WIND_DOWN = 300
 # From a new size until a node is in service, and until one that is taken has gone.
 NODE_START, NODE_STOP = 180, 300
+NODE_JOIN = 120
 # Users report about 5 minutes a node, and 20 to 30 for one or two.
 _PER_BATCH, _PER_ROLL = 300, 900
 
@@ -34,4 +35,4 @@ def seconds_left(batch_count: int, done: float, elapsed: float) -> float:
 
 def drain_seconds(batch_count: int) -> float:
     """Each batch also takes two config updates."""
-    return (NODE_START + NODE_STOP + 20) * batch_count
+    return (NODE_START + NODE_JOIN + NODE_STOP + 20) * batch_count

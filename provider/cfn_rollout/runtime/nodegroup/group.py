@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.problems import Problems
 
 _NAME = r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}"
@@ -123,6 +124,10 @@ class Group:
     @property
     def pace(self) -> Mapping[str, Any]:
         return dict(self.described.get("updateConfig", {}))
+
+    def at_once(self, nodes: int) -> int:
+        """How many of so many nodes may go at a time."""
+        return estimates.batch_size(nodes, self.pace.get("maxUnavailable"), self.pace.get("maxUnavailablePercentage"))
 
     @property
     def is_busy(self) -> bool:

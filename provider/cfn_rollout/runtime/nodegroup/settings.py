@@ -91,10 +91,6 @@ class RollSettings:
         return bool(self.alarms or self.bake_minutes)
 
     @property
-    def drains(self) -> bool:
-        return self.on_replacement == "DRAIN" or bool(self.replaces)
-
-    @property
     def gate(self) -> str:
         """A digest of what a roll has to pass. Empty for a chain that is not gated."""
         is_gated = self.has_checks or self.on_rollback == "KEEP_IF_HEALTHY"

@@ -9,6 +9,8 @@ from typing import Any
 from cfn_rollout.runtime import codec
 from cfn_rollout.runtime.nodegroup.group import GroupName
 
+# A guard's physical id. It never changes: a new one would make a rollback delete the guard in place of updating it.
+GUARD_ID = "guard/v1"
 _FAMILY = "snapshot/"
 _FORMAT = _FAMILY + "v1/"
 # Of an answer's 4096 bytes, the rest is for the ids.
@@ -25,6 +27,9 @@ class TemplateFacts:
     is_read: bool = False
     # For all links together. Zero for a chain that is written by hand, or has no guards, or is of 0.3.0 or earlier.
     seconds_allowed: int = 0
+    # CloudFormation deletes the group when it is replaced; it keeps the group when it leaves the template.
+    deletes_replaced: bool = False
+    retains_removed: bool = False
 
     @classmethod
     def in_triggers(cls, triggers: Mapping[str, object]) -> "TemplateFacts":
@@ -55,6 +60,8 @@ class Snapshot:
     before_roll: dict[str, str] = field(default_factory=dict)
     # Labels, taints, sizes and the other sections, as DescribeNodegroup has them. One that had no room is absent.
     config: dict[str, Any] = field(default_factory=dict)
+    # Of a group in this stack.
+    logical_id: str = ""
     facts: TemplateFacts = field(default=TemplateFacts(), metadata=codec.INLINE)
 
     def encode(self) -> str:

@@ -1,5 +1,6 @@
 """The calls that we make to CloudFormation, to learn which operation sent a request and whether it still runs."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -131,6 +132,17 @@ class StackWatch:
             raise
         detail = reply["StackResourceDetail"]
         return None if detail["ResourceStatus"] == "DELETE_COMPLETE" else detail.get("PhysicalResourceId") or None
+
+    def keeps(self, logical_id: str, physical_id: str) -> bool:
+        """In an update's cleanup: whether that resource stays. One that awaits its deletion may still be shown."""
+        return self.deployed_id(logical_id) == physical_id and self.declares(logical_id)
+
+    def declares(self, logical_id: str) -> bool:
+        body = self._client.get_template(StackName=self._event.stack_id, TemplateStage="Processed")["TemplateBody"]
+        if isinstance(body, Mapping):
+            return logical_id in body.get("Resources", {})
+        # botocore parses only JSON, and the zip has no parser for YAML.
+        return bool(re.search(rf"""(?:^|[{{,])\s*["']?{re.escape(logical_id)}["']?\s*:""", str(body), re.MULTILINE))
 
     def _sender(self, seen: _Sighting) -> Operation | None:
         event, signed = self._event, self._event.signed_at

@@ -68,10 +68,7 @@ def expand(template: Mapping[str, Any], service_token: object = None, options: O
     guard_ids = _guards_that_fit(found, room - len(preflights))
     warnings = {chain.owner: _fewer_guards(chain, guard_ids[chain.owner]) for chain in found}
     read = facts.read_for_versions(template) | set(options.read_for_versions)
-    told = {
-        each.owner: facts.of_chain(each, declared[each.owner], read, has_guards=bool(guard_ids[each.owner]))
-        for each in found
-    }
+    told = {each.owner: facts.of_chain(each, declared, read, has_guards=bool(guard_ids[each.owner])) for each in found}
     watched = {chain.owner: _watched(chain, declared) | told[chain.owner].as_triggers() for chain in found}
 
     # 2. Put each chain's resources around its owner.

@@ -160,6 +160,7 @@ class Lifecycle:
             if name not in request.template.resources
         ]
         self._resources.garbage += [(old, old.deletion_policy) for old in removed]
+        self.stack.removed = {old.logical_id: old for old in removed}
 
     def _roll_back(self, reason: str) -> Process[None]:
         if self._good:

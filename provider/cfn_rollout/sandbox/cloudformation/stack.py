@@ -80,6 +80,8 @@ class Stack:
     history: list[StackState] = field(default_factory=list)
     # That of each logical id's latest event.
     resource_statuses: dict[str, str] = field(default_factory=dict)
+    # Those that an update has dropped, until its cleanup has deleted them.
+    removed: dict[str, Deployed] = field(default_factory=dict)
 
     def state(self, since: float) -> StackState:
         return StackState(since, self.status, self.updated, self.deleted, dict(self.tags), self.disable_rollback)
@@ -91,6 +93,8 @@ class Stack:
 
     def record(self, event: StackEvent) -> None:
         self.events.append(event)
+        if event.status in ("DELETE_COMPLETE", "DELETE_SKIPPED", "DELETE_FAILED"):
+            self.removed.pop(event.logical_id, None)
         current = self.resources.get(event.logical_id)
         # The cleanup of what a resource replaced is not that resource's status.
         if not (current and event.status.startswith("DELETE") and event.physical_id != current.physical_id):

@@ -80,11 +80,14 @@ class CloudFormation:
 
     def describe_stack_resource(self, request: dict[str, Any]) -> dict[str, Any]:
         stack, logical_id = self._find(request["StackName"]), request["LogicalResourceId"]
-        if logical_id not in stack.resources:
+        shown = (
+            {**stack.removed, **stack.resources} if self._world.behaviour.removed_resource_is_shown else stack.resources
+        )
+        if logical_id not in shown:
             raise ServiceError("ValidationError", f"Resource {logical_id} does not exist for stack {stack.id}")
         return {
             "StackResourceDetail": {
-                "PhysicalResourceId": stack.resources[logical_id].physical_id,
+                "PhysicalResourceId": shown[logical_id].physical_id,
                 "ResourceStatus": stack.resource_statuses[logical_id],
             }
         }

@@ -170,6 +170,7 @@ class Eks:
         self._add(
             reference, Nodegroup(values, f"eks-{request['nodegroupName']}-{uuid}", names_no_type, self._world.now())
         )
+        self._groups[reference].was_born_empty = not values["scalingConfig"]["desiredSize"]
         return self.describe_nodegroup(request)
 
     def launch_failure(self, reference: str) -> str | None:
@@ -202,7 +203,11 @@ class Eks:
 
     def describe_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
         shown_at = self._world.now() - self._world.behaviour.status_lags_for
-        return {"nodegroup": self.group(_reference(request)).described(shown_at)}
+        group = self.group(_reference(request))
+        # Those of a group that was made with nodes have been checked.
+        may_tell = group.was_born_empty and self._world.behaviour.unjoined_nodes_degrade_group
+        error = self.launch_failure(_reference(request)) if may_tell and self.nodes(_reference(request)) else None
+        return {"nodegroup": group.described(shown_at, error)}
 
     def tag_resource(self, request: dict[str, Any]) -> dict[str, Any]:
         found = [

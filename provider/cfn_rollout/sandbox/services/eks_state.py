@@ -53,6 +53,7 @@ class Nodegroup:
     # Once it is, its desired size counts, whatever number of nodes it was given.
     is_resized: bool = False
     is_deleting: bool = False
+    was_born_empty: bool = False
     updates: dict[str, Update] = field(default_factory=dict)
     # The size that EKS still has after an autoscaler has set another, and until when.
     stale_size: tuple[int, float] = (0, 0)
@@ -75,14 +76,13 @@ class Nodegroup:
                 self.stale_size = 0, 0
         update.is_applied = True
 
-    def described(self, shown_at: float) -> dict[str, Any]:
+    def described(self, shown_at: float, join_error: str | None = None) -> dict[str, Any]:
         updating = any(update.started <= shown_at < update.ends for update in list(self.updates.values())[-2:])
         issues = [{"code": "AsgInstanceLaunchFailures", "message": "Could not launch Spot Instances."}] * self.degraded
+        issues += [{"code": join_error, "message": "Instances failed to join the cluster."}] if join_error else []
         values = {key: value for key, value in copy.deepcopy(self.as_eks_knows_it(shown_at)).items() if value != []}
         values["resources"] = {"autoScalingGroups": [{"name": self.auto_scaling_group}]}
         if self.shows_default_instance_type:
             values["instanceTypes"] = ["t3.medium"]
-        status = (
-            "DELETING" if self.is_deleting else "UPDATING" if updating else "DEGRADED" if self.degraded else "ACTIVE"
-        )
+        status = "DELETING" if self.is_deleting else "UPDATING" if updating else "DEGRADED" if issues else "ACTIVE"
         return {**values, "createdAt": self.created, "status": status, "health": {"issues": issues}}

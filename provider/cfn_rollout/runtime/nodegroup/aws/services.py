@@ -11,6 +11,7 @@ from cfn_rollout.runtime.nodegroup.aws.ssm import PublicParameters
 
 OPERATIONS = {
     "autoscaling": AutoScaling.OPERATIONS,
+    "cloudformation": ("GetTemplate",),
     "cloudwatch": CloudWatch.OPERATIONS,
     "ec2": LaunchTemplates.OPERATIONS,
     "eks": (*Eks.READS, *Eks.WRITES),

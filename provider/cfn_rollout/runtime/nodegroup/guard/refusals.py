@@ -6,12 +6,14 @@ The transform and the constructs copy the group's properties and the link's into
 from collections.abc import Mapping
 from typing import Any
 
+from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup.aws.services import Services
 from cfn_rollout.runtime.nodegroup.baseline import resets
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY, version_fields
 from cfn_rollout.runtime.nodegroup.checks import dry_run
-from cfn_rollout.runtime.nodegroup.group import Group
+from cfn_rollout.runtime.nodegroup.group import Group, GroupName, cluster_name, split_reference
+from cfn_rollout.runtime.nodegroup.replacement.choice import FindGroup, obstacle_to_draining
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Problem
 from cfn_rollout.runtime.protocol.resource import Context
@@ -37,3 +39,22 @@ def find(
     return dry_run.refusals(
         services, context, live, triggers, old_triggers, judges_control_plane=triggers[MARKER] == ALL
     )
+
+
+def of_drain(
+    triggers: Mapping[str, Any], old_triggers: Mapping[str, Any], live: Group | None, find: FindGroup
+) -> list[Problem]:
+    """Of one that is asked for, before the new group is made."""
+    group, link = plain_map(triggers.get("Group")), plain_map(triggers.get("Link"))
+    named, cluster = shapes.lookup(link, "Replaces"), cluster_name(str(group.get("ClusterName", "")))
+    is_replaced = live is not None and bool(old_triggers.get("Group")) and not applies(triggers, old_triggers)
+    if live and is_replaced and str(shapes.lookup(link, "OnReplacement")).upper() == "DRAIN":
+        setting, source = "OnReplacement", live if live.sizes["desiredSize"] else None
+    elif isinstance(named, str) and named != shapes.lookup(plain_map(old_triggers.get("Link")), "Replaces"):
+        name = split_reference(named)[1]
+        setting, source = "Replaces", find(GroupName(cluster, name)) if cluster and name else None
+    else:
+        return []
+    target = live.name.name if live and not is_replaced else group.get("NodegroupName")
+    obstacle = obstacle_to_draining(source, target, find) if source else None
+    return [Problem((setting,), obstacle)] if obstacle else []

@@ -1,1 +1,5 @@
-"""Moving the nodes of one group to another, and back."""
+"""Moving the nodes of one group, the source, to another, the target, and back.
+
+`planning.py` and `deletion.py` list a request's tasks. `forward.py` and `way_back.py` work them off, and both move
+nodes by the one loop in `drain.py`.
+"""

@@ -1,99 +1,161 @@
-"""What a request is to do about a group that its own replaces, decided once when it arrives."""
+"""What a deploy and its rollback are to do about groups that take each other's place, decided once. Pure."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from cfn_rollout.runtime.nodegroup import config
+from cfn_rollout.runtime.nodegroup import config, estimates
 from cfn_rollout.runtime.nodegroup.config import DESIRED, DesiredConfig, Flat
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
-from cfn_rollout.runtime.nodegroup.replacement.drain_tag import DrainTag
-from cfn_rollout.runtime.nodegroup.replacement.state import CARRY, DRAIN, GIVE_BACK, Replacement
-from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
-from cfn_rollout.runtime.nodegroup.update import properties
+from cfn_rollout.runtime.nodegroup.replacement import choice, messages, tags
+from cfn_rollout.runtime.nodegroup.replacement.choice import FindGroup
+from cfn_rollout.runtime.nodegroup.replacement.state import Replacement, Task
+from cfn_rollout.runtime.nodegroup.replacement.tags import DrainTag
+from cfn_rollout.runtime.nodegroup.snapshot import TemplateFacts
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.nodegroup.update.first_link import FirstLink
-from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.nodegroup.update.roll.held_sizes import of_native_group
 from cfn_rollout.runtime.problems import Invalid, Problem
-from cfn_rollout.runtime.protocol.phase import Phase
-from cfn_rollout.runtime.protocol.resource import Context
 
-FindGroup = Callable[[GroupName], Group | None]
+
+def with_tasks(progress: Progress, tasks: Sequence[Replacement]) -> Progress:
+    drains = any(each.task == Task.DRAIN for each in tasks)
+    return progress.with_goal(replacement=next(iter(tasks), None), later_replacements=tuple(tasks[1:]), drains=drains)
 
 
 def for_deploy(
     progress: Progress, link: FirstLink, completed: Properties | None, tried: Sequence[Properties]
 ) -> Progress:
-    replacement = _forward(link, completed, tried)
-    return progress.with_goal(replacement=replacement, drains=replacement is not None and replacement.task == DRAIN)
+    """Raises Invalid for a drain that was asked for and cannot be made."""
+    named = _named(link, completed if link.deploys.is_new_try else link.previous)
+    replaced, warning = _replaced(link, named)
+    tasks = [each for each in (named, replaced) if each]
+    is_new = link.deploys.has_made(link.live)
+    if tasks:
+        is_temporary = is_new and not link.given.facts.retains_removed and link.deploys.is_native(link.live.name)
+        born = _declared_sizes(link.given, link.live.name, link.deploys).get(DESIRED, link.live.sizes["desiredSize"])
+        # A drained target comes back with the nodes that its MinSize asks for.
+        own = DrainTag.of_drained(link.live)
+        spare = born if is_new else own.min if own else 0
+        tasks = [replace(each, spare=spare, is_target_temporary=is_temporary) for each in tasks]
+        is_unproven = is_new and not born and any(each.size for each in tasks)
+        progress = progress.warn(warning, messages.born_empty(link.live.name) if is_unproven else None)
+    # An earlier try may have named another source.
+    dropped = {each.replaced_group for each in tried} - {link.given.replaced_group}
+    sources = sources_drained_in(link.deploys, link.live.name, link.lookups.other_group, dropped) if dropped else []
+    back = [Replacement(each.name, Task.GIVE_BACK, link.deploys.id) for each in sources if each.name in dropped]
+    progress, own_task = _of_drained_group(progress, link, completed, is_target=bool(tasks))
+    return with_tasks(progress, [*own_task, *back, *tasks])
 
 
 def for_rollback(progress: Progress, link: FirstLink, failed: Sequence[Properties]) -> Progress:
-    draining = [each for each in (link.previous, *failed) if each and each.settings.drains]
-    drained = [name for each in draining for name in (each.replaced_group, link.live.name) if name != each.group]
-    return progress.with_goal(replacement=_giving_back(drained, link.deploys, link.lookups.other_group))
+    """The guards have done this already, if there are any."""
+    tasks = []
+    for each in {one.group: one for one in (*failed, link.previous) if one}.values():
+        named = [one.replaced_group for one in (link.previous, *failed) if one]
+        if each.group != link.live.name or any(named):
+            tasks += way_back(link.deploys, each.group, link.lookups.other_group, [*named, link.live.name])
+    return with_tasks(progress, [each for each in tasks if each.task != Task.EMPTY_TARGET])
 
 
-def for_delete(deletion: Context, find: FindGroup) -> Progress | None:
-    """A first link that had answered with a new id is only deleted, and the new group goes after it."""
-    deleted = _draining_link(deletion)
-    if deleted is None or (phase := deletion.stack.confirm().phase) == Phase.DELETION:
+def way_back(
+    deploys: Deploys, target: GroupName, find: FindGroup, named: Iterable[GroupName | None] = ()
+) -> list[Replacement]:
+    """The tasks that undo this deploy's drains into a group."""
+    sources = sources_drained_in(deploys, target, find, named)
+    if sources and deploys.has_skipped([target, *(each.name for each in sources)]):
+        return [Replacement(each.name, Task.RESTORE, deploys.id, is_optional=True) for each in sources]
+    tasks = [Replacement(each.name, task, deploys.id) for task in (Task.RESTORE, Task.GIVE_BACK) for each in sources]
+    doomed = [each for each in sources if (tag := DrainTag.on(each)) and tag.temporary]
+    return [*tasks, *(Replacement(each.name, Task.EMPTY_TARGET, deploys.id, is_optional=True) for each in doomed[:1])]
+
+
+def sources_drained_in(
+    deploys: Deploys, target: GroupName, find: FindGroup, named: Iterable[GroupName | None]
+) -> list[Group]:
+    return [
+        source for source, tag in tagged_sources(target, find, named) if tag.deploy == deploys.id and tag.is_for(target)
+    ]
+
+
+def tagged_sources(
+    target: GroupName, find: FindGroup, named: Iterable[GroupName | None] = ()
+) -> Iterator[tuple[Group, DrainTag]]:
+    """`named` are other groups that may be sources: 0.3.0 wrote no tag on the target."""
+    live = find(target)
+    for name in dict.fromkeys([*(tags.sources_of(live) if live else ()), *filter(None, named)]):
+        if name != target and (source := find(name)) and (tag := DrainTag.on(source)):
+            yield source, tag
+
+
+def _named(link: FirstLink, before: Properties | None) -> Replacement | None:
+    """Replaces acts in the deploy that sets or changes it."""
+    given, named = link.given, link.given.replaced_group
+    if named is None or named == (before and before.replaced_group):
         return None
-    # In cleanup, this link goes for good only if a deploy has taken it out again after a failure.
-    restored_id = deletion.stack.deployed_id(deletion.event.logical_id)
-    if phase == Phase.FORWARD and restored_id is not None:
+    if named == given.group or named.cluster != given.group.cluster:
+        raise Invalid([Problem(("Replaces",), f"must name another group of the cluster {given.group.cluster}.")])
+    if (source := _find(link, named)) is None:
         return None
-    snapshot = Snapshot.decode(deleted.snapshot)
-    candidates = deleted.replaced_group, GroupName.from_reference(restored_id), snapshot.group if snapshot else None
-    others = [each for each in candidates if each != deleted.group]
-    back = _giving_back(others, Deploys.of(deletion, deleted.group), find)
-    return Progress(back.old, deletion.deadline.began, Goal(replacement=back, keeps_nodes=True)) if back else None
+    if obstacle := choice.obstacle_to_draining(source, given.group.name, link.lookups.other_group):
+        raise Invalid([Problem(("Replaces",), obstacle)])
+    others = 0 if link.deploys.has_made(link.live) else link.live.sizes["desiredSize"]
+    return Replacement(named, Task.DRAIN, link.deploys.id, source.sizes["desiredSize"], others)
 
 
-def _forward(link: FirstLink, completed: Properties | None, tried: Sequence[Properties]) -> Replacement | None:
-    given, previous, live, deploys = link.given, link.previous, link.live, link.deploys
-
-    def find(name: GroupName) -> Group | None:
-        group = link.lookups.other_group(name)
-        return group and link.lookups.with_live_size(group)
-
-    named, is_new = given.replaced_group, deploys.has_made(live)
-    if named and named != ((was := completed or previous) and was.replaced_group):
-        if named == given.group or named.cluster != given.group.cluster:
-            raise Invalid([Problem(("Replaces",), f"must name another group of the cluster {given.group.cluster}.")])
-        old, others = find(named), 0 if is_new else live.sizes["desiredSize"]
-        return Replacement(named, DRAIN, deploys.id, old.sizes["desiredSize"], others) if old else None
+def _replaced(link: FirstLink, named: Replacement | None) -> tuple[Replacement | None, str | None]:
+    """Of the group that the link had before, and why it is not drained after all."""
+    given, previous, target, deploys = link.given, link.previous, link.live, link.deploys
     snapshot = deploys.snapshot([given])
-    replaced = previous.group if previous else snapshot.group if snapshot else None
-    if replaced is None or replaced == given.group or not is_new:
-        return _giving_back([each.replaced_group for each in tried if each.replaced_group != named], deploys, find)
-    old = find(replaced)
-    size = old.sizes["desiredSize"] if old else config.flatten(snapshot.config).get(DESIRED, 0) if snapshot else 0
-    # The new group was born at the template's size.
-    before, after = _declared_sizes(previous, replaced, deploys), _declared_sizes(given, live.name, deploys)
+    name = previous.group if previous else snapshot.group if snapshot else None
+    if name is None or name in (given.group, named and named.source) or not deploys.has_made(target):
+        return None, None
+    source = _find(link, name)
+    size = source.sizes["desiredSize"] if source else config.flatten(snapshot.config).get(DESIRED, 0) if snapshot else 0
+    before, after = _declared_sizes(previous, name, deploys), _declared_sizes(given, target.name, deploys)
     is_lowered = config.with_size_edit(DesiredConfig(), before, after).lowers(size)
-    task = DRAIN if given.settings.drains and old else CARRY
-    return Replacement(replaced, task, deploys.id, size, may_grow=not is_lowered)
+    carry, setting = (
+        Replacement(name, Task.CARRY, deploys.id, size, may_grow=not is_lowered),
+        given.settings.on_replacement,
+    )
+    if source is None or setting == "DELETE" or (DrainTag.of_drained(source) and not size):
+        return carry, None
+    obstacle = choice.obstacle_to_draining(source, target.name.name, link.lookups.other_group)
+    if setting == "DRAIN" or given.settings.replaces:
+        if obstacle:
+            raise Invalid([Problem(("OnReplacement",), obstacle)])
+        return replace(carry, task=Task.DRAIN), None
+    cause = choice.reason_to_give_way(
+        given.facts,
+        previous.facts if previous else TemplateFacts(),
+        is_same_cluster=name.cluster == target.name.cluster,
+        batches=estimates.batches(size, target.at_once(size)),
+        bake_seconds=given.settings.bake_minutes * 60,
+        obstacle=obstacle,
+    )
+    return (
+        (carry, messages.gave_way(name, cause)) if cause else (replace(carry, task=Task.DRAIN, is_optional=True), None)
+    )
+
+
+def _of_drained_group(
+    progress: Progress, link: FirstLink, completed: Properties | None, *, is_target: bool
+) -> tuple[Progress, list[Replacement]]:
+    """A drained group comes back when it is to be a target, or when its own sizes change. Otherwise they stay."""
+    if DrainTag.of_drained(link.live) is None:
+        return progress, []
+    sizes = [each.config.get("scalingConfig") for each in (link.given, completed or link.given)]
+    if is_target or sizes[0] != sizes[1]:
+        return progress, [Replacement(link.live.name, Task.UNTAINT if is_target else Task.RESTORE, link.deploys.id)]
+    return progress.with_goal(config=progress.goal.config.without(config.HELD)), []
+
+
+def _find(link: FirstLink, name: GroupName) -> Group | None:
+    group = link.lookups.other_group(name)
+    return group and link.lookups.with_live_size(group)
 
 
 def _declared_sizes(link: Properties | None, group: GroupName, deploys: Deploys) -> Flat:
     own = config.flatten(link.config) if link else {}
     return own if DESIRED in own else of_native_group(group, deploys) or {}
-
-
-def _giving_back(candidates: Sequence[GroupName | None], deploys: Deploys, find: FindGroup) -> Replacement | None:
-    """For the first of these groups that this deploy has begun to drain."""
-    for name in dict.fromkeys(filter(None, candidates)):
-        if (group := find(name)) and not group.is_gone and DrainTag.on(group, deploys.id):
-            return Replacement(name, GIVE_BACK, deploys.id)
-    return None
-
-
-def _draining_link(deletion: Context) -> Properties | None:
-    """Properties that cannot be read have drained nothing, and must not block a Delete."""
-    with suppress(Invalid):
-        parsed = properties.parse(deletion.event.properties)
-        return parsed if isinstance(parsed, Properties) and parsed.settings.drains else None
-    return None

@@ -1,24 +1,60 @@
-"""What a request is to do about a group that its own replaces, and how far that is."""
+"""What a request is to do about groups that take each other's place, and how far that is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 
+from cfn_rollout.runtime.codec import stored_as
 from cfn_rollout.runtime.nodegroup.group import GroupName
 
-CARRY, DRAIN, GIVE_BACK = "carry", "drain", "give back"
+
+class Task(StrEnum):
+    # Forward: bring the target to the source's size, and leave the source to CloudFormation.
+    CARRY = "carry"
+    # Forward: move the source's nodes to the target.
+    DRAIN = "drain"
+    # Give the source its bounds back, without our taint, and with the nodes that it gave up.
+    RESTORE = "restore"
+    # The same without those nodes, for a group that is to be a target itself.
+    UNTAINT = "untaint"
+    # Restore the source, and wait for its nodes.
+    GIVE_BACK = "give back"
+    # Empty the target, which is about to be deleted.
+    EMPTY_TARGET = "empty target"
+
+
+FORWARD_TASKS = (Task.CARRY, Task.DRAIN)
 
 
 @dataclass(frozen=True)
 class Replacement:
-    old: GroupName
-    # What there is to do: "carry" its size over, "drain" it too, or "give back" what a drain took.
+    source: GroupName = field(metadata=stored_as("old"))
     task: str
     deploy: int
-    # The old group's size when the request arrived.
+    # The source's size when the request arrived, for when it is gone.
     size: int = 0
-    # The nodes that the new group has for work of its own.
+    # The nodes that the target has for other work.
     others: int = 0
-    # The deploy names a new DesiredSize, so the new group does not grow.
+    # False if the deploy lowers DesiredSize.
     may_grow: bool = True
+    # If EKS refuses, a drain gives way to DELETE and a restore is left undone.
+    is_optional: bool = False
+    # The nodes that the target was born with, which have no work yet.
+    spare: int = 0
+    # The rollback of this deploy deletes the target.
+    is_target_temporary: bool = False
+    # Wait for nodes until the time is up, since a failure would stop nothing.
+    waits_on: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Whole sizes, which are saved before either is sent. So a crash or a retry takes no batch twice."""
+
+    count: int
+    # The size that the source goes down to, once the target has its own size and so many nodes in service.
+    source_size: int
+    target_size: int
+    in_service: int
 
 
 @dataclass(frozen=True)
@@ -33,3 +69,12 @@ class ReplacementState:
     moved: Moved | None = None
     # How many updates there have been, so that each gets a token of its own.
     resizes: int = 0
+    batch: Batch | None = None
+    # Those of the target's nodes that count toward the next batches, and its size when that was so.
+    spare: int | None = None
+    target_size: int = 0
+    # There are new nodes, which get time to join once they are all in service. That time then ends at `joined_at`.
+    has_new_nodes: bool = False
+    joined_at: float = 0
+    # The size has been carried over once. It is looked at again until the chain ends.
+    is_carried: bool = False

@@ -19,7 +19,6 @@ from cfn_rollout.runtime.protocol.phase import Operation
 class Observation(Protocol):
     """What is known at one moment. Each method may cost a call, so a phase asks only for what it needs."""
 
-    operation: Operation
     is_create: bool
     # Whether a next link carries on when the time is up.
     hands_over: bool
@@ -28,6 +27,8 @@ class Observation(Protocol):
     # When this request must stop waiting.
     time_limit: float
 
+    @property
+    def operation(self) -> Operation: ...
     def group(self) -> Group | None: ...
     def other_group(self, name: GroupName) -> Group | None: ...
     def capacity(self, group: Group) -> Capacity: ...
@@ -102,12 +103,21 @@ Action = Decision | Change
 
 
 @dataclass(frozen=True)
-class Situation:
-    """What each phase decides from."""
-
+class Moment:
     progress: Progress
     seen: Observation
     now: float
+
+    def wait_for_waiter(self) -> Wait | None:
+        """Only the waiter changes anything, and only in time."""
+        may_act = self.seen.holds_lock and self.now < self.seen.time_limit
+        return None if may_act else Wait(replace(self.progress, waiting_for=""))
+
+
+@dataclass(frozen=True)
+class Situation(Moment):
+    """What each phase decides from."""
+
     live: Group
     # In a rollback, only what undoes the failed deploy's own updates.
     goal: Goal
@@ -118,8 +128,3 @@ class Situation:
     @property
     def rolls(self) -> list[Step]:
         return [step for step in self.ahead if step.is_roll]
-
-    def wait_for_waiter(self) -> Wait | None:
-        """Only the waiter changes anything, and only in time."""
-        may_act = self.seen.holds_lock and self.now < self.seen.time_limit
-        return None if may_act else Wait(replace(self.progress, waiting_for=""))

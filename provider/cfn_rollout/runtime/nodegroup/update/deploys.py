@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice, takewhile
 
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
-from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
+from cfn_rollout.runtime.nodegroup.snapshot import GUARD_ID, Snapshot
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
@@ -82,6 +82,33 @@ class Deploys:
     def native_properties(self, group: GroupName) -> Mapping[str, object] | None:
         """Those with which a native group of this stack last completed."""
         return history.last_properties(self._events, str(group))
+
+    def logical_id_of(self, group: GroupName) -> str | None:
+        """Of a native group of this stack, as far back as its events reach."""
+        own = (each for each in islice(self._events, history.MOST_EVENTS) if each.physical_id == str(group))
+        return next((each.logical_id for each in own), None)
+
+    def is_native(self, group: GroupName) -> bool:
+        return self.logical_id_of(group) is not None
+
+    def has_called_link(self, *, in_earlier_try: bool = False) -> bool:
+        """Whether the present attempt, or else an earlier one of this deploy, has created or updated it."""
+        attempts = self.attempts[1:] if in_earlier_try else self.attempts[:1]
+        return any(
+            not each.status.startswith("DELETE") for one in attempts for each in one.of_resource(self._logical_id)
+        )
+
+    def has_skipped(self, groups: Sequence[GroupName]) -> bool:
+        """Whether this rollback was continued past a guard or a link of one of these groups."""
+        failures = history.unresolved(history.of_rollback(self.attempts[0].events)) if self.attempts else []
+        logical_ids = set(filter(None, map(self.logical_id_of, groups))) if failures else set()
+        return any(
+            GroupName.from_reference(each.physical_id) in groups
+            or properties.group_in(each.properties or {}) in groups
+            or (each.physical_id == GUARD_ID and (each.properties or {}).get("NodegroupLogicalId", "") in logical_ids)
+            or (each.physical_id == GUARD_ID and each.properties is None)
+            for each in failures
+        )
 
     def snapshot(self, requests: Sequence[Properties]) -> Snapshot | None:
         """The group as a guard found it in this deploy, before the chain was first called."""

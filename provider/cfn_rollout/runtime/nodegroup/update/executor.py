@@ -1,7 +1,7 @@
 """Asks for the next action, and carries it out. It decides nothing."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from botocore.exceptions import ClientError
 
@@ -21,11 +21,16 @@ _BUSY = "ResourceInUseException"
 _REFUSALS = ("InvalidParameterException", "InvalidRequestException", _BUSY)
 
 
-def advance(context: Context, lookups: Lookups, progress: Progress) -> Proceed[Progress] | Wait[Progress]:
+def advance(
+    context: Context,
+    lookups: Lookups,
+    progress: Progress,
+    next_action: Callable[[Progress, Lookups, float], actions.Action] = reconcile.next_action,
+) -> Proceed[Progress] | Wait[Progress]:
     """Up to the next change or wait, after which the progress is saved."""
     now = time.time()
     try:
-        while isinstance(action := reconcile.next_action(progress, lookups, now), actions.Proceed):
+        while isinstance(action := next_action(progress, lookups, now), actions.Proceed):
             progress = action.progress
         if isinstance(action, actions.Change):
             context.stack.confirm(afresh=True)

@@ -41,8 +41,9 @@ class Goal:
     # Set in a new try: the earlier ones, of which one may have left some nodes replaced.
     retried: FailedDeploy | None = None
 
-    # None once it is done.
+    # The task at hand, and those after it.
     replacement: Replacement | None = field(default=None, metadata=stored_as("takeover"))
+    later_replacements: tuple[Replacement, ...] = ()
     # A drain is gated like a roll, even when it is done.
     drains: bool = field(default=False, metadata=stored_as("is_taking_over"))
 

@@ -15,6 +15,7 @@ from cfn_rollout.runtime.nodegroup.aws.update_scanner import UpdateScanner
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
+from cfn_rollout.runtime.protocol.phase import Operation
 from cfn_rollout.runtime.protocol.resource import Context
 
 T = TypeVar("T")
@@ -29,10 +30,14 @@ class Lookups:
         self._scaling_groups = progress.roll.scaling_groups
         self._known: dict[str, Any] = {}
         self._warnings: list[str] = []
-        self.operation, self.is_create = context.stack.operation(), context.event.action == "Create"
+        self._stack, self.is_create = context.stack, context.event.action == "Create"
         self.hands_over = hands_over
         self.holds_lock, self.time_limit = context.holds_lock, context.deadline.work
         self.for_work(progress)
+
+    @property
+    def operation(self) -> Operation:
+        return self._stack.operation()
 
     def save(self, progress: Progress) -> Progress:
         """With what the lookups have learnt that the next step should know."""

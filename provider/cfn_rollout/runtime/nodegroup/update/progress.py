@@ -64,6 +64,8 @@ class Progress(Scanning):
         return Progress(
             self.group,
             self.began,
+            # A size that was carried over is looked at once more by the last link.
+            Goal(replacement=self.goal.replacement if self.replacement.is_carried else None, keeps_nodes=True),
             is_finished=True,
             warnings=self.warnings,
             roll=RollState(done=self.roll.done),

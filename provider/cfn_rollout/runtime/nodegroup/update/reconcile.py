@@ -5,7 +5,7 @@ Each phase returns an action, or None to leave the decision to the next.
 
 from collections.abc import Callable
 
-from cfn_rollout.runtime.nodegroup.replacement import phases as replacement
+from cfn_rollout.runtime.nodegroup.replacement import forward, way_back
 from cfn_rollout.runtime.nodegroup.update.actions import Action, Observation, Situation
 from cfn_rollout.runtime.nodegroup.update.gate import phases as gate
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
@@ -14,12 +14,12 @@ from cfn_rollout.runtime.nodegroup.update.roll import phases as roll
 
 _PHASES: tuple[Callable[[Situation], Action | None], ...] = (
     gate.write_record,
-    replacement.give_back,
+    way_back.give_back,
     gate.watch_alarms,
     roll.await_other_updates,
     roll.await_new_values,
     gate.record_pass,
-    replacement.move_nodes,
+    forward.move_nodes,
     gate.bake_without_roll,
     roll.finish,
     Situation.wait_for_waiter,

@@ -8,7 +8,9 @@ from typing import Any
 from cfn_rollout.runtime.nodegroup.aws.services import OPERATIONS, Services
 from cfn_rollout.runtime.nodegroup.checks.request import MissingVersion
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, GroupName
-from cfn_rollout.runtime.nodegroup.replacement import planning as replacement
+from cfn_rollout.runtime.nodegroup.replacement import deletion as restoring
+from cfn_rollout.runtime.nodegroup.replacement import execution, tags
+from cfn_rollout.runtime.nodegroup.replacement.messages import how_to_skip
 from cfn_rollout.runtime.nodegroup.update import actions, deploy, executor, properties
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.nodegroup.update.first_link import FirstLink
@@ -58,16 +60,23 @@ class NodegroupUpdate:
             return self._plan_later_link(request, given) if isinstance(given, Link) else self._plan(request, given)
         if state.is_finished:
             return answers.finished(request, state)
-        with _saying_how_to_retry(request):
+        with _saying_how_to_go_on(request, state):
             return executor.advance(request, self._lookups(request, state), state)
 
     def delete(self, deletion: Context, state: Progress | None) -> Outcome:
         if state is None:
-            progress = replacement.for_delete(deletion, self._services.eks.group)
+            event = deletion.event
+            target = GroupName.from_reference(event.physical_id) or GroupName.from_reference(
+                self.identify(event.properties)
+            )
+            progress = target and execution.plan(
+                self._services, deletion, target, lambda find: restoring.tasks(deletion, target, find)
+            )
             return Proceed(progress) if progress else Done()
-        return (
-            Done() if state.is_finished else executor.advance(deletion, Lookups(self._services, deletion, state), state)
-        )
+        # Later links are deleted first. They hold the cleanup for their time, and leave failing to the first.
+        if time.time() >= deletion.deadline.work and restoring.first_link(deletion) is None:
+            return Done()
+        return execution.advance(self._services, deletion, state) or Done()
 
     def answer_unusable_rollback(self, context: Context, warning: str) -> Done:
         name = GroupName.from_reference(context.event.physical_id)
@@ -94,7 +103,7 @@ class NodegroupUpdate:
         )
         action = answers.out_of_time(state, spent, is_rollback=is_rollback, hands_over=request.properties.hands_over)
         if isinstance(action, actions.Fail):
-            with _saying_how_to_retry(request):
+            with _saying_how_to_go_on(request, state):
                 raise Failed(action.reason)
         return answers.unfinished(request, action.progress, spent)
 
@@ -105,6 +114,7 @@ class NodegroupUpdate:
         if live is None or live.is_gone:
             return Proceed(Progress(given.group, began))
         live = lookups.with_live_size(live) if "scalingConfig" in given.config else live
+        live = tags.with_own_bounds(live)
         link = FirstLink(given, previous if isinstance(previous, Properties) else None, began, live, deploys, lookups)
         try:
             progress = rollback.plan(link) if deploys.operation.is_rollback else deploy.plan(link)
@@ -126,7 +136,10 @@ class NodegroupUpdate:
         is_stale_rollback = deploys.operation.is_rollback and handed.operation != deploys.operation
         resumed = rollback.resume(deploys, lookups) if is_stale_rollback else None
         return Proceed(
-            resumed or later_link.plan(handed, request.event.action, request.deadline.began, deploys, lookups)
+            resumed
+            or later_link.plan(
+                handed, request.event.action, request.deadline.began, deploys, lookups, is_last=not link.hands_over
+            )
         )
 
     def _lookups(self, request: Request[Properties | Link], progress: Progress) -> Lookups:
@@ -143,10 +156,12 @@ def refuse_or_wait(problems: Sequence[Problem], context: Context) -> Wait[Any]:
 
 
 @contextmanager
-def _saying_how_to_retry(request: Request[Properties | Link]) -> Iterator[None]:
+def _saying_how_to_go_on(request: Request[Properties | Link], progress: Progress) -> Iterator[None]:
     try:
         yield
     except Failed as failure:
+        if request.stack.operation().is_rollback and progress.goal.replacement:
+            raise Failed(f"{failure} {how_to_skip(request.event.logical_id)}") from failure
         if not isinstance(request.properties, Link) or request.stack.operation().is_rollback:
             raise
         raise Failed(f"{failure} {answers.how_to_retry(request.deadline.work - request.deadline.began)}") from failure

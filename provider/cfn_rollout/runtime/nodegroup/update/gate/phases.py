@@ -69,7 +69,7 @@ def record_pass(at: Situation) -> Action | None:
     over = progress.with_gate(baked=None, is_in_force=False)
     if not _agree(progress.gate.baked, at.live.attributes, at):
         return Proceed(over.with_gate(was_empty=False).warn(messages.moved_on(at.live)))
-    if record is None or progress.goal.replacement:
+    if record is None or (progress.goal.replacement and not progress.replacement.is_carried):
         # It has yet to carry the old group's work, and is baked once it does.
         return Proceed(over.with_gate(was_empty=False))
     if progress.gate.is_in_force and (progress.gate.was_empty or not at.seen.capacity(at.live).in_service):

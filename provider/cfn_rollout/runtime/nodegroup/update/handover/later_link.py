@@ -14,12 +14,14 @@ from cfn_rollout.runtime.nodegroup.update.roll.state import Running
 from cfn_rollout.runtime.problems import Invalid
 
 
-def plan(handed: Continuation, action: str, began: float, deploys: Deploys, lookups: Lookups) -> Progress:
+def plan(
+    handed: Continuation, action: str, began: float, deploys: Deploys, lookups: Lookups, *, is_last: bool
+) -> Progress:
     """It carries on, or passes on what the chain has given. It never starts work of its own."""
     theirs, operation = handed.progress, deploys.operation
     is_current = handed.operation == operation
     if theirs.is_finished and is_current and theirs.handover.reported:
-        return theirs
+        return replace(theirs, is_finished=False) if is_last and theirs.goal.replacement else theirs
     live = lookups.group()
     tagged = own_record(live, theirs.gate.record.gate, deploys) if live and theirs.gate.record else None
     may_have_stopped = not theirs.is_finished and (operation.is_rollback or not is_current)
@@ -45,7 +47,7 @@ def plan(handed: Continuation, action: str, began: float, deploys: Deploys, look
     if operation.is_rollback:
         return passing_on
     goal, warnings = (
-        declared or replace(theirs.goal, undone=None),
+        declared or replace(theirs.goal, undone=None, replacement=None),
         () if handed.operation.is_rollback else theirs.warnings,
     )
     return replace(passing_on, goal=goal, warnings=warnings).with_handover(only_reports=True)

@@ -44,11 +44,11 @@ def wait_for_update(progress: Progress, now: float) -> Wait:
     replaced = running.total_nodes - running.old_nodes
     time_left = (now - running.since) * running.old_nodes / replaced if replaced else 0
     is_far_from_end = time_left > _FAR_FROM_END and not progress.watches_alarms
-    return Wait(progress, running.since, _RARELY if is_far_from_end else _seldom(progress))
+    return Wait(progress, running.since, _RARELY if is_far_from_end else seldom(progress))
 
 
 def wait_to_resume(progress: Progress, now: float) -> Wait:
-    return Wait(progress, 0, min(_seldom(progress), math.ceil(progress.resumes_at - now)))
+    return Wait(progress, 0, min(seldom(progress), math.ceil(progress.resumes_at - now)))
 
 
 def wait_for(progress: Progress, subject: str, now: float) -> Wait:
@@ -56,5 +56,5 @@ def wait_for(progress: Progress, subject: str, now: float) -> Wait:
     return Wait(replace(progress, waiting_for=subject, waiting_since=since), since)
 
 
-def _seldom(progress: Progress) -> int:
+def seldom(progress: Progress) -> int:
     return WITH_ALARMS if progress.watches_alarms else _SELDOM
