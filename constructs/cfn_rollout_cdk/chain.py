@@ -1,7 +1,7 @@
 """What both node group constructs share: a chain, its attributes and its rights."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from aws_cdk import Duration, Stack, Token, Validations
@@ -29,10 +29,28 @@ _LIVE_RELEASES: set[str] = set()
 class Chain(Construct):
     """Depending on it means waiting for its last link. The attributes are that link's."""
 
-    version: str
-    release_version: str
-    launch_template_version: str
-    warnings: str
+    @property
+    def version(self) -> str:
+        """The Kubernetes minor."""
+        return self._read("Version")
+
+    @property
+    def release_version(self) -> str:
+        """The AMI release. Give it to another group's construct to promote it."""
+        return self._read("ReleaseVersion")
+
+    @property
+    def launch_template_version(self) -> str:
+        return self._read("LaunchTemplateVersion")
+
+    @property
+    def warnings(self) -> str:
+        return self._attributes["Warnings"]
+
+    def _read(self, name: str) -> str:
+        """The expander sees neither the stack's other resources nor other stacks, so it is told of a reader."""
+        self._resources.is_read = True
+        return self._attributes[name]
 
     def _add_links(
         self,
@@ -41,19 +59,33 @@ class Chain(Construct):
         provider: IRolloutProvider,
         statements: documents.Statements,
         cluster: str,
+        release: Callable[[], object],
         adopted: AdoptedGroup | None = None,
     ) -> None:
-        """`properties` are the first link's, less what that takes from an adopted group."""
+        """`properties` are the first link's, less what that takes from an adopted group. `release` is unresolved."""
         hours = None if timeout is None else self._hours(timeout, properties.get("BakeMinutes"))
-        resources = ChainResources(self, properties, hours, provider, statements, adopted)
+
+        def reads(resolve: Resolve) -> list[permissions.Statement]:
+            partition, region, _ = documents.place_of(provider)
+            return [
+                *permissions.for_counting_nodes(),
+                *(permissions.for_watching_alarms() if "Alarms" in properties else []),
+                *(
+                    permissions.for_recommended_releases(partition, region)
+                    if _may_be_latest(release(), resolve)
+                    else []
+                ),
+            ]
+
+        resources = self._resources = ChainResources(self, properties, hours, provider, statements, reads, adopted)
         Expander.of(Stack.of(self)).add(resources)
         if settings.may_drain(properties):
             provider._let_drain(resources.first, cluster)
-        self.version, self.release_version, self.launch_template_version, self.warnings = (
-            Token.as_string(resources.last.get_att(name)) for name in exports.ATTRIBUTES
-        )
+        if settings.may_read_alarms_in_rollback(properties):
+            provider._let_rollback_read_alarms(resources.first)
+        self._attributes = {name: Token.as_string(resources.last.get_att(name)) for name in exports.ATTRIBUTES}
         exports.keep_both_names(self, resources.first, resources.last)
-        _LIVE_RELEASES.add(self.release_version)
+        _LIVE_RELEASES.add(self._attributes["ReleaseVersion"])
         Validations.of(self).add_plugins(RollChecks(self, resources.first))
 
     def _hours(self, timeout: Duration, bake_minutes: Any) -> float:
@@ -69,16 +101,6 @@ class Chain(Construct):
         if is_known(bake_minutes) and (cause := timing.bake_overrun(bake_minutes, link_timeouts(hours, SHORTEST_LINK))):
             raise ValueError(f"{self.node.path}: {cause} Raise timeout, or shorten bake.")
         return hours
-
-    def _setting_statements(
-        self, resolve: Resolve, release: object, *, has_alarms: bool
-    ) -> list[permissions.Statement]:
-        """`release` is unresolved."""
-        partition, region, _ = documents.place_of(self)
-        return [
-            *(permissions.for_watching_alarms() if has_alarms else []),
-            *(permissions.for_recommended_releases(partition, region) if _may_be_latest(release, resolve) else []),
-        ]
 
     def _statements(
         self,
@@ -97,7 +119,6 @@ class Chain(Construct):
             *permissions.for_updating_nodegroups(clusters, groups),
             *permissions.for_watching_nodegroups(clusters, groups),
             *(permissions.for_recording(groups) if is_gated else []),
-            *permissions.for_counting_nodes(),
             *(permissions.for_launch_templates() if has_template else []),
             *(permissions.for_passing_roles(node_role, to_eks=True) if has_template and node_role else []),
         ]

@@ -29,6 +29,7 @@ class ExistingNodegroupUpdate(Chain):
     :param nodegroup_name: The name, cluster/name or the ARN.
     :param cluster_name: Needed unless nodegroup_name is a plain string that holds it.
     :param node_role: The group's role. EKS may check that it can be passed, when a group with a launch template rolls.
+    :param timeout: Default: what max_size nodes need, or 50 nodes if that is left out.
     :param desired_size: Sent only when it changes, since the size belongs to the autoscaler.
 
     The other parameters are those of NodegroupUpdate and of CDK's Nodegroup.
@@ -100,10 +101,12 @@ class ExistingNodegroupUpdate(Chain):
                 # Whether the group has a launch template cannot be known here, and any roll resends it.
                 has_template=bool(template or version or release_version),
                 node_role=node_role and node_role.role_arn,
-            ) + self._setting_statements(resolve, release_version, has_alarms="Alarms" in roll)
+            )
 
         first_link = {**values, **roll}
-        self._add_links(first_link, timeout, provider or RolloutProvider.of(self), statements, cluster)
+        self._add_links(
+            first_link, timeout, provider or RolloutProvider.of(self), statements, cluster, lambda: release_version
+        )
 
 
 def _given(**values: object) -> dict[str, object] | None:

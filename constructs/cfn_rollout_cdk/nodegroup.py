@@ -47,7 +47,8 @@ class NodegroupUpdate(Chain):
     :param release_version: Overrides the group's. None unpins it, so that a new minor gets its newest release.
         LATEST patches to the recommended release, again whenever version or triggers changes.
     :param force: Ignore pod disruption budgets. Off by default, whatever the group's force_update says.
-    :param timeout: For all rolls of a deploy together, up to 36 hours. Default: 4 hours.
+    :param timeout: For all rolls of a deploy together, up to 36 hours. Default: what the group needs at its
+        largest size, which is 4, 12, 24 or 36 hours. A size that is a token counts as 50 nodes.
     :param triggers: Any value. A change makes the next deploy look at the live group again.
     :param alarms: CloudWatch alarms, their names or their ARNs. One that fires refuses a roll, or fails it.
     :param bake: Wait this long after each roll, within timeout. Rounded up to whole minutes.
@@ -94,9 +95,11 @@ class NodegroupUpdate(Chain):
         def wanted(resolve: Resolve) -> Mapping[str, Any]:
             return Resolved({**adopted.unresolved(), **overrides}, resolve)
 
+        def release() -> object:
+            return {**adopted.unresolved(), **overrides}.get("releaseVersion")
+
         def statements(resolve: Resolve, breadth: documents.Breadth) -> list[permissions.Statement]:
             declared = wanted(resolve)
-            release = {**adopted.unresolved(), **overrides}.get("releaseVersion")
             # By its name if it has one, so that the grant need not wait for the group.
             name = declared.get("nodegroupName")
             return self._statements(
@@ -106,10 +109,10 @@ class NodegroupUpdate(Chain):
                 is_gated=settings.may_be_gated(roll),
                 has_template="launchTemplate" in declared,
                 node_role=declared["nodeRole"],
-            ) + self._setting_statements(resolve, release, has_alarms="Alarms" in roll)
+            )
 
         asked = {name: NO_VALUE if value is None else value for name, value in capitalised(overrides).items()}
-        self._add_links({**asked, **roll}, timeout, provider, statements, cluster, adopted)
+        self._add_links({**asked, **roll}, timeout, provider, statements, cluster, release, adopted)
         validate(self, lambda: _release_errors(wanted(group.stack.resolve)))
 
 

@@ -56,10 +56,18 @@ class IRolloutProvider(Construct):
     def _serve_before_cluster(self, preflight: CfnResource, cluster_name: object) -> None:
         """Its grant cannot refer to the cluster. It joins the function's own policy, to spare a resource."""
         name = cluster_name if isinstance(cluster_name, str) and "{{resolve:" not in cluster_name else "*"
-        self._base_statements += permissions.for_describing_nodegroups(
-            documents.arn(self, "eks", f"nodegroup/{name}/*")
-        )
+        cluster, groups = (documents.arn(self, "eks", each) for each in (f"cluster/{name}", f"nodegroup/{name}/*"))
+        self._let_read([*permissions.for_watching_nodegroups(cluster, groups), *permissions.for_guard_checks(cluster)])
         self._connect([preflight])
+
+    def _let_read(self, statements: Sequence[permissions.Statement]) -> None:
+        """In the function's own policy, which comes before all that it serves. So they may name no resource."""
+        self._base_statements += [each for each in statements if each not in self._base_statements]
+
+    def _let_rollback_read_alarms(self, link: CfnResource) -> None:
+        """In a policy of its own: the rollback of the deploy that adds the alarms first reverts the others."""
+        if self._policies:
+            self._policies.grant_for_cleanup(link, "CfnRolloutAlarmPolicy", lambda _: permissions.for_watching_alarms())
 
     def _connect(self, resources: Sequence[CfnResource]) -> None:
         self._served.append(resources)

@@ -13,13 +13,13 @@ from statistics import median
 
 from benchmarks import Measure
 from cfn_rollout.deploy import bundle
+from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.cloudformation.stack import Stack
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.cloudformation import CloudFormation
 from cfn_rollout.sandbox.transport import loopback, wire
 from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
-from cfn_rollout.templates.values import stringified
 from support.https import bucket
 from support.templates import job_resource, own_group, stack
 

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from cfn_rollout.cli import main
 from cfn_rollout.deploy import bundle
-from cfn_rollout.templates.values import stringified
+from cfn_rollout.runtime.values import stringified
 from cfn_rollout_cdk import ExistingNodegroupUpdate, JobDefinitionRevision, NodegroupUpdate, RolloutProvider
 from support.cdk import ecs_job, l1_group, l2_group, network, of_type, only, synth, synth_all
 from support.templates import NODE_ROLE, ROOT, TOKEN

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox.cloudformation import macro
-from cfn_rollout.templates.values import TemplateError
 
 GROUPS = """\
 Transform: [AWS::LanguageExtensions, CfnRollout]

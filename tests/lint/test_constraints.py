@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.templates.reading import read_template
-from cfn_rollout.templates.values import TemplateError
 from support.histories import effort
 from support.linting import findings
 from support.templates import CASES, LATEST, MIME, NODE_ROLE, job, own_group, resource, stack

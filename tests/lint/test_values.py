@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function
+from cfn_rollout.runtime.values import TemplateError, stringified
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.templates.expressions import GAP, literal, partial_text
 from cfn_rollout.templates.resolving import evaluator
-from cfn_rollout.templates.values import TemplateError, stringified
 
 WORDS = st.sampled_from(["a", "b", "", "a,b", "1", "${A}", "us-east-1", "{{resolve:ssm:/word}}", 1, True])
 PARAMETERS = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cfn_rollout.templates.values import TemplateError
+from cfn_rollout.runtime.values import TemplateError
 from support.scripted import CLEANUP, ROLLBACK, ROLLBACK_CLEANUP, sent, thing
 from support.templates import resource, stack
 

@@ -1,8 +1,8 @@
 import pytest
 
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.templates.reading import decode_template
-from cfn_rollout.templates.values import TemplateError
 
 HEAD = """
 Parameters:

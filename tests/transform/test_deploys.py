@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from cfn_rollout.runtime.transform.expand import expand
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.templates.reading import read_template
-from cfn_rollout.templates.values import TemplateError
 from support.linting import findings
 from support.templates import CASES, ROOT, TEMPLATE_ID, own_group
 

@@ -8,7 +8,7 @@ import pytest
 
 from cfn_rollout.deploy import bundle, template
 from cfn_rollout.runtime.transform.expand import expand
-from cfn_rollout.templates.values import stringified
+from cfn_rollout.runtime.values import stringified
 from support.templates import job
 
 ROLE = "arn:aws:iam::123456789012:role/"

@@ -93,6 +93,7 @@ class Expander(Construct):
         self._is_drafted = True
         for chain in self._chains:
             chain.serve()
+            chain.provider._let_read(chain.reads(self._stack.resolve))
             if chain.adopted and chain.baseline and not self._errors:
                 chain.adopted.rewire(chain.baseline, self._properties(chain.owner))
         for (cluster, provider), preflight in self._preflights.items():
@@ -143,6 +144,8 @@ class Expander(Construct):
         options = Options(
             ids={name: self._ids_for(chain) for name, chain in owners.items()},
             dependencies=dependencies.upstream(expanded | names_in(bodies), self._declared, expanded, resolve),
+            read_for_versions=[self._id_of(chain.last) for chain in self._chains if chain.is_read],
+            time_setting="timeout",
             most_resources=self._most_resources,
             guards_precede_named_groups=False,
         )

@@ -1,11 +1,12 @@
 """One chain's resources as constructs. Their paths give the logical ids, and so are a stored format."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from aws_cdk import CfnResource, IResolvable
 from constructs import Construct
 
+from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout_cdk._chain.adopted_group import AdoptedGroup
@@ -45,10 +46,15 @@ class ChainResources:
         hours: float | None,
         provider: IRolloutProvider,
         statements: documents.Statements,
+        reads: Callable[[Resolve], list[permissions.Statement]],
         adopted: AdoptedGroup | None,
     ) -> None:
         self.scope, self.provider, self.adopted, self._statements = scope, provider, adopted, statements
         self._properties, self._hours = properties, hours
+        # What the resources ahead of the links read too.
+        self.reads = reads
+        # Whether the app has asked for one of the last link's versions.
+        self.is_read = False
         self._group: CfnResource | None = adopted.group if adopted else None
         self._guard_scope = Construct(self._group, "RolloutGuards") if self._group else scope
         self._links: dict[int, Generated] = {}

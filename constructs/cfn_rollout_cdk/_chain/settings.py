@@ -35,6 +35,10 @@ def may_drain(link: Mapping[str, object]) -> bool:
     return bool(link.get("Replaces")) or link.get("OnReplacement") not in (None, "DELETE")
 
 
+def may_read_alarms_in_rollback(link: Mapping[str, object]) -> bool:
+    return "Alarms" in link and link.get("OnRollback") not in (None, "RESTORE", "KEEP")
+
+
 def _known_part(value: object) -> object:
     """The parser passes over an empty entry, so the others keep their index in its message."""
     return list(map(_known_part, value)) if isinstance(value, list) else value if is_known(value) else ""

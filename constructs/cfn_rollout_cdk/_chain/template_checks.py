@@ -10,7 +10,7 @@ import jsii
 from constructs import Construct
 
 from cfn_rollout.lint import user_data
-from cfn_rollout.lint.nodegroups import constraints, drains, gates, nodes
+from cfn_rollout.lint.nodegroups import constraints, drains, followers, gates, nodes
 from cfn_rollout.templates.model import Finding, Model
 from cfn_rollout_cdk._chain.plugin import Plugin
 
@@ -34,6 +34,7 @@ def _findings(model: Model) -> dict[str, list[Finding]]:
         "error": [
             *(refused if is_sure else ()),
             *gates.misplaced_latest(model),
+            *followers.other_families(model),
             *gates.circular_alarms(model),
             *nodes.impossible_versions(model),
             *user_data.unreadable(model),
@@ -44,6 +45,7 @@ def _findings(model: Model) -> dict[str, list[Finding]]:
             *constraints.doubtful_groups(model),
             *constraints.edits_that_never_arrive(model),
             *gates.late_alarms(model),
+            *followers.empty_canaries(model),
             *drains.short_drains(model),
             *nodes.running_capacity_blocks(model),
             # A deployed group may have such a label, and must stay deployable.

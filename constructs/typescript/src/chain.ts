@@ -3,7 +3,7 @@ import { Construct, Dependable } from 'constructs';
 import { RollOptions } from './options';
 import { LastLink } from './private/last-link';
 import { hoursOf } from './private/settings';
-import { Fields } from './private/synth';
+import { Fields, present } from './private/synth';
 import { useProvider } from './private/use-provider';
 
 /** Depending on it means waiting for its last link. The attributes are that link's view of the live group. */
@@ -36,7 +36,7 @@ export abstract class Chain extends Construct {
     const provider = useProvider(this, options.provider, { macro: true, roles });
     const hours = hoursOf(this, options.timeout);
     owner.stack.addTransform(provider.transformName);
-    owner.addMetadata('CfnRollout', { Hours: hours, ServiceToken: provider.serviceToken, ...settings });
+    owner.addMetadata('CfnRollout', { ...present({ Hours: hours }), ServiceToken: provider.serviceToken, ...settings });
     this.lastLink = new LastLink(this, owner);
     // The transform makes whatever depends on the owner wait for the last link.
     Dependable.implement(this, { dependencyRoots: [owner] });

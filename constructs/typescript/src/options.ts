@@ -49,7 +49,7 @@ export interface RollOptions {
   readonly force?: boolean | IResolvable;
   /**
    * For all rolls of a deploy together, up to 36 hours. Not a token.
-   * @default Duration.hours(4)
+   * @default - what the group needs at its largest size: 4, 12, 24 or 36 hours
    */
   readonly timeout?: Duration;
   /** @default RollStrategy.SEQUENCED */

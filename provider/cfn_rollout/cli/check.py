@@ -22,8 +22,8 @@ from cfn_rollout.runtime.problems import printable
 
 if TYPE_CHECKING:
     from cfn_rollout.lint.stacks import Previous
+    from cfn_rollout.runtime.parameters import Values
     from cfn_rollout.templates.nested import TemplateFile
-    from cfn_rollout.templates.parameters import Values
 
 _FORMATS = ("quiet", "parseable", "json", "junit", "pretty", "sarif")
 
@@ -66,7 +66,8 @@ def check(
     require_extra("lint")
     from cfn_rollout.lint import check as checker
     from cfn_rollout.lint import stacks
-    from cfn_rollout.templates import parameter_files, parameters
+    from cfn_rollout.runtime import parameters
+    from cfn_rollout.templates import parameter_files
 
     roots, all_read = _roots(templates, stack, skip_non_templates)
     if not roots and not all_read:

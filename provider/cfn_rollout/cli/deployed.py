@@ -9,10 +9,10 @@ from botocore.exceptions import ClientError
 
 from cfn_rollout.lint.stacks import Previous
 from cfn_rollout.live import stack as live_stack
-from cfn_rollout.runtime import aws
+from cfn_rollout.runtime import aws, parameters
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION
-from cfn_rollout.templates import nested, parameters
+from cfn_rollout.templates import nested
 from cfn_rollout.templates.model import Model
 
 

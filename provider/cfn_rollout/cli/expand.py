@@ -16,7 +16,7 @@ from cfn_rollout.runtime.problems import Invalid, Problem, printable
     "--service-token", metavar="ARN", help="The provider's function. Default: import cfn-rollout-ServiceToken."
 )
 @click.option(
-    "-p", "--parameter", "pairs", multiple=True, metavar="KEY=VALUE", help="For the collection of an Fn::ForEach."
+    "-p", "--parameter", "pairs", multiple=True, metavar="KEY=VALUE", help="For sizes, and for loops' collections."
 )
 def expand(template: Path, service_token: str | None, pairs: Sequence[str]) -> None:
     """Print TEMPLATE with each Metadata.CfnRollout expanded: YAML for YAML, JSON for JSON. AWS is not reached."""
@@ -24,6 +24,7 @@ def expand(template: Path, service_token: str | None, pairs: Sequence[str]) -> N
         raise click.BadParameter("expected the ARN of the provider's function.", param_hint="--service-token")
     require_extra("lint")
     from cfn_rollout.runtime.transform import expand as transform
+    from cfn_rollout.runtime.transform.options import Options
     from cfn_rollout.templates import reading, rewriting
 
     given = dict(key_values("--parameter", pairs))
@@ -36,7 +37,7 @@ def expand(template: Path, service_token: str | None, pairs: Sequence[str]) -> N
             click.echo(printable(f"{template}:{reading.line_of(decoded, each.path)}: {level}: {each}"), err=True)
 
     def expanded(document: Mapping[str, Any]) -> Mapping[str, Any]:
-        expansion = transform.expand(_unrolled(document, given), service_token)
+        expansion = transform.expand(_unrolled(document, given), service_token, Options(parameters=given))
         tell("warning", expansion.warnings)
         return expansion.template
 
@@ -51,8 +52,9 @@ def expand(template: Path, service_token: str | None, pairs: Sequence[str]) -> N
 
 def _unrolled(template: Mapping[str, Any], given: Mapping[str, str]) -> Mapping[str, Any]:
     """Loops are written out only if one asks for our transform. No default or region is fixed in the output."""
-    from cfn_rollout.templates import loops, parameters
-    from cfn_rollout.templates.evaluator import Evaluator
+    from cfn_rollout.runtime import parameters
+    from cfn_rollout.runtime.evaluator import Evaluator
+    from cfn_rollout.templates import loops
 
     declared = parameters.declared(template)
     if unknown := sorted(given.keys() - declared.keys()):

@@ -60,9 +60,9 @@ def plan(
     from cfn_rollout.live.account import LiveAccount
     from cfn_rollout.live.read_only import read_only
     from cfn_rollout.plan import run
+    from cfn_rollout.runtime.values import TemplateError
     from cfn_rollout.sandbox.services.base import located
     from cfn_rollout.templates import parameter_files
-    from cfn_rollout.templates.values import TemplateError
 
     with reading_input():
         from_files = parameter_files.read(files, key_values("--parameter", pairs))
@@ -136,7 +136,8 @@ def _findings(
     source: "Source", stack: "LiveStack | None", deployed: Mapping[str, Any], given: Mapping[str, str | None]
 ) -> list[dict[str, Any]]:
     from cfn_rollout.lint import check
-    from cfn_rollout.templates import assembly, parameters
+    from cfn_rollout.runtime import parameters
+    from cfn_rollout.templates import assembly
 
     before = parameters.shown(deployed, stack.parameters) if stack else {}
     values = parameters.in_deploy(given, before)

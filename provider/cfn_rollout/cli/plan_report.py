@@ -9,6 +9,7 @@ import click
 from cfn_rollout.cli import display
 from cfn_rollout.plan.result import Verdict
 from cfn_rollout.runtime.job_definition import holders
+from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS
 from cfn_rollout.runtime.problems import counted, printable
 from cfn_rollout.runtime.protocol.deadline import in_words
 
@@ -141,7 +142,9 @@ def _group(name: str, group: Report, is_staggered: bool) -> Entry:
         *group["reasons"],
         *(f"the taint {key} evicts pods that do not tolerate it" for key in group["evicting_taints"]),
     ]
-    if group["links_suffice"] is False:
+    if group["links_suffice"] is False and group["hours_needed"] > MOST_HOURS:
+        details.append(f"too little time: it needs {group['hours_needed']} hours, so raise MaxUnavailable")
+    elif group["links_suffice"] is False:
         details.append(f"too little time: give it {group['hours_needed']} hours (Hours, or timeout in CDK)")
     elif group["guards_suffice"] is False and group["guards"]:
         details.append("too few guards for a rollback to outwait the roll")

@@ -272,7 +272,8 @@ def _from_files(
     given: Sequence[str], number: int, earlier: Sequence["Deploy"]
 ) -> tuple[Mapping[str, str], Mapping[str, str]]:
     """The parameters and the tags of the Nth template."""
-    from cfn_rollout.templates import parameter_files, parameters
+    from cfn_rollout.runtime import parameters
+    from cfn_rollout.templates import parameter_files
 
     filed = parameter_files.read(file for first, file in _numbered_files(given) if first <= number)
     last: dict[str, str] = {}

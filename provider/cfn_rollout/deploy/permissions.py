@@ -80,10 +80,6 @@ def for_watching_nodegroups(clusters: object, nodegroups: object) -> list[Statem
     return [_allow(["eks:DescribeNodegroup", *updates], nodegroups), _allow(updates, clusters)]
 
 
-def for_describing_nodegroups(nodegroups: object) -> list[Statement]:
-    return [_allow(["eks:DescribeNodegroup"], nodegroups)]
-
-
 def for_updating_nodegroups(clusters: object, nodegroups: object) -> list[Statement]:
     return [
         _allow(["eks:UpdateNodegroupVersion", "eks:UpdateNodegroupConfig"], nodegroups),

@@ -10,12 +10,12 @@ from cfn_rollout.lint import formats, identities, rules
 from cfn_rollout.lint.batch import environment_edits, kept_revisions, migration
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.expanded import Expanded, unrolled
-from cfn_rollout.lint.nodegroups import baselines, capacity, changes, new_groups, transform
+from cfn_rollout.lint.nodegroups import baselines, capacity, changes, new_groups, rollbacks, transform
 from cfn_rollout.lint.rule import Rule
+from cfn_rollout.runtime.parameters import Values
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.templates.masked import unmasked
 from cfn_rollout.templates.model import Finding
-from cfn_rollout.templates.parameters import Values
 from cfn_rollout.templates.reading import Unreadable
 
 # Plain cfn-lint has no previous template to give them.
@@ -44,6 +44,7 @@ DEPLOY_RULES: Sequence[Rule[Difference]] = (
     environment_edits.short_updates,
     new_groups.refused,
     changes.reset_sizes,
+    rollbacks.changed_guards,
     baselines.fields_gained_with_baseline,
 )
 

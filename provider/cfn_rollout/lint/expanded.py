@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cfn_rollout.runtime.intrinsics import is_loop, targets
+from cfn_rollout.runtime.parameters import Values
 from cfn_rollout.runtime.problems import Invalid, Path, Problem
 from cfn_rollout.runtime.transform.expand import Expansion, declared_names, expand, transform_names
+from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout.templates import loops
 from cfn_rollout.templates.model import Finding, Model, follow
-from cfn_rollout.templates.parameters import Values
 from cfn_rollout.templates.resolving import evaluator, resolve
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
@@ -36,12 +37,14 @@ class Expanded:
         self.problems: Sequence[Problem] = ()
         expansion = Expansion(self.written.template)
         try:
-            expansion = expand(self.written.template) if self.is_declared else expansion
+            expansion = (
+                expand(self.written.template, options=Options(parameters=values)) if self.is_declared else expansion
+            )
         except Invalid as invalid:
             self.problems = invalid.problems
         self.warnings = expansion.warnings
         self.model = Model(expansion.template, expansion.origins) if expansion.origins else self.written
-        # As in CloudFormation, the transform comes before the parameters.
+        # As in CloudFormation, the transform comes before the parameters are put in.
         resolved = self.model.template if values is None else resolve(self.model.template, values)
         self.resolved = self.model if resolved == self.model.template else Model(resolved, expansion.origins)
 

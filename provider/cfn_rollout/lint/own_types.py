@@ -5,13 +5,12 @@ from typing import Any
 
 from cfn_rollout.lint.batch.job_definitions import secure_references
 from cfn_rollout.lint.rule import rule
-from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime import parameters, shapes
 from cfn_rollout.runtime.handler import RESOURCES, descriptor, misspelt_type
 from cfn_rollout.runtime.intrinsics import references
 from cfn_rollout.runtime.problems import Invalid, did_you_mean
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE
-from cfn_rollout.templates import parameters
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Model
 

@@ -12,11 +12,22 @@ from cfn_rollout.lint import own_types, user_data
 from cfn_rollout.lint.batch import compute_environments, environment_constraints, job_definitions, submitters
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.lint.locations import own_place, with_resource
-from cfn_rollout.lint.nodegroups import baselines, chains, constraints, drains, gates, guards, limits, nodes, transform
+from cfn_rollout.lint.nodegroups import (
+    baselines,
+    chains,
+    constraints,
+    drains,
+    followers,
+    gates,
+    guards,
+    limits,
+    nodes,
+    transform,
+)
 from cfn_rollout.lint.rule import Rule
+from cfn_rollout.runtime.parameters import Values
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.templates.model import Finding, Model
-from cfn_rollout.templates.parameters import Values
 
 # Where the rules are explained, from the root of the source tree.
 RULES_PAGE = "docs/check.md"
@@ -115,4 +126,6 @@ UnguardedChains = of_expansion(chains.unguarded_chains)
 EarlyDependants = of_expansion(chains.early_dependants)
 ExportedRevisions = of_expansion(job_definitions.exported_revisions)
 IdleForce = of_expansion(chains.idle_force)
+OtherFamilies = of_expansion(followers.other_families)
+EmptyCanaries = of_expansion(followers.empty_canaries)
 MissingResources = of_source(transform.missing_resources)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from cfn_rollout.lint import check
+from cfn_rollout.runtime import parameters
 from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.templates import assembly, nested, parameters
+from cfn_rollout.runtime.parameters import Values
+from cfn_rollout.templates import assembly, nested
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Model
 from cfn_rollout.templates.nested import TemplateFile
-from cfn_rollout.templates.parameters import Values
 from cfn_rollout.templates.reading import Unreadable
 from cfn_rollout.templates.resolving import resolve
 

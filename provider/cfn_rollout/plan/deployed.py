@@ -32,6 +32,7 @@ from cfn_rollout.runtime.resource_types import (
     PARAMETER,
     ROLE,
 )
+from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed
 from cfn_rollout.sandbox.cloudformation.template import Template
@@ -40,7 +41,6 @@ from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.sandbox.services.cloudwatch import alarm_arn
 from cfn_rollout.templates.masked import beyond_ascii
-from cfn_rollout.templates.values import stringified
 
 
 class DeployedStack:

@@ -13,17 +13,17 @@ from cfn_rollout.plan import parameters, recorded, rights, surroundings
 from cfn_rollout.plan.deployed import DeployedStack
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.parameters import is_from_ssm
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT, declared_names, is_declared
+from cfn_rollout.runtime.values import text
 from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.stack import Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.templates import masked
 from cfn_rollout.templates.model import Model
-from cfn_rollout.templates.parameters import is_from_ssm
-from cfn_rollout.templates.values import text
 
 _MOST_EVENTS = 10_000
 

@@ -11,11 +11,11 @@ from cfn_rollout.plan import unknowns
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.result import Plan
 from cfn_rollout.runtime.intrinsics import function, plain_map, targets
+from cfn_rollout.runtime.values import stringified, text
 from cfn_rollout.sandbox.cloudformation.stack import Deployed
 from cfn_rollout.templates import nested
 from cfn_rollout.templates.masked import unmasked
 from cfn_rollout.templates.nested import TemplateFile
-from cfn_rollout.templates.values import stringified, text
 
 # With one of these, the same template may deploy other values.
 _MOVING = ("AWS::SSM::Parameter::Value", "{{resolve:", "Fn::Transform", "Fn::GetStackOutput", *nested.TYPES)

@@ -14,10 +14,10 @@ from cfn_rollout.runtime.intrinsics import targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.resource_types import STACK
+from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.stack import StackEvent
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.values import stringified
 
 
 def verdicts(

@@ -6,8 +6,8 @@ from typing import Any
 
 from cfn_rollout.live.stack import LiveStack
 from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.templates.parameters import is_no_echo
-from cfn_rollout.templates.values import text
+from cfn_rollout.runtime.parameters import is_no_echo
+from cfn_rollout.runtime.values import text
 
 _STAND_IN = "no-echo"
 

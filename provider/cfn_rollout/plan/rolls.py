@@ -7,7 +7,7 @@ from typing import Any
 from cfn_rollout.plan.members import GroupResources, Properties
 from cfn_rollout.plan.result import GroupPlan, Verdict
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.chain import timing
+from cfn_rollout.runtime.chain import guards, timing
 from cfn_rollout.runtime.chain.members import timeout_in
 from cfn_rollout.runtime.nodegroup import config, versions
 from cfn_rollout.runtime.nodegroup.group import Group
@@ -51,7 +51,13 @@ def describe(
     if rolls and members.links:
         found.hours_needed = timing.hours_for(needed)
         found.links_suffice = _seconds(members.links) > needed
-        found.guards_suffice = _seconds(members.guards) > max(roll.ends - roll.started for roll in rolls)
+        longest = max(roll.ends - roll.started for roll in rolls)
+        found.guards_suffice = _seconds(members.guards) > longest
+        shared = _seconds({name: each for name, each in before.guards.items() if name in members.guards})
+        if before.links and len(before.guards) != len(members.guards) and shared < longest:
+            found.warnings.append(
+                guards.too_few_shared(len(before.guards), len(members.guards), shared, nodes, longest)
+            )
     return found
 
 

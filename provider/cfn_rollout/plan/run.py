@@ -25,11 +25,11 @@ from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.intrinsics import targets
 from cfn_rollout.runtime.protocol.history import is_cancellation
 from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT, transform_names
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Stack, StackEvent
 from cfn_rollout.sandbox.cloudformation.types.nested import own_tags
 from cfn_rollout.templates.nested import TemplateFile
-from cfn_rollout.templates.values import TemplateError
 
 # Without these there is nothing to rehearse on.
 _ESSENTIAL = ("batch:", "ec2:", "eks:")

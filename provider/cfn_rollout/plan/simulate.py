@@ -10,13 +10,13 @@ from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.rights import Rights
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.resource_types import PARAMETER, STACK
+from cfn_rollout.runtime.values import text
 from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.request import DeployRequest
 from cfn_rollout.sandbox.cloudformation.stack import Stack, StackEvent
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout.sandbox.transport.wire import Call, Reply
-from cfn_rollout.templates.values import text
 
 
 def run(box: Sandbox, inputs: Inputs, tags: Mapping[str, str]) -> Rights:

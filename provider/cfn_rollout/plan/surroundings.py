@@ -23,13 +23,13 @@ from cfn_rollout.runtime.resource_types import (
     NODEGROUP_GUARD,
     NODEGROUP_UPDATE,
 )
+from cfn_rollout.runtime.values import TemplateError, stringified
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types.simple import launch_template_data
 from cfn_rollout.sandbox.services.batch import Revision
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout.sandbox.services.eks_state import Cluster
-from cfn_rollout.templates.values import TemplateError, stringified
 
 _DEFAULT_AMI = "AL2023_x86_64_STANDARD"
 _NOT_REGISTERED = ("jobDefinitionArn", "jobDefinitionName", "revision", "status", "tags", "containerOrchestrationType")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cfn_rollout.rehearse.script import Deploy
-from cfn_rollout.templates import parameters
+from cfn_rollout.runtime import parameters
 
 
 def of_script(deploys: Sequence[Deploy]) -> Iterator[str]:

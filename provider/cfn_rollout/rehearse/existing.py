@@ -15,6 +15,7 @@ from cfn_rollout.runtime.nodegroup.guard import refusals
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Invalid, Problems
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_PREFLIGHT, NODEGROUP_UPDATE
+from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation import made_up
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed
@@ -24,7 +25,6 @@ from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.templates import native_group
-from cfn_rollout.templates.values import stringified
 
 _READ_ONLY = ("nodegroupArn", "createdAt", "modifiedAt", "status", "resources", "health")
 _SECTIONS = {"nodegroups": "node group", "clusters": "cluster", "launchTemplates": "launch template", "alarms": "alarm"}

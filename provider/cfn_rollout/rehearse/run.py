@@ -13,6 +13,7 @@ from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.protocol.history import SUCCESSES, is_cancellation
 from cfn_rollout.runtime.resource_types import CLUSTER, STACK
 from cfn_rollout.runtime.transform.expand import Expansion
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox import long_pauses
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.clock import START
@@ -24,7 +25,6 @@ from cfn_rollout.sandbox.services.batch import Revision
 from cfn_rollout.sandbox.services.eks import Eks
 from cfn_rollout.sandbox.services.eks_state import Update
 from cfn_rollout.templates.reading import Unreadable
-from cfn_rollout.templates.values import TemplateError
 
 _BETWEEN_DEPLOYS = 60
 

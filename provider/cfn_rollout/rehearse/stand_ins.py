@@ -11,6 +11,7 @@ from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.settings import SETTINGS, RollSettings
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import CLUSTER, JOB_DEFINITION, NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.runtime.values import text
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation import made_up
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, is_made_up
@@ -20,7 +21,6 @@ from cfn_rollout.sandbox.cloudformation.types.eks import DEFAULT_VERSION
 from cfn_rollout.sandbox.cloudformation.types.schema import Path
 from cfn_rollout.sandbox.services import eks_rules
 from cfn_rollout.sandbox.services.base import arn
-from cfn_rollout.templates.values import text
 
 _DEFAULT_AMI_TYPE = "AL2023_x86_64_STANDARD"
 # Where the schema's least value, or its first choice, would not do.

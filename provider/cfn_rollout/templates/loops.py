@@ -7,13 +7,13 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from cfn_rollout.runtime import parameters
+from cfn_rollout.runtime.evaluator import Evaluator
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function, is_loop, walk
 from cfn_rollout.runtime.problems import Invalid, Path, Problem
 from cfn_rollout.runtime.transform.expand import NAME, transform_names
 from cfn_rollout.runtime.transform.settings import KEY
-from cfn_rollout.templates import parameters
-from cfn_rollout.templates.evaluator import Evaluator
-from cfn_rollout.templates.values import TemplateError, text
+from cfn_rollout.runtime.values import TemplateError, text
 
 TRANSFORM = "AWS::LanguageExtensions"
 SECTIONS = ("Conditions", "Resources", "Outputs")

@@ -7,10 +7,10 @@ from typing import Any
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.chain.members import Members
+from cfn_rollout.runtime.evaluator import Evaluator
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function, plain_map, properties_of, reference, targets
 from cfn_rollout.runtime.problems import Path
 from cfn_rollout.runtime.resource_types import LAUNCH_TEMPLATE, NODEGROUP_BASELINE, NODEGROUP_UPDATE
-from cfn_rollout.templates.evaluator import Evaluator
 from cfn_rollout.templates.expressions import literal
 
 # Where, and the cause with its fix.

@@ -5,11 +5,11 @@ from typing import Any
 
 from cfn_rollout.runtime.intrinsics import plain_map, targets, walk
 from cfn_rollout.runtime.nodegroup.baseline import held_values, resets
+from cfn_rollout.runtime.transform import needs
 from cfn_rollout.templates.expressions import partial_text, symbolic
 
 CREATE_ONLY = held_values.CREATE_ONLY
-# Of a group without a ScalingConfig.
-DEFAULT_SIZE = 2
+DEFAULT_SIZE = needs.DEFAULT_SIZE
 ROLLING = ("Version", "ReleaseVersion", "LaunchTemplate")
 # Where a group has each of a baseline's values.
 VERSION_FIELDS = {

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from cfn_rollout.runtime import parameters
+from cfn_rollout.runtime.evaluator import Evaluator
 from cfn_rollout.runtime.intrinsics import function, plain_map
-from cfn_rollout.templates import parameters
-from cfn_rollout.templates.evaluator import Evaluator
-from cfn_rollout.templates.values import TemplateError
+from cfn_rollout.runtime.values import TemplateError
 
 
 class _ForRules(Evaluator):

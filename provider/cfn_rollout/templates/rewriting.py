@@ -11,9 +11,9 @@ import yaml
 
 from cfn_rollout.runtime.intrinsics import plain_map, walk
 from cfn_rollout.runtime.transform.settings import KEY
+from cfn_rollout.runtime.values import text
 from cfn_rollout.templates.loader import TAG, TemplateLoader
 from cfn_rollout.templates.reading import is_json
-from cfn_rollout.templates.values import text
 
 _TEXT = TAG + "str"
 # PyYAML would leave 089, 1e3 and n bare, and other readers take those for numbers or truths.

@@ -3,7 +3,6 @@ import { IConstruct } from 'constructs';
 import { OnRollback, RollOptions } from '../options';
 import { Fields, fieldsOf, isKnown, present, refuse, requireWhole } from './synth';
 
-const DEFAULT_HOURS = 4;
 // As long as the native resource waits.
 const MOST_HOURS = 36;
 
@@ -11,7 +10,9 @@ export function minorOf(version: string): string | undefined {
   return /^v?(\d+\.\d{2,})(\.\d+([-+].*)?)?$/i.exec(version.trim())?.[1];
 }
 
-export function hoursOf(chain: IConstruct, timeout = Duration.hours(DEFAULT_HOURS)): number {
+/** Without a timeout, the transform gives the chain what its group needs. */
+export function hoursOf(chain: IConstruct, timeout?: Duration): number | undefined {
+  if (!timeout) return undefined;
   if (timeout.isUnresolved()) {
     refuse(chain, 'timeout is a token, but it decides the number of links. Give a fixed one.');
   }
@@ -59,7 +60,7 @@ function alarmReference(chain: IConstruct, alarm: unknown): string {
   return reference;
 }
 
-function bakeMinutes(chain: IConstruct, bake: Duration, hours: number): number {
+function bakeMinutes(chain: IConstruct, bake: Duration, hours?: number): number {
   if (bake.isUnresolved()) {
     if (bake.unitLabel() !== 'minutes') {
       refuse(chain, `bake is a token in ${bake.unitLabel()}. Use Duration.minutes for one.`);
@@ -67,6 +68,10 @@ function bakeMinutes(chain: IConstruct, bake: Duration, hours: number): number {
     return bake.toMinutes();
   }
   const minutes = Math.ceil(bake.toMinutes({ integral: false }));
+  if (hours === undefined) {
+    if (minutes > MOST_HOURS * 60) refuse(chain, `bake is ${bake.toHumanString()}. Give at most ${MOST_HOURS} hours.`);
+    return minutes;
+  }
   // Each link gives up a minute early.
   const allowed = Math.round(hours * 60) - Math.ceil(hours);
   if (minutes > 0 && minutes >= allowed) {

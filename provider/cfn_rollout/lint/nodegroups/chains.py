@@ -45,16 +45,12 @@ def short_chains(model: Model) -> Iterator[Finding]:
         )
         # A bake that cannot fit at all is an error of its own.
         if batches and bake < allowed < needed:
-            hours = timing.hours_for(needed)
-            is_generated = last.id in model.origins
-            fix = f"Set Hours to {hours} or more" if is_generated else f"Give it at least {hours} links of an hour"
-            fix = advise(model, fix, f"Give it `timeout: Duration.hours({hours})` or more")
             message = (
                 f"A roll of {nodes} nodes{' and its bake' if bake else ''} takes about {in_words(needed)}, and the "
                 f"chain of {first.id} has {in_words(allowed)}. The deploy would fail in mid-roll, and its rollback "
-                f"replace the nodes again. {fix}, or raise UpdateConfig.MaxUnavailable."
+                f"replace the nodes again. {gates.more_time(model, last, needed)}"
             )
-            yield ("Resources", last.id if is_generated else first.id), message
+            yield ("Resources", last.id if last.id in model.origins else first.id), message
 
 
 @rule("W9151", "A chain has guards")

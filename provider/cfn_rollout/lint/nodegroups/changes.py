@@ -119,7 +119,10 @@ def reset_sizes(deploy: Difference) -> Iterator[Finding]:
         before, after = (plain_map(each.get("ScalingConfig")) for each in (old, new))
         desired = after.get("DesiredSize")
         edited = [name for name in ("MinSize", "MaxSize") if deploy.differs(before.get(name), after.get(name))]
-        if edited and is_set(desired) and same(before.get("DesiredSize"), desired) and not _is_fixed(before, after):
+        # CDK writes MinSize where no DesiredSize is given.
+        follows_min = all(same(each.get("DesiredSize"), each.get("MinSize")) for each in (before, after))
+        is_unasked = follows_min or same(before.get("DesiredSize"), desired)
+        if edited and is_set(desired) and is_unasked and not _is_fixed(before, after):
             message = (
                 f"The edit of {' and '.join(edited)} also resets {new.id} to its DesiredSize of "
                 f"{literal(desired) or 'the template'}. If an autoscaler has raised that, nodes go without regard for "

@@ -33,10 +33,8 @@ def short_drains(model: Model) -> Iterator[Finding]:
         needed = estimates.drain_seconds(batches) + (whole_number(link.get("BakeMinutes")) or 0) * 60
         allowed = timing.working_seconds(model.members.timeouts_from(link.id))
         if batches and allowed < needed:
-            hours = timing.hours_for(needed)
-            fix = advise(model, f"Allow {hours} hours", f"Give it `timeout: Duration.hours({hours})`")
             message = (
                 f"A drain of {count} nodes takes about {in_words(needed)}, and the chain has {in_words(allowed)}. "
-                f"{fix} or more, or raise UpdateConfig.MaxUnavailable."
+                f"{gates.more_time(model, model.links_from(link)[-1], needed)}"
             )
             yield link.at("Replaces" if link.get("Replaces") else "OnReplacement"), message

@@ -8,6 +8,7 @@ from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.aws import cloudwatch
 from cfn_rollout.runtime.nodegroup.baseline import held_values
+from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import ALARMS, NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform.settings import KEY
@@ -38,7 +39,19 @@ def long_bakes(model: Model) -> Iterator[Finding]:
         if all(model.members.may_hand_over(link.id) for link in chain):
             continue
         if cause := timing.bake_overrun(minutes, model.members.timeouts_from(first.id)):
-            yield first.at("BakeMinutes"), f"{cause} Add links after {chain[-1].id}, or shorten the bake."
+            fix = "Raise Hours" if chain[-1].id in model.origins else f"Add links after {chain[-1].id}"
+            yield first.at("BakeMinutes"), f"{cause} {advise(model, fix, 'Raise timeout')}, or shorten the bake."
+
+
+def more_time(model: Model, last: Resource, seconds: float) -> str:
+    """How the chain that ends in this link can outlast work of that length."""
+    hours = timing.hours_for(seconds)
+    if last.id not in model.origins and not model.is_from_cdk:
+        return f"Give it at least {hours} links of an hour, or raise UpdateConfig.MaxUnavailable."
+    if hours > MOST_HOURS:
+        return f"Raise UpdateConfig.MaxUnavailable, since no more than {MOST_HOURS} hours can be set."
+    fix = advise(model, f"Set Hours to {hours}", f"Give it `timeout: Duration.hours({hours})`")
+    return f"{fix} or more, or raise UpdateConfig.MaxUnavailable."
 
 
 def is_gated(link: Resource) -> bool:

@@ -99,6 +99,12 @@ def _snapshot_sources(model: Model, last: Resource) -> set[str]:
     return {guard.id for guard in found}
 
 
+def guards_of(model: Model, link: Resource) -> dict[str, Resource]:
+    """By id, those that hand their snapshot on to this first link."""
+    names = (name for last in triggers.last_guards(model, link) for name in _snapshot_sources(model, last))
+    return {name: model.resources[name] for name in names if is_same_group(model, link, model.resources[name])}
+
+
 def _first_links(model: Model) -> dict[str, Resource]:
     """By guard, the link that takes its snapshot."""
     found: dict[str, Resource] = {}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from cfn_rollout.runtime.intrinsics import NO_VALUE, function, targets, walk
 from cfn_rollout.runtime.nodegroup.guard import refusals
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot, TemplateFacts
+from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.resource_types import CLUSTERS, STACK
 
 MOST_RESOURCES = 500
@@ -25,6 +26,14 @@ def too_few(count: int, wanted: int) -> str:
         f"The stack has room for {count} of this group's {wanted} guards, within the limit of {MOST_RESOURCES} "
         "resources. Each gives a rollback an hour to wait for a running roll, so a rollback may now fail for lack "
         "of time. Split the stack, or shorten a timeout."
+    )
+
+
+def too_few_shared(before: int, after: int, shared_seconds: float, nodes: int, roll_seconds: float) -> str:
+    return (
+        f"This deploy takes the group from {before} to {after} guards, and its rollback has only those that both "
+        f"templates share. They wait {in_words(shared_seconds)}, and a roll of {nodes} nodes takes about "
+        f"{in_words(roll_seconds)}, so the rollback may fail. First deploy the change of size or time alone."
     )
 
 

@@ -12,7 +12,7 @@ from cfn_rollout.runtime.chain.members import Members
 from cfn_rollout.runtime.intrinsics import function, is_loop, plain_map, properties_of, targets, walk
 from cfn_rollout.runtime.problems import Path, Problems
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_UPDATE
-from cfn_rollout.runtime.transform import native, settings
+from cfn_rollout.runtime.transform import native, needs, settings
 from cfn_rollout.runtime.transform.ids import transform_ids
 from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.settings import KEY, Settings
@@ -29,6 +29,9 @@ class Chain:
     group: str | None
     baseline: str | None
     ids: Ids
+    hours: float
+    # What a full stack may cut them to.
+    fewest_hours: float
 
     @property
     def is_native(self) -> bool:
@@ -36,7 +39,7 @@ class Chain:
 
     @functools.cached_property
     def layout(self) -> Layout:
-        return lay_out(self.settings.hours, self.ids)
+        return lay_out(self.hours, self.ids)
 
     @property
     def new_ids(self) -> list[str]:
@@ -49,16 +52,17 @@ def find(template: Mapping[str, Any], problems: Problems, options: Options) -> l
     # Not plain_map: a loop that is the only resource looks like a function.
     resources = declared if isinstance(declared, Mapping) else {}
     chains, members = [], Members(resources)
+    reader = needs.Reader(template, options.parameters)
     for name, body in resources.items():
         for at in _keys_in(name, body, problems):
             given = settings.read(body["Metadata"][KEY], at, problems)
-            chain = _chain(name, given, members, options)
+            chain = _chain(name, given, resources, members, reader, options)
             for message in _objections(chain, resources[name], members):
                 problems.add(at, message)
             bake = str(given.overrides.get("BakeMinutes", shapes.lookup(properties_of(body), "BakeMinutes"))).strip()
             minutes = int(bake) if bake.isdecimal() and len(bake) < 9 else 0
             if cause := timing.bake_overrun(minutes, chain.layout.timeouts.values()):
-                problems.add((*at, "BakeMinutes"), f"{cause} Raise Hours, or shorten the bake.")
+                problems.add((*at, "BakeMinutes"), f"{cause} Raise {options.time_setting}, or shorten the bake.")
             chains.append(chain)
     taken = {*resources, *plain_map(template.get("Parameters"))}
     for chain in chains:
@@ -94,14 +98,25 @@ def _keys_in(name: str, body: object, problems: Problems) -> Iterator[Path]:
             yield at
 
 
-def _chain(name: str, given: Settings, members: Members, options: Options) -> Chain:
+def _chain(
+    name: str, given: Settings, resources: Mapping[str, Any], members: Members, reader: needs.Reader, options: Options
+) -> Chain:
     group = members.group_of(name)
     ids = options.ids.get(name) or transform_ids(name, owner_is_link=group != name)
+    link = given.overrides if group == name else {**properties_of(resources[name]), **given.overrides}
+    hours = _hours(given, reader.needs(link, properties_of(resources.get(group or "")) or None))
     if group == name:
-        return Chain(name, given, name, ids.baseline, ids)
+        return Chain(name, given, name, ids.baseline, ids, *hours)
     if group and options.guards_precede_named_groups:
-        return Chain(name, given, group, next(iter(members.baselines_of(group)), None), ids)
-    return Chain(name, given, None, None, ids)
+        return Chain(name, given, group, next(iter(members.baselines_of(group)), None), ids, *hours)
+    return Chain(name, given, None, None, ids, *hours)
+
+
+def _hours(given: Settings, needed: needs.Needs) -> tuple[float, float]:
+    """As many as the chain would like, and the fewest that it may be left with."""
+    if given.hours is not None:
+        return given.hours, given.hours
+    return timing.default_hours(needed.seconds), max(timing.DEFAULT_HOURS[0], timing.hours_for(needed.bake_seconds))
 
 
 def _objections(chain: Chain, body: object, members: Members) -> Iterator[str]:

@@ -12,7 +12,7 @@ from cfn_rollout.runtime.nodegroup.snapshot import TemplateFacts
 from cfn_rollout.runtime.problems import Invalid, Problem, Problems
 from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
-from cfn_rollout.runtime.transform import chains, clusters, facts, native, order
+from cfn_rollout.runtime.transform import chains, clusters, facts, native, order, room
 from cfn_rollout.runtime.transform.chains import Chain
 from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.order import Order
@@ -55,7 +55,7 @@ def transform_names(template: Mapping[str, Any]) -> list[str]:
 
 def expand(template: Mapping[str, Any], service_token: object = None, options: Options | None = None) -> Expansion:
     """Raises Invalid, with every problem. Without a token, the new resources import the usual one."""
-    # 1. Read the metadata, and see how many guards fit.
+    # 1. Read the metadata, and see how many links and guards fit.
     problems, options = Problems(), options or Options()
     found = chains.find(template, problems, options)
     problems.raise_if_any()
@@ -63,10 +63,12 @@ def expand(template: Mapping[str, Any], service_token: object = None, options: O
         return Expansion(_without_transform(template), warnings=[NOTHING_TO_DO] * is_declared(template))
     declared = template["Resources"]
     default_token = service_token or {"Fn::ImportValue": DEFAULT_EXPORT}
-    room = _room(found, len(declared), options.most_resources)
-    preflights = dict(list(clusters.find(template, found, options).items())[:room])
-    guard_ids = _guards_that_fit(found, room - len(preflights))
-    warnings = {chain.owner: _fewer_guards(chain, guard_ids[chain.owner]) for chain in found}
+    wanted_preflights = clusters.find(template, found, options)
+    found = room.shortened(found, options.most_resources - len(declared) - len(wanted_preflights))
+    spare = room.spare(found, len(declared), options)
+    preflights = dict(list(wanted_preflights.items())[:spare])
+    guard_ids = room.guards_that_fit(found, spare - len(preflights))
+    warnings = {chain.owner: room.fewer_guards(chain, guard_ids[chain.owner]) for chain in found}
     read = facts.read_for_versions(template) | set(options.read_for_versions)
     told = {
         each.owner: facts.of_chain(each, declared[each.owner], read, has_guards=bool(guard_ids[each.owner]))
@@ -110,30 +112,6 @@ def expand(template: Mapping[str, Any], service_token: object = None, options: O
     origins = {new: chain.owner for chain in found for new in chain.new_ids if new in resources}
     origins |= {name: own[0].owner for name, (_, own) in preflights.items()}
     return Expansion(result, origins, tuple(filter(None, warnings.values())))
-
-
-def _room(found: Sequence[Chain], declared: int, most: int) -> int:
-    """For the resources that a chain can do without."""
-    needed = declared + sum(len(chain.new_ids) - len(chain.layout.guards) for chain in found)
-    if needed > max(most, guards.MOST_RESOURCES):
-        message = (
-            f"with its baselines and links the template would have {needed} resources, even without guards, and "
-            f"CloudFormation takes {guards.MOST_RESOURCES}. Lower Hours, or move groups to another stack."
-        )
-        raise Invalid([Problem(("Resources",), message)])
-    return max(most - needed, 0)
-
-
-def _guards_that_fit(found: Sequence[Chain], room: int) -> dict[str, list[str]]:
-    counts = guards.share([len(chain.layout.guards) for chain in found], room)
-    return {chain.owner: chain.layout.guards[:count] for chain, count in zip(found, counts, strict=True)}
-
-
-def _fewer_guards(chain: Chain, kept: Sequence[str]) -> Problem | None:
-    message = guards.too_few(len(kept), len(chain.layout.guards))
-    return (
-        Problem(("Resources", chain.owner, "Metadata", KEY), message) if len(kept) < len(chain.layout.guards) else None
-    )
 
 
 def _resources(

@@ -1,14 +1,19 @@
-"""What the Python constructs tell the expander beside the template. The defaults are the macro's."""
+"""What a caller tells the expander beside the template. All but the parameters are for the Python constructs."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from cfn_rollout.runtime.chain.guards import MOST_RESOURCES
 from cfn_rollout.runtime.chain.layout import Ids
+from cfn_rollout.runtime.parameters import Values
 
 
 @dataclass(frozen=True)
 class Options:
+    # One that is left out has its default. With None, no value is known.
+    parameters: Values | None = field(default_factory=dict)
+    # What messages call Hours.
+    time_setting: str = "Hours"
     # By the resource that carries the key. Others get the transform's.
     ids: Mapping[str, Ids] = field(default_factory=dict)
     # What resources wait for beyond what the template shows, generated ones too. It only keeps cycles out.

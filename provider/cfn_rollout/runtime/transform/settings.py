@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.chain.timing import DEFAULT_HOURS
 from cfn_rollout.runtime.intrinsics import function
 from cfn_rollout.runtime.nodegroup import config
 from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS, SETTINGS
@@ -24,7 +23,8 @@ _BELONGS_ELSEWHERE = {
 
 @dataclass(frozen=True)
 class Settings:
-    hours: float
+    # None leaves it to the group's needs.
+    hours: float | None
     service_token: Any
     # Properties for the first link.
     overrides: Mapping[str, Any]
@@ -49,24 +49,26 @@ def read(metadata: object, at: Path, problems: Problems) -> Settings:
             problems.add((*at, key), "has no value. Give it one, or leave it out.")
         else:
             given[name] = value
-    hours, token = _hours(given.pop("Hours", DEFAULT_HOURS), (*at, "Hours"), problems), given.pop("ServiceToken", None)
+    hours, token = _hours(given.pop("Hours", None), (*at, "Hours"), problems), given.pop("ServiceToken", None)
     if not (token is None or function(token)[0] or str(token).startswith(("arn:", "{{resolve:"))):
         problems.add((*at, "ServiceToken"), "expected the ARN of the provider's function.")
     _check_as_the_handler_would(given, at, problems)
     return Settings(hours, token, given)
 
 
-def _hours(value: object, at: Path, problems: Problems) -> float:
+def _hours(value: object, at: Path, problems: Problems) -> float | None:
+    if value is None:
+        return None
     if function(value)[0]:
         problems.add(at, "must be a plain number, since it decides how many resources there are.")
-        return DEFAULT_HOURS
+        return None
     try:
         hours = float(str(value))
     except ValueError:
         hours = math.nan
     if not 0 < hours <= MOST_HOURS:
         problems.add(at, f"expected a number above 0 and at most {MOST_HOURS}, not {str(value)[:40]!r}.")
-        return DEFAULT_HOURS
+        return None
     return hours
 
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+from cfn_rollout.runtime.evaluator import Evaluator
 from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.values import TemplateError, text
 from cfn_rollout.sandbox.cloudformation import made_up
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes, MadeUpList
 from cfn_rollout.sandbox.cloudformation.parameters import parameter_values
 from cfn_rollout.sandbox.services.base import arn, place
-from cfn_rollout.templates.evaluator import Evaluator
-from cfn_rollout.templates.values import TemplateError, text
 
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:ssm:([^:}]+)(?::[0-9]+)?\}\}")
 

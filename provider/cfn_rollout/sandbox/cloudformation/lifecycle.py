@@ -2,6 +2,7 @@
 
 import simpy
 
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox.clock import Process
 from cfn_rollout.sandbox.cloudformation.ordering import in_order
 from cfn_rollout.sandbox.cloudformation.request import DeployRequest, Region
@@ -9,7 +10,6 @@ from cfn_rollout.sandbox.cloudformation.resources import Resources
 from cfn_rollout.sandbox.cloudformation.scope import StackScope
 from cfn_rollout.sandbox.cloudformation.stack import Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
-from cfn_rollout.templates.values import TemplateError
 
 MADE_TO_FAIL = "The deploy was made to fail."
 _CLEANUP_TRIES = 3

@@ -14,11 +14,12 @@ from cfn_rollout.runtime.transform.expand import (
     expand,
     transform_names,
 )
+from cfn_rollout.runtime.transform.options import Options
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox.cloudformation.evaluation import DeployEvaluator
 from cfn_rollout.sandbox.cloudformation.stack import Stack
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.templates import loops
-from cfn_rollout.templates.values import TemplateError
 
 
 def run(
@@ -35,7 +36,7 @@ def run(
         return DeployEvaluator(body, parameters or {}, stack_name, ssm, assume)
 
     def ours(body: Mapping[str, Any]) -> Expansion:
-        return _run_ours(body, stacks, assume)
+        return _run_ours(body, stacks, assume, parameters or {})
 
     if loops.TRANSFORM not in transform_names(template):
         return ours(template)
@@ -48,14 +49,16 @@ def run(
         raise TemplateError(f"Transform {loops.TRANSFORM} failed with: {invalid}") from invalid
 
 
-def _run_ours(template: Mapping[str, Any], stacks: Sequence[Stack], assume: Callable[[str], None]) -> Expansion:
+def _run_ours(
+    template: Mapping[str, Any], stacks: Sequence[Stack], assume: Callable[[str], None], parameters: Mapping[str, str]
+) -> Expansion:
     names = declared_names(template)
     if not names:
         for owner in chains.owners(template):
             assume(f"The Metadata.{NAME} of {owner} is ignored, as on AWS: the template has no Transform: {NAME}.")
         return Expansion(template)
     try:
-        return expand(template, _function(names[0], stacks))
+        return expand(template, _function(names[0], stacks), Options(parameters=parameters))
     except Invalid as invalid:
         raise TemplateError(f"Transform {names[0]} failed with: {invalid}") from invalid
 

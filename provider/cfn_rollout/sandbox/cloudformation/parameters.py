@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from cfn_rollout.runtime import parameters
+from cfn_rollout.runtime.values import TemplateError, text
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpList, for_parameter
-from cfn_rollout.templates import parameters
-from cfn_rollout.templates.values import TemplateError, text
 
 
 class MissingParameters(TemplateError):

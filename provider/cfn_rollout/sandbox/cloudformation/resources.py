@@ -5,6 +5,7 @@ from typing import Any
 
 import simpy
 
+from cfn_rollout.runtime.values import TemplateError, stringified
 from cfn_rollout.sandbox.clock import Process
 from cfn_rollout.sandbox.cloudformation.journal import Garbage, Journal, Touch
 from cfn_rollout.sandbox.cloudformation.ordering import in_order
@@ -13,7 +14,6 @@ from cfn_rollout.sandbox.cloudformation.scope import StackScope
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack, StackEvent
 from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.templates import nested
-from cfn_rollout.templates.values import TemplateError, stringified
 
 _FAILURES = (ResourceFailed, ServiceError, TemplateError)
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT
+from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, Stack
 from cfn_rollout.sandbox.cloudformation.template import Template
-from cfn_rollout.templates.values import TemplateError
 
 
 class StackScope:

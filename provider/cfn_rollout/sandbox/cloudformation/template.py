@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from cfn_rollout.runtime import parameters
 from cfn_rollout.runtime.chain.guards import MOST_RESOURCES
 from cfn_rollout.runtime.intrinsics import function, is_loop, targets
 from cfn_rollout.runtime.problems import did_you_mean
+from cfn_rollout.runtime.values import TemplateError, text
 from cfn_rollout.sandbox.cloudformation import made_up
 from cfn_rollout.sandbox.cloudformation.evaluation import DeployEvaluator, Scope, section
-from cfn_rollout.templates import loops, parameters
-from cfn_rollout.templates.values import TemplateError, text
+from cfn_rollout.templates import loops
 
 _MACROS = f"No macro is run but CfnRollout and {loops.TRANSFORM}."
 

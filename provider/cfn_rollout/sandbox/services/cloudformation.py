@@ -5,9 +5,9 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
+from cfn_rollout.runtime.values import TemplateError, stringified
 from cfn_rollout.sandbox.cloudformation.stack import Stack, StackEvent, StackState
 from cfn_rollout.sandbox.services.base import ServiceError, World, page
-from cfn_rollout.templates.values import TemplateError, stringified
 
 _PAGE = 100
 _DELETED_LISTED_FOR = 90 * 86400

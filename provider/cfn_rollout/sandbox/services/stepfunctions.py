@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cfn_rollout.deploy import waiter
+from cfn_rollout.runtime.values import text
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.services.base import ServiceError, arn, page
 from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.services.states_language import LARGEST_PAYLOAD, Execution, Run
-from cfn_rollout.templates.values import text
 
 _PAGE = 100
 _FAR_FUTURE = 10**11

@@ -8,12 +8,12 @@ from botocore.model import StructureShape
 
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.problems import Problems
+from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.clock import Clock
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Stack
 from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.service_models import full_model
 from cfn_rollout.sandbox.services.base import World
-from cfn_rollout.templates.values import stringified
 
 
 class Native:

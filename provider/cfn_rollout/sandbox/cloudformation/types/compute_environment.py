@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types.base import Native, validate
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
 from cfn_rollout.templates import resource_schemas
-from cfn_rollout.templates.values import stringified
 
 _DEFAULT_GRACE = "30"
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import simpy
 
+from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.services.base import World
 from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.transport.network import LATENCY
 from cfn_rollout.sandbox.transport.wire import Reply
-from cfn_rollout.templates.values import stringified
 
 _URL_LIFETIME = 7200
 _LONGEST_TIMEOUT = 3600

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime.nodegroup import estimates
+from cfn_rollout.runtime.values import text
 from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUpAttributes
@@ -13,7 +14,6 @@ from cfn_rollout.sandbox.cloudformation.types.base import Native, changed, valid
 from cfn_rollout.sandbox.services import eks_rules, eks_state
 from cfn_rollout.sandbox.services.base import ServiceError, World, arn
 from cfn_rollout.sandbox.services.eks import MINUTE, Eks
-from cfn_rollout.templates.values import text
 
 DEFAULT_VERSION = "1.33"
 _ROLLING = {"Version", "ReleaseVersion", "LaunchTemplate"}

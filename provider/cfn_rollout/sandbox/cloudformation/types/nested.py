@@ -7,6 +7,7 @@ from typing import Any
 
 import simpy
 
+from cfn_rollout.runtime.values import TemplateError, text
 from cfn_rollout.sandbox.clock import Process
 from cfn_rollout.sandbox.cloudformation.lifecycle import Lifecycle
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUpList
@@ -16,7 +17,6 @@ from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, R
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.templates.nested import TemplateFile
-from cfn_rollout.templates.values import TemplateError, text
 
 _LONGEST_NAME = 128
 _MOST_CREATED = 2500

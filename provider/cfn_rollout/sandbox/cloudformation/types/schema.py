@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from cfn_rollout.runtime.problems import did_you_mean
+from cfn_rollout.runtime.values import text
 from cfn_rollout.sandbox.cloudformation.made_up import is_made_up
 from cfn_rollout.templates import resource_schemas
-from cfn_rollout.templates.values import text
 
 Schema = Mapping[str, Any]
 Path = tuple[str | int, ...]

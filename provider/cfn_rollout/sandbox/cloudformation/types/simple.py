@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cfn_rollout.runtime.values import stringified, text
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types import schema
@@ -11,7 +12,6 @@ from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
 from cfn_rollout.sandbox.services.ssm import Parameters
-from cfn_rollout.templates.values import stringified, text
 
 
 def launch_template_data(data: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cfn_rollout.runtime.codec import digest
+from cfn_rollout.runtime.nodegroup.estimates import RETRY_PAUSE
 from cfn_rollout.runtime.nodegroup.update.actions import (
     Action,
     Change,
@@ -27,7 +28,6 @@ from cfn_rollout.runtime.nodegroup.updates import Update
 # How long EKS may take to show a fresh update, or the values that a finished one set.
 LAG = 60
 # Time for the pods that blocked a drain to become ready.
-RETRY_PAUSE = 180
 
 
 @dataclass(frozen=True)

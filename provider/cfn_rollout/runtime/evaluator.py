@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from cfn_rollout.runtime.intrinsics import NO_VALUE, VARIABLE, function, plain_map, walk
-from cfn_rollout.templates.values import TemplateError, stringified, text
+from cfn_rollout.runtime.values import TemplateError, stringified, text
 
 _LONGEST_VALUE = 1024 * 1024
 _MALFORMED = (TypeError, ValueError, LookupError, AttributeError)

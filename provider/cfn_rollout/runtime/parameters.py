@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.templates.expressions import literal
+from cfn_rollout.runtime.values import stringified
 
 # CloudFormation's limit.
 _LONGEST_VALUE = 4096
@@ -18,15 +18,20 @@ def declared(template: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
 
 
 def defaults(template: Mapping[str, Any]) -> dict[str, str]:
-    texts = {name: literal(each.get("Default")) for name, each in declared(template).items()}
+    texts = {name: _default(each) for name, each in declared(template).items()}
     return {name: text for name, text in texts.items() if text is not None}
+
+
+def _default(parameter: Mapping[str, Any]) -> str | None:
+    given = parameter.get("Default")
+    return stringified(given) if isinstance(given, str | int | float) and "{{resolve:" not in str(given) else None
 
 
 def with_defaults(template: Mapping[str, Any], values: Values) -> dict[str, str | None]:
     """For each parameter of the template."""
     # YAML has cut an unquoted 1.30 short, which a rule of its own reports.
     return {
-        name: values.get(name, None if isinstance(each.get("Default"), float) else literal(each.get("Default")))
+        name: values.get(name, None if isinstance(each.get("Default"), float) else _default(each))
         for name, each in declared(template).items()
     }
 
