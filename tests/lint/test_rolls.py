@@ -123,7 +123,7 @@ def test_valid_toml_that_eks_rejects(toml, form):
 
 
 def test_the_handler_warns_of_such_toml_and_lets_eks_judge(aws):
-    aws.add_group(amiType="BOTTLEROCKET_x86_64")
+    aws.add_group(amiType="BOTTLEROCKET_x86_64", releaseVersion="1.30.0-ca9b9399")
     aws.rolled_back(update(LaunchTemplate=on_template(aws.add_template_version(UserData='[settings."hunter2"]'))))
     log = aws.functions.log.getvalue()
     assert aws.calls("UpdateNodegroupVersion")
