@@ -40,7 +40,7 @@ export function job({ stack, jobDefinition, role, queue }: Yours) {
 
 export function group({ stack, nodegroup }: Yours) {
   // region group
-  new NodegroupUpdate(stack, 'Rollout', { nodegroup, version: '1.33', timeout: Duration.hours(6) });
+  new NodegroupUpdate(stack, 'Rollout', { nodegroup, version: '1.33' });
   // endregion
 }
 
@@ -80,7 +80,7 @@ export function withoutThePackage({ stack, nodegroup, jobDefinition }: Yours) {
   const job = jobDefinition.node.defaultChild as CfnResource;
   // region withoutThePackage
   stack.addTransform('CfnRollout');
-  group.addMetadata('CfnRollout', { Hours: 4, ForceUpdateEnabled: false });
+  group.addMetadata('CfnRollout', { ForceUpdateEnabled: false });
   job.addOverride('Type', 'Custom::JobDefinitionRevision');
   job.addPropertyOverride('ServiceToken', Fn.importValue('cfn-rollout-ServiceToken'));
   job.overrideLogicalId('ReportRevision');

@@ -11,6 +11,7 @@ BENCHMARKS = {
         simulated.waits,
         simulated.long_roll,
         simulated.counts,
+        simulated.longest_chain,
         simulated.long_histories,
         capacity.drain,
         holders.holders,

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from statistics import mean
 
 from benchmarks import Measure, baselines
+from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.services.eks_state import Cluster
 from support.account import Account
+from support.capacity import group
 from support.templates import job, update
 
 SEED = 2026
@@ -101,6 +103,28 @@ def long_roll():
         f"5 s poll {fixed}",
         "at most an eighth",
         ours <= fixed / 8,
+    )
+
+
+def _label_edit(most, settings):
+    """Its `wait` is the whole deploy's time."""
+    with Account(every_poll=True) as aws:
+        aws.ok(group(sizes=(1, 3, most), settings=settings))
+        began, invocations = aws.clock.now(), aws.functions.invocations
+        aws.ok(group(sizes=(1, 3, most), settings=settings, Labels={"tier": "green"}))
+        return Cost(aws.last_events()[-1].at - began, aws.functions.invocations - invocations)
+
+
+def longest_chain():
+    native, shortest, longest = _label_edit(400, None), _label_edit(10, {}), _label_edit(400, {})
+    added = 2 * (timing.DEFAULT_HOURS[-1] - timing.DEFAULT_HOURS[0])
+    yield Measure(
+        "What the longest default chain adds to a label edit",
+        f"{longest.wait - native.wait:.0f} s, {longest.invocations} invocations",
+        f"the shortest adds {shortest.wait - native.wait:.0f} s, {shortest.invocations} invocations; "
+        f"natively the edit takes {native.wait:.0f} s",
+        "at most one more invocation for each further link and guard",
+        longest.invocations - shortest.invocations <= added,
     )
 
 
