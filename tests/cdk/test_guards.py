@@ -45,6 +45,7 @@ def test_guards_stand_between_the_baseline_and_the_group(aws):
         "Group": {**template["Resources"]["Nodes"]["Properties"], "Version": "1.32"},
         "Link": {"Version": "1.32", "ForceUpdateEnabled": False, "Triggers": "again"},
         "Preflight": "All",
+        "SecondsAllowed": "8820",
     }
     assert guards[first]["Properties"]["NodegroupLogicalId"] == "Nodes"
     assert baseline in guards[first]["DependsOn"]
@@ -63,7 +64,10 @@ def test_an_existing_groups_guards_name_it_and_follow_its_policy():
     (policy,) = (each for each in of_type(template, "AWS::IAM::Policy") if each.startswith("Roll"))
     assert name == "RollGuard170F59A77"
     assert guard["NodegroupName"] == "prod/web"
-    assert guard["Triggers"] == {"Link": {"ScalingConfig": {"MinSize": 2}, "ForceUpdateEnabled": False}}
+    assert guard["Triggers"] == {
+        "Link": {"ScalingConfig": {"MinSize": 2}, "ForceUpdateEnabled": False},
+        "SecondsAllowed": "3540",
+    }
     assert policy in template["Resources"][name]["DependsOn"]
     assert triggers_of(template, LINK) == {"Before": snapshot(name)}
 

@@ -63,10 +63,13 @@ def build(request, aws):
     return request.param
 
 
-def test_the_upgrade_adds_only_guards_and_rolls_nothing(aws, build):
+def test_the_upgrade_adds_only_guards_and_time_and_rolls_nothing(aws, build):
     before, after = app(build, is_released=True), app(build)
-    assert after["Resources"].keys() - of_type(after, GUARD).keys() == before["Resources"].keys()
-    assert len(of_type(after, GUARD)) == 4
+    # A group of unknown size counts as 50 nodes.
+    hours = 12 if build is existing else 4
+    new_links = of_type(after, "Custom::NodegroupUpdate").keys() - before["Resources"].keys()
+    assert after["Resources"].keys() - of_type(after, GUARD).keys() - new_links == before["Resources"].keys()
+    assert (len(of_type(after, GUARD)), len(new_links)) == (hours, hours - 4)
     aws.ok(after)
     assert aws.eks.updates == []
     aws.ok(app(build, 2))

@@ -1,9 +1,11 @@
 """Time, sizes and gates of a Python app, under its own provider's rights."""
 
+import json
 
 import aws_cdk as cdk
 import pytest
 from aws_cdk import aws_eks as eks
+from cdk_nag import AwsSolutionsChecks
 
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout_cdk import NodegroupUpdate, OnRollback
@@ -110,8 +112,26 @@ def test_the_rollback_of_the_deploy_that_adds_keep_if_healthy_may_read_its_alarm
         return synth(build)
 
     aws.cloudwatch.alarms["errors"] = Alarm()
-    aws.ok(app(RELEASE))
-    gate = {"alarms": ["errors"], "on_rollback": OnRollback.KEEP_IF_HEALTHY, "bake": cdk.Duration.minutes(30)}
-    aws.rolled_back(app(NEWER, **gate), cancel_after=900)
+    bake = cdk.Duration.minutes(30)
+    aws.ok(app(RELEASE, bake=bake))
+    with_alarms = app(NEWER, bake=bake, alarms=["errors"], on_rollback=OnRollback.KEEP_IF_HEALTHY)
+    aws.rolled_back(with_alarms, cancel_after=900)
     assert aws.guard.denied == []
     assert aws.live["releaseVersion"] == NEWER
+    aws.ok(with_alarms)
+    assert aws.rolls == 1
+
+
+def test_cdk_nag_accepts_the_rights_of_a_preflight_and_of_a_rollback():
+    stacks = []
+
+    def build(stack):
+        stacks.append(stack)
+        network = eks.CfnCluster.ResourcesVpcConfigProperty(subnet_ids=["subnet-0aaaaaaa"])
+        cluster = eks.CfnCluster(stack, "Cluster", role_arn=NODE_ROLE, resources_vpc_config=network)
+        gate = {"alarms": ["errors"], "on_rollback": OnRollback.KEEP_IF_HEALTHY, "release_version": "LATEST"}
+        NodegroupUpdate(stack, "Roll", nodegroup=nodes(stack, "web", cluster_name=cluster.ref), timeout=HOUR, **gate)
+
+    assert ":cluster/*" in json.dumps(synth(build))
+    found = [each.rule_name for each in AwsSolutionsChecks().validate_scope(stacks[0]).violations]
+    assert [each for each in found if "EKS" not in each] == []

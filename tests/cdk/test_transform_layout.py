@@ -94,5 +94,5 @@ def test_an_existing_group():
     built = synth(lambda stack: ExistingNodegroupUpdate(stack, "Roll", **names, **ARGUMENTS))
     properties = {"ClusterName": "prod", "NodegroupName": "web", "ForceUpdateEnabled": False}
     link = {"Type": "Custom::NodegroupUpdate", "Metadata": {"CfnRollout": SETTINGS}, "Properties": properties}
-    assert len(layout(built)) == 8
+    assert len(layout(built)) == 24
     assert layout(expand({"Resources": {"Roll": link}}).template) == layout(built)

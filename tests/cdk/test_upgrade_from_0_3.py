@@ -16,7 +16,7 @@ from support.released import V0_3
 from support.templates import NODE_ROLE, TOKEN
 
 SIZES = {"MinSize": "1", "DesiredSize": "2", "MaxSize": "50", "MaxUnavailable": "2"}
-BY_DEFAULT = {("own", "gated", 60), ("shared", "ungated", 150)}
+BY_DEFAULT = {("own", "gated", 60), ("shared", "ungated", 150), ("own", "ungated", None)}
 CASES = [
     pytest.param(*case, marks=() if case in BY_DEFAULT else pytest.mark.long)
     for case in itertools.product(("own", "shared"), ("gated", "ungated"), (30, 60, 150, None))
@@ -81,7 +81,14 @@ def test_the_upgrade_and_its_rollback_roll_resize_and_replace_nothing(aws, provi
         baseline, _ = only(after["app"], "Custom::NodegroupBaseline")
         (held,) = held_values.read(ids[baseline])
         ids[baseline] = held_values.write(replace(held, sizes=SIZES), held)
-    assert physical_ids(aws) == {**ids, preflight: "preflight/v1"}
+    added = physical_ids(aws).keys() - {*ids, preflight}
+    assert {name: each for name, each in physical_ids(aws).items() if name not in added} == {
+        **ids,
+        preflight: "preflight/v1",
+    }
+    # By default, 25 batches get 12 hours in place of 4.
+    kinds = sorted(after["app"]["Resources"][name]["Type"] for name in added)
+    assert kinds == ([] if minutes else ["Custom::NodegroupGuard"] * 8 + ["Custom::NodegroupUpdate"] * 8)
     assert aws.eks.updates[updates:] == []
     assert after["reader"] == before["reader"]
     assert after["app"]["Outputs"] == before["app"]["Outputs"]

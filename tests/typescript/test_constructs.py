@@ -187,11 +187,12 @@ def test_an_existing_group_takes_its_settings(aws, ts):
     assert aws.live["updateConfig"]["maxUnavailable"] == 2
 
 
-def test_by_default_a_group_gets_four_hours_and_no_force(ts):
+def test_by_default_the_transform_picks_the_hours_and_there_is_no_force(ts):
     template = ts.stacks("group", "a", "blue")["app"]
     (group,) = of_type(template, GROUP).values()
     token = {"Fn::ImportValue": "cfn-rollout-ServiceToken"}
-    assert group["Metadata"] == {"CfnRollout": {"Hours": 4, "ServiceToken": token, "ForceUpdateEnabled": False}}
+    assert group["Metadata"] == {"CfnRollout": {"ServiceToken": token, "ForceUpdateEnabled": False}}
+    assert len(of_type(expand(template).template, "Custom::NodegroupUpdate")) == 4
     assert template["Transform"] == "CfnRollout"
     assert "Metadata" not in template
 

@@ -36,7 +36,7 @@ def may_drain(link: Mapping[str, object]) -> bool:
 
 
 def may_read_alarms_in_rollback(link: Mapping[str, object]) -> bool:
-    return "Alarms" in link and link.get("OnRollback") not in (None, "RESTORE", "KEEP")
+    return "Alarms" in link and str(link.get("OnRollback", "RESTORE")).upper() not in ("RESTORE", "KEEP")
 
 
 def _known_part(value: object) -> object:
