@@ -64,10 +64,10 @@ def test_the_transform_and_check_find_the_same_group(name, is_the_group):
 
 
 def test_the_macro_and_check_have_one_rule_for_a_bake():
-    expand(adopted(settings={"BakeMinutes": 235}))
+    expand(adopted(settings={"Hours": 4, "BakeMinutes": 235}))
     with pytest.raises(Invalid, match="BakeMinutes: A bake of 3 h 56 min cannot fit"):
-        expand(adopted(settings={"BakeMinutes": 236}))
-    assert "A bake of 3 h 58 min cannot fit" in findings(adopted(settings={"BakeMinutes": 238}))[0]
+        expand(adopted(settings={"Hours": 4, "BakeMinutes": 236}))
+    assert "A bake of 3 h 58 min cannot fit" in findings(adopted(settings={"Hours": 4, "BakeMinutes": 238}))[0]
     assert "A bake of 3 h 58 min cannot fit" in findings(update(4, Version="1.33", BakeMinutes=238))[0]
 
 

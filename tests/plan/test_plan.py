@@ -141,7 +141,10 @@ def test_changes_by_hand_and_the_autoscalers_size(aws):
     aws.wait(100)
     aws.configure_by_hand(labels={"addOrUpdateLabels": {"tier": "red"}}, scalingConfig={"desiredSize": 7})
     assert planned(aws, template("a", 2, "1"))["nodegroups"][GROUP]["warnings"] == []
-    warnings = " ".join(planned(aws, template("b", 3, "2"))["nodegroups"][GROUP]["warnings"])
+    raised = planned(aws, template("a", 3, "1"))["nodegroups"][GROUP]
+    assert raised["nodes_after"] == 7
+    assert "size" not in " ".join(raised["warnings"])
+    warnings = " ".join(planned(aws, template("b", 1, "2"))["nodegroups"][GROUP]["warnings"])
     assert "resets the group's size from 7" in warnings
     assert "undoes a change of Labels.tier" in warnings
     assert "undoes a change of LaunchTemplateVersion" in warnings

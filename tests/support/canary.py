@@ -15,6 +15,9 @@ def fleet(patch="December", *, canary=None, web=None, followers=None, **settings
     """`settings` and `followers` go into the metadata, and `canary` and `web` into those groups' properties."""
     template = copy.deepcopy(dict(_EXAMPLE))
     resources = template["Resources"]
+    # Short chains keep these tests fast.
+    for name, hours in (("Canary", 2), ("Web", 1), ("Workers", 1)):
+        resources[name]["Metadata"]["CfnRollout"]["Hours"] = hours
     metadata = resources["Canary"]["Metadata"]["CfnRollout"]
     metadata |= {"Triggers": patch, "BakeMinutes": BAKE // 60, **settings}
     resources["Canary"]["Metadata"]["CfnRollout"] = {key: value for key, value in metadata.items() if value is not None}

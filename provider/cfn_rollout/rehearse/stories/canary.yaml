@@ -19,7 +19,6 @@ Resources:
     Type: AWS::EKS::Nodegroup
     Metadata:
       CfnRollout:
-        Hours: 2
         ReleaseVersion: LATEST
         Triggers: !Ref Patch
         Alarms: [!Ref Errors]
@@ -34,7 +33,7 @@ Resources:
   Web:
     Type: AWS::EKS::Nodegroup
     Metadata:
-      CfnRollout: {Hours: 1, ReleaseVersion: !GetAtt CanaryRollout.ReleaseVersion, Alarms: [!Ref Errors]}
+      CfnRollout: {ReleaseVersion: !GetAtt CanaryRollout.ReleaseVersion, Alarms: [!Ref Errors]}
     Properties:
       ClusterName: prod
       NodegroupName: web
@@ -43,7 +42,7 @@ Resources:
   Workers:
     Type: AWS::EKS::Nodegroup
     Metadata:
-      CfnRollout: {Hours: 1, ReleaseVersion: !GetAtt CanaryRollout.ReleaseVersion, Alarms: [!Ref Errors]}
+      CfnRollout: {ReleaseVersion: !GetAtt CanaryRollout.ReleaseVersion, Alarms: [!Ref Errors]}
     Properties:
       ClusterName: prod
       NodegroupName: workers
