@@ -32,8 +32,8 @@ def effort(request, examples):
         if is_long
         else {"max_examples": examples, "derandomize": True}
     )
-    # Shrinking takes minutes, so it is done only when asked.
-    phases = list(Phase) if is_long and request.config.getoption("shrink") else [Phase.generate]
+    # A long run first replays what failed in the last. Shrinking takes minutes, so it is done only when asked.
+    phases = list(Phase) if is_long and request.config.getoption("shrink") else [*[Phase.reuse] * is_long, Phase.generate]
     return settings(**number, phases=phases, deadline=None, suppress_health_check=list(HealthCheck))
 
 
