@@ -7,7 +7,7 @@ import pytest
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from support.capacity import group, scale
 from support.nodegroup_model.operator import Operator
-from support.nodegroup_model.spec import Spec, Trouble
+from support.nodegroup_model.spec import SLOW, Spec, Trouble
 from support.templates import RELEASE, links, on_template, stack
 
 
@@ -172,3 +172,14 @@ def test_a_replacement_that_says_nothing_new_is_born_on_todays_versions(aws, cha
     aws.ok(template("1.33", **change))
 
     assert (aws.rolls, len(aws.eks.every_group_made)) == (1, 2)
+
+
+def test_a_retry_after_a_failed_lone_rollback_is_undone_whole(aws):
+    operator = Operator(aws, {"web": SLOW}, web=Spec())
+    operator.deploy()
+    operator.edit("web", key="c")
+    operator.deploy(Trouble(failing_roll=2), disable_rollback=True)
+    operator.deploy(disable_rollback=True)
+
+    assert operator.roll_back() == "UPDATE_ROLLBACK_COMPLETE"
+    assert operator.live("web")["key"] == "a"

@@ -27,7 +27,6 @@ from cfn_rollout.runtime.nodegroup.updates import Update
 
 # How long EKS may take to show a fresh update, or the values that a finished one set.
 LAG = 60
-# Time for the pods that blocked a drain to become ready.
 
 
 @dataclass(frozen=True)

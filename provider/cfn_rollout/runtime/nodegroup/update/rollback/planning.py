@@ -25,7 +25,9 @@ _UNPLANNED = ("whatever undoes the failed deploy",)
 
 def plan(link: FirstLink) -> Progress:
     restored, live, deploys = link.given, link.live, link.deploys
-    attempts = deploys.attempts[:1] if deploys.operation.is_of_one_resource else deploys.attempts
+    # One resource alone goes back by one attempt. But once it has its completed properties, no rollback calls it again.
+    is_partial = deploys.operation.is_of_one_resource and restored != deploys.last_completed()
+    attempts = deploys.attempts[:1] if is_partial else deploys.attempts
     failed = [*filter(None, [link.before]), *deploys.requests(attempts[1:])]
     snapshot = deploys.snapshot(failed)
     found = link.versions_in(snapshot)
