@@ -10,13 +10,15 @@ from typing import Any, cast
 
 from aws_cdk import Aws, CfnResource, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_stepfunctions as sfn
 from constructs import Construct
 
-from cfn_rollout.deploy import bundle, permissions, template, waiter
+from cfn_rollout.deploy import bundle, permissions, schedule, template, waiter
+from cfn_rollout.runtime.protocol import url_secrets
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout_cdk import _network
 from cfn_rollout_cdk._iam import documents, limits
@@ -95,7 +97,7 @@ class RolloutProvider(IRolloutProvider):
     :param log_retention: Default: three months.
     :param role: The function's role, in place of a new one. Policies are attached to it, unless it is immutable.
     :param vpc: From there the function must reach S3, CloudFormation, Step Functions, Batch, EKS and EC2;
-        also CloudWatch for alarms, and SSM for LATEST.
+        also CloudWatch for alarms, SSM for LATEST, and Secrets Manager to keep response URLs out of the waiter.
     :param permissions_boundary: For the roles that this construct makes.
     :param max_managed_policies: The most that the role may have. Lower it by those that the app cannot see.
     """
@@ -125,7 +127,7 @@ class RolloutProvider(IRolloutProvider):
         waiter_role = self._new_role("WaiterRole", "states.amazonaws.com", permissions_boundary)
         definition = Stack.of(self).to_json_string(waiter.definition(Aws.PARTITION))
         machine = sfn.CfnStateMachine(self, "Waiter", role_arn=waiter_role.role_arn, definition_string=definition)
-        documents.acknowledge(machine, "SF1", "Execution logs would hold response URLs. The function logs each poll.")
+        documents.acknowledge(machine, "SF1", "Execution logs would hold whole requests. The function logs each poll.")
         documents.acknowledge(
             machine, "SF2", "The waiter only calls one function in a loop; a trace would add nothing."
         )
@@ -133,6 +135,8 @@ class RolloutProvider(IRolloutProvider):
         self._base_statements += permissions.for_protocol(
             log_group.log_group_arn, machine.ref, documents.arn(self, "cloudformation", "stack/*")
         )
+        secrets = documents.arn(self, "secretsmanager", f"secret:{url_secrets.name_prefix(machine.attr_name)}*")
+        self._base_statements += permissions.for_url_secrets(secrets)
         self._base_statements += permissions.for_vpc() if vpc else []
         policy = documents.attach(self, "Policy", self.role, lambda _: self._base_statements)
         function = lambda_.Function(
@@ -153,6 +157,7 @@ class RolloutProvider(IRolloutProvider):
         )
         cast(CfnResource, function.node.default_child).node.add_dependency(policy)
         self.service_token = function.function_arn
+        self._keep_active(function.function_arn)
         invoking = permissions.for_waiter(function.function_arn)
         ready = documents.attach(self, "WaiterPolicy", waiter_role, lambda _: invoking)
         self._ready = [ready]
@@ -180,6 +185,23 @@ class RolloutProvider(IRolloutProvider):
         shared = IRolloutProvider(scope, id)
         shared.service_token = service_token
         return shared
+
+    def _keep_active(self, function_arn: str) -> None:
+        rule = events.CfnRule(
+            self,
+            "Schedule",
+            description=schedule.DESCRIPTION,
+            schedule_expression=schedule.EXPRESSION,
+            targets=[events.CfnRule.TargetProperty(id=schedule.TARGET_ID, arn=function_arn, input=schedule.INPUT)],
+        )
+        lambda_.CfnPermission(
+            self,
+            "SchedulePermission",
+            action="lambda:InvokeFunction",
+            function_name=function_arn,
+            principal=schedule.PRINCIPAL,
+            source_arn=rule.attr_arn,
+        )
 
     def _new_role(self, id: str, service: str, boundary: iam.IManagedPolicy | None) -> iam.IRole:
         return cast(

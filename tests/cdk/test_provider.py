@@ -55,7 +55,7 @@ def test_it_deploys_what_the_provider_template_does(aws):
         }
 
     assert comparable("app", "CfnRollout") == comparable("provider", "")
-    assert len(aws.stack().resources) == 7
+    assert len(aws.stack().resources) == 9
 
 
 def test_the_logical_ids_are_fixed_for_good():

@@ -52,6 +52,7 @@ def test_no_granted_action_is_unused(aws, form):
     aws.eks.autoscale(aws.eks.group_names[0], 2, at_once=True)
     aws.eks.launch_limits["prod/next"] = 1
     assert NO_CAPACITY in aws.rolled_back(form("a", "b", "1.33", {}, name="next"))
+    aws.wait(4 * 86400)
     granted = aws.guard.granted(aws.stack("provider" if form is as_template else "app"))
     aws.delete()
     assert granted - aws.guard.used == set()

@@ -82,6 +82,12 @@ def fleet_story(aws):
         )
 
 
+def as_delivered(aws, payload):
+    """CloudFormation's own event, with the URL that a poll lacks."""
+    request_id = payload.get("Request", payload)["RequestId"]
+    return next(each.event for each in aws.custom.exchanges if each.event["RequestId"] == request_id)
+
+
 class Injector:
     def __init__(self, aws, index, fault):
         self._aws, self._index, self._fault = aws, index, fault
@@ -100,7 +106,7 @@ class Injector:
                 raise THROTTLE if self._fault == "throttle" else ServiceError("InternalFailure", "Internal error", 500)
         elif is_target and self._fault == "duplicate":
             function, payload = self._aws.functions.running[0]
-            self._aws.functions.invoke_now(function, payload.get("Request", payload))
+            self._aws.functions.invoke_now(function, as_delivered(self._aws, payload))
         elif is_target:
             proceed()
             raise Crash if self._fault == "crash" else ReadTimeoutError(endpoint_url="sandbox")

@@ -102,6 +102,10 @@ class Guard:
             yield action, params["StackName"]
         elif call.operation == "StartExecution":
             yield action, self._by_arn(params["stateMachineArn"]).physical_id
+        elif call.operation == "CreateSecret":
+            yield action, arn("secretsmanager", f"secret:{params['Name']}-AbCdEf")
+        elif call.service == "secretsmanager":
+            yield action, params.get("SecretId", "*")
         elif call.service == "ssm":
             account = "" if params["Name"].startswith("/aws/service/") else ACCOUNT
             yield action, f"arn:aws:ssm:{REGION}:{account}:parameter/{params['Name'].lstrip('/')}"

@@ -60,6 +60,8 @@ _WILDCARD_REASONS = {
     "eks:DescribeNodegroup": "Read-only. A group's ARN ends in a random id, and its baseline is deployed before it.",
     "eks:TagResource": "A group's ARN ends in a random id. A full role covers the cluster's groups.",
     "eks:UpdateNodegroupVersion": "A group's ARN ends in a random id. A full role covers the cluster's groups.",
+    "secretsmanager:CreateSecret": "Only under this provider's own prefix. Each wait has a secret of its own.",
+    "secretsmanager:ListSecrets": "It shows no value, and Secrets Manager has no resource-level permission for it.",
     "ssm:GetParameter": "Read-only, and only AWS's public parameters, whose names hold the minor and the AMI type.",
 }
 

@@ -139,7 +139,7 @@ class Installer:
             for event in reversed(self._events(stack_id)):
                 if event["EventId"] not in self._shown:
                     self._shown.add(event["EventId"])
-                    self._say(f"  {event['LogicalResourceId']:<14} {event['ResourceStatus']}")
+                    self._say(f"  {event['LogicalResourceId']:<18} {event['ResourceStatus']}")
                     if event["ResourceStatus"].endswith("FAILED"):
                         failures.append(f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason', '')}")
             if not stack["StackStatus"].endswith("_IN_PROGRESS"):

@@ -34,6 +34,14 @@ def for_protocol(log_group: object, waiter: object, stacks: object) -> list[Stat
     ]
 
 
+def for_url_secrets(own_secrets: object) -> list[Statement]:
+    """ListSecrets takes no resource, and shows no value."""
+    return [
+        _allow([f"secretsmanager:{each}" for each in ("CreateSecret", "DeleteSecret", "GetSecretValue")], own_secrets),
+        _allow(["secretsmanager:ListSecrets"], "*"),
+    ]
+
+
 def for_vpc() -> list[Statement]:
     interfaces = [f"ec2:{verb}NetworkInterface" for verb in ("Create", "Delete")]
     addresses = [f"ec2:{verb}PrivateIpAddresses" for verb in ("Assign", "Unassign")]

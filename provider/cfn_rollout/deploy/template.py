@@ -6,8 +6,9 @@ from typing import Any
 import yaml
 
 from cfn_rollout import __version__
-from cfn_rollout.deploy import bundle, permissions, waiter
+from cfn_rollout.deploy import bundle, permissions, schedule, waiter
 from cfn_rollout.runtime.intrinsics import NO_VALUE
+from cfn_rollout.runtime.protocol import url_secrets
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.runtime.transform.expand import DEFAULT_EXPORT
 
@@ -117,8 +118,11 @@ def as_yaml() -> str:
 
 
 def _resources() -> dict[str, Any]:
-    stacks = {"Fn::Sub": "arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*"}
-    protocol = permissions.for_protocol(_arn("Logs"), {"Ref": "Waiter"}, stacks)
+    secrets = _arn_here("secretsmanager", f"secret:{url_secrets.name_prefix('${Waiter.Name}')}*")
+    protocol = [
+        *permissions.for_protocol(_arn("Logs"), {"Ref": "Waiter"}, _arn_here("cloudformation", "stack/*")),
+        *permissions.for_url_secrets(secrets),
+    ]
     return {
         "Logs": {"Type": "AWS::Logs::LogGroup", "Properties": {"RetentionInDays": {"Ref": "LogRetentionDays"}}},
         "WaiterRole": _role("states.amazonaws.com"),
@@ -148,6 +152,7 @@ def _resources() -> dict[str, Any]:
             },
         },
         "WaiterPolicy": _policy("WaiterRole", permissions.for_waiter(_arn("Function"))),
+        **schedule.resources(_arn("Function")),
         "Macro": {
             "Type": "AWS::CloudFormation::Macro",
             "Condition": "HasTransformName",
@@ -211,6 +216,10 @@ def _policy(role: str, statements: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _arn(logical_id: str) -> dict[str, Any]:
     return {"Fn::GetAtt": [logical_id, "Arn"]}
+
+
+def _arn_here(service: str, resource: str) -> dict[str, Any]:
+    return {"Fn::Sub": f"arn:${{AWS::Partition}}:{service}:${{AWS::Region}}:${{AWS::AccountId}}:{resource}"}
 
 
 def _is_set(value: object) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cfn_rollout.runtime.protocol.event import URL_LIFETIME
 from cfn_rollout.runtime.protocol.waiter import COMMENT
 
 # The function is named in the payload. A reference here would be a cycle, since the function names the waiter.
@@ -31,8 +32,7 @@ def definition(partition: str) -> dict[str, Any]:
     return {
         "Comment": COMMENT,
         "StartAt": "Poll",
-        # The life of a response URL.
-        "TimeoutSeconds": 7200,
+        "TimeoutSeconds": URL_LIFETIME,
         "States": {
             "Poll": {
                 **invoke,

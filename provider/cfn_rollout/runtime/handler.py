@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, cast
 
+from cfn_rollout.runtime.protocol import upkeep
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.helper import serve
 from cfn_rollout.runtime.protocol.invocation import LambdaContext, Registry
@@ -53,6 +54,8 @@ def handler(event: Mapping[str, Any], context: LambdaContext) -> Mapping[str, An
         from cfn_rollout.runtime.transform import macro
 
         return macro.serve(event, context.invoked_function_arn)
+    if upkeep.SCHEDULE_KEY in event:
+        return upkeep.serve()
     if SEARCH_KEY in event:
         from cfn_rollout.runtime.job_definition import shared_search
 

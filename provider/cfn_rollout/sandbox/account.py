@@ -37,7 +37,9 @@ from cfn_rollout.sandbox.services.eks import Eks
 from cfn_rollout.sandbox.services.eventbridge import EventBridge
 from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.services.logs import Logs
-from cfn_rollout.sandbox.services.roles_and_secrets import RolesAndSecrets
+from cfn_rollout.sandbox.services.roles import Roles
+from cfn_rollout.sandbox.services.schedules import Schedules
+from cfn_rollout.sandbox.services.secrets import Secrets
 from cfn_rollout.sandbox.services.ssm import Parameters
 from cfn_rollout.sandbox.services.stepfunctions import StepFunctions
 from cfn_rollout.sandbox.transport import loopback
@@ -58,9 +60,11 @@ class Sandbox:
         self.eks = Eks(world, self.launch_templates)
         self.parameters = Parameters(world)
         self.cloudwatch = CloudWatch(world)
-        self.functions = Functions(clock)
-        self.functions.on_call = self.cloudwatch.evaluate
         self.placeholders = Placeholder(clock, world)
+        self.functions = Functions(clock, self.placeholders.provider_function)
+        self.functions.on_call = self.cloudwatch.evaluate
+        self._schedules = Schedules(clock, self.functions, self.placeholders)
+        self.secrets = Secrets(clock.now, lambda: self.placeholders.existing)
         self.step_functions = StepFunctions(clock, self.functions, self.placeholders.state_machines)
         self._event_bridge = EventBridge(
             lambda kind: ((each.physical_id, each.properties) for each in self.placeholders.of_type(kind))
@@ -75,7 +79,8 @@ class Sandbox:
             "ssm": self.parameters,
             **dict.fromkeys(("lambda", "logs"), Logs(self.functions)),
             **dict.fromkeys(("events", "scheduler"), self._event_bridge),
-            **dict.fromkeys(("iam", "secretsmanager"), RolesAndSecrets(lambda: self.placeholders.existing)),
+            "iam": Roles(lambda: self.placeholders.existing),
+            "secretsmanager": self.secrets,
             "states": self.step_functions,
             "cloudformation": self.cloudformation,
         }
@@ -173,6 +178,7 @@ class Sandbox:
         return self.stack(name)
 
     def wait(self, seconds: float) -> None:
+        self._schedules.fire_until(self.clock.now() + seconds)
         self.clock.env.run(self.clock.now() + seconds)
 
     def settle(self) -> None:

@@ -11,6 +11,7 @@ from cfn_rollout.runtime.protocol.resource import Resource
 # What the protocol itself calls, for every type.
 PROTOCOL_OPERATIONS = {
     "cloudformation": ("DescribeStackEvents", "DescribeStackResource", "DescribeStacks"),
+    "secretsmanager": ("CreateSecret", "DeleteSecret", "GetSecretValue", "ListSecrets"),
     "stepfunctions": ("StartExecution",),
 }
 

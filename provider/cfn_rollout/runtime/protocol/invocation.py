@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 from cfn_rollout.runtime import aws, codec, watchdog
 from cfn_rollout.runtime.problems import did_you_mean
-from cfn_rollout.runtime.protocol import answer, waiter
+from cfn_rollout.runtime.protocol import answer, url_secrets, waiter
 from cfn_rollout.runtime.protocol.answer import Delivery, Verdict
 from cfn_rollout.runtime.protocol.deadline import Deadline
 from cfn_rollout.runtime.protocol.driver import Driver, Pause, failure, report_bug
-from cfn_rollout.runtime.protocol.event import Event
+from cfn_rollout.runtime.protocol.event import Event, without_url
 from cfn_rollout.runtime.protocol.resource import Context, Resource
 from cfn_rollout.runtime.protocol.stack import StackWatch
 from cfn_rollout.runtime.protocol.waiter import Memory, Payload
@@ -23,6 +23,9 @@ _RESERVE = 40
 _LONGEST_HANDOVER = 15
 _LONGEST_DELIVERY = 20
 _SHORTEST_DELIVERY = 2
+# In a VPC without its endpoint, Secrets Manager never replies.
+_LONGEST_SECRET_CALL = 5
+_SHORTEST_SECRET_CALL = 1
 _LAMBDA_RETRY_DELAYS = (60, 120)
 _RETRY_SLACK = 60
 
@@ -48,6 +51,8 @@ class Invocation:
         self._function, self._registry = function, registry
         self._resource: Resource[Any, Any] | None = None
         self._driver: Driver | None = None
+        self._url_secret = event.url_secret
+        self._has_tried_to_start = False
         stack = StackWatch(aws.client("cloudformation"), event, self.payload.memory.operation)
         deadline = Deadline(self.payload.memory.began, event.timeout)
         self._context = Context(event, stack, deadline, self.is_poll, function.invoked_function_arn)
@@ -98,13 +103,29 @@ class Invocation:
         return driver.give_up(f"The waiter could not be started: {aws.describe_error(error)} Deploy again.")
 
     def send(self, verdict: Verdict) -> None:
-        limit = max(self._soon(_LONGEST_DELIVERY, share=1), time.time() + _SHORTEST_DELIVERY)
-        delivery = answer.deliver(self._context.event, verdict, limit)
-        if delivery is not Delivery.UNREACHABLE or time.time() >= self._context.deadline.hard:
+        if self._deliver(verdict) is not Delivery.UNREACHABLE or time.time() >= self._context.deadline.hard:
+            self._delete_url_secret()
             return
         # The waiter keeps trying, with this very verdict. Its catch path cannot wait, but it does retry.
         again = Pause(replace(self.payload.memory, verdict=verdict), seconds=2)
         self.must_run_again = self.payload.breakdown is not None or self._start_waiter(again) is not None
+
+    def _deliver(self, verdict: Verdict) -> Delivery:
+        event = self._context.event
+        if event.url_secret:
+            try:
+                event = replace(event, response_url=url_secrets.read(event.url_secret, event, self._secret_limit()))
+            except url_secrets.Gone:
+                return Delivery.REFUSED
+            except url_secrets.Unreadable:
+                return Delivery.UNREACHABLE
+        limit = max(self._soon(_LONGEST_DELIVERY, share=1), time.time() + _SHORTEST_DELIVERY)
+        return answer.deliver(event, verdict, limit)
+
+    def _delete_url_secret(self) -> None:
+        if self._url_secret:
+            # Not bound by CloudFormation's deadline: nothing waits for this.
+            url_secrets.delete(self._url_secret, self._context.event, time.time() + _LONGEST_SECRET_CALL)
 
     def _hand_over(self, driver: Driver, pause: Pause) -> Exception | None:
         """Without a waiter there is no other way to wait, so this is the one place where the function sleeps."""
@@ -119,19 +140,35 @@ class Invocation:
         return error
 
     def _start_waiter(self, pause: Pause) -> Exception | None:
-        payload = replace(self.payload, memory=pause.memory).write(self._function.invoked_function_arn, pause.seconds)
         if self.is_poll:
-            self.result = payload
+            self.result = self._next_payload(pause)
             return None
-        limit = self._soon(_LONGEST_HANDOVER, share=0.5)
+        is_first_try, self._has_tried_to_start = not self._has_tried_to_start, True
+        if is_first_try:
+            self._withhold_url()
+        payload, limit = self._next_payload(pause), self._soon(_LONGEST_HANDOVER, share=0.5)
         name = self._context.event.key
         if self._resource and not self._resource.needs_lock:
             name += "-" + codec.digest(pause.memory.state, 16)
         try:
-            watchdog.run_until(limit, lambda: waiter.start(aws.client("stepfunctions"), name, payload))
+            is_ours = watchdog.run_until(limit, lambda: waiter.start(aws.client("stepfunctions"), name, payload))
         except Exception as error:
             return error
+        # After a try that seemed to fail, the execution that holds the name may be ours, and need the secret.
+        if is_first_try and not is_ours:
+            self._delete_url_secret()
         return None
+
+    def _withhold_url(self) -> None:
+        self._url_secret = url_secrets.store(self._context.event, self._secret_limit())
+        if self._url_secret:
+            self.payload = replace(self.payload, request=without_url(self.payload.request, self._url_secret))
+
+    def _next_payload(self, pause: Pause) -> dict[str, Any]:
+        return replace(self.payload, memory=pause.memory).write(self._function.invoked_function_arn, pause.seconds)
+
+    def _secret_limit(self) -> float:
+        return max(self._soon(_LONGEST_SECRET_CALL, share=0.2), time.time() + _SHORTEST_SECRET_CALL)
 
     def _lambda_will_retry_in_time(self, driver: Driver) -> bool:
         """An invocation is not told which try it is. But the third and last cannot begin this early.

@@ -69,10 +69,12 @@ def is_payload(raw: Mapping[str, Any]) -> bool:
     return "Format" in raw and "Request" in raw
 
 
-def start(client: "SFNClient", name: str, payload: Mapping[str, Any]) -> None:
-    """The name is the lock: a second delivery finds it taken, and leaves work and answer to the first."""
+def start(client: "SFNClient", name: str, payload: Mapping[str, Any]) -> bool:
+    """The name is the lock: a second delivery finds it taken, gets False, and leaves work and answer to the first."""
     try:
         client.start_execution(stateMachineArn=os.environ[ARN_VARIABLE], name=name, input=json.dumps(payload))
     except ClientError as error:
         if aws.error_code(error) != "ExecutionAlreadyExists":
             raise
+        return False
+    return True

@@ -15,6 +15,9 @@ _RETRY_DELAYS = (60, 120)
 _QUEUE_DELAY = 0.05
 _LONGEST_BACKOFF = 300
 _OLDEST_EVENT = 6 * 3600
+# Until an idle function goes Inactive. Outside a VPC, AWS says only that it takes weeks.
+_IDLE_DAYS_IN_VPC, _IDLE_DAYS = 14, 28
+_WAKING_SECONDS = 90
 
 
 class Crash(BaseException):
@@ -27,6 +30,16 @@ class FunctionError(Exception):
 
 class Throttled(FunctionError):
     """The function never ran."""
+
+
+class NotReady(FunctionError):
+    """The function was Inactive, and has not woken yet. The call is refused, and not queued."""
+
+
+@dataclass(frozen=True)
+class Function:
+    updated: float
+    is_in_vpc: bool
 
 
 @dataclass(frozen=True)
@@ -52,8 +65,11 @@ class Written:
 
 
 class Functions:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, deployed: Callable[[str], Function | None]) -> None:
+        """`deployed` gives the function of an ARN, if a stack has it. Any other never goes Inactive."""
+        self._clock, self._deployed = clock, deployed
+        self._last_called: dict[str, float] = {}
+        self._wakes: dict[str, float] = {}
         self.handler: Callable[[Any, Any], Any] = handler
         # Sees what each invocation returns, or None if it failed, and may change it.
         self.on_result: Callable[[Any], Any] = lambda result: result
@@ -72,9 +88,21 @@ class Functions:
         """Refuse every invocation from now on, for this long."""
         self._throttled_until = self._clock.now() + seconds
 
+    def admit(self, function: str) -> NotReady | None:
+        """Counts as a call. The first to an Inactive function begins to wake it."""
+        now = self._clock.now()
+        if deployed := self._deployed(function):
+            idle = now - max(deployed.updated, self._last_called.get(function, 0))
+            if idle > (_IDLE_DAYS_IN_VPC if deployed.is_in_vpc else _IDLE_DAYS) * 86400:
+                self._wakes[function] = now + _WAKING_SECONDS
+        self._last_called[function] = now
+        return NotReady("Lambda.ResourceNotReadyException") if now < self._wakes.get(function, 0) else None
+
     def invoke_now(self, function: str, payload: Mapping[str, Any]) -> tuple[Any, float]:
         """The result, or a FunctionError, and the time at which the invocation ended."""
         self.on_call()
+        if refusal := self.admit(function):
+            return refusal, self._clock.now()
         if self._clock.now() < self._throttled_until:
             return Throttled("Lambda.TooManyRequestsException"), self._clock.now()
         self.invocations += 1
@@ -102,12 +130,12 @@ class Functions:
             raise result
         return result
 
-    def invoke_async(self, function: str, event: Mapping[str, Any]) -> None:
+    def invoke_async(self, function: str, event: Mapping[str, Any], after: float = 0) -> None:
         for delay in self.deliveries(event):
-            self._clock.env.process(self._deliver(function, event, delay))
+            self._clock.env.process(self._deliver(function, event, after + delay))
 
     def _deliver(self, function: str, event: Mapping[str, Any], first_delay: float) -> Process[None]:
-        expires = self._clock.now() + _OLDEST_EVENT
+        expires = self._clock.now() + first_delay + _OLDEST_EVENT
         delay, backoff, retry_delays = first_delay, 1, list(_RETRY_DELAYS)
         while self._clock.now() + delay <= expires:
             yield self._clock.sleep(delay)

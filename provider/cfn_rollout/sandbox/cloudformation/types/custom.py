@@ -85,6 +85,8 @@ class Custom:
             raise ResourceFailed("ServiceToken is a required property.", changed_nothing=True)
         if not str(timeout).isdecimal() or not 1 <= int(timeout) <= _LONGEST_TIMEOUT:
             raise ResourceFailed(f"ServiceTimeout must be between 1 and {_LONGEST_TIMEOUT}.", changed_nothing=True)
+        if self._functions.admit(token):
+            raise ResourceFailed("Lambda is initializing your function. It will be ready to invoke shortly.")
         event = {**fields, "ServiceToken": token, "StackId": stack.id, "LogicalResourceId": resource.logical_id}
         event |= {"ResourceType": resource.type, "ResourceProperties": properties}
         if "ServiceTimeout" in properties and not self._world.behaviour.timeout_among_properties:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from cfn_rollout.deploy import bundle
 from cfn_rollout.runtime.resource_types import ROLE, STATE_MACHINE
 from cfn_rollout.sandbox.clock import Clock, Process
 from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes
@@ -10,6 +11,7 @@ from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, R
 from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.types.base import Native
 from cfn_rollout.sandbox.services.base import World, arn, place
+from cfn_rollout.sandbox.services.functions import Function
 from cfn_rollout.sandbox.services.stepfunctions import Machine
 from cfn_rollout.templates import resource_schemas
 
@@ -57,7 +59,10 @@ class Placeholder(Native):
     def create(self, stack: Stack, new: Deployed) -> Process[Result]:
         name = f"{stack.name[:20]}-{self._name(stack, new, '')}"
         made = likely_arn(new.type, name)
-        return self._store(new, Result(MadeUp(_ref(new.type, name, made)), MadeUpAttributes(name, made)))
+        attributes = MadeUpAttributes(name, made)
+        if new.type == STATE_MACHINE:
+            attributes["Name"] = MadeUp(name)
+        return self._store(new, Result(MadeUp(_ref(new.type, name, made)), attributes))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
         if new.type == "AWS::CloudFormation::WaitCondition":
@@ -70,6 +75,18 @@ class Placeholder(Native):
 
     def of_type(self, kind: str) -> list[Deployed]:
         return [each for each in self.existing.values() if each.type == kind]
+
+    def updated_at(self, physical_id: str) -> float | None:
+        """None for a resource that was copied from an account."""
+        return self._updated.get(physical_id)
+
+    def provider_function(self, function_arn: str) -> Function | None:
+        """The sandbox runs no other code than the provider's."""
+        name = function_arn.rpartition(":")[2]
+        found, updated = self.existing.get(name), self.updated_at(name)
+        if found and updated is not None and str(found.properties.get("Handler")).endswith(bundle.HANDLER):
+            return Function(updated, is_in_vpc="VpcConfig" in found.properties)
+        return None
 
     def state_machines(self, only: str | None) -> dict[str, Machine]:
         found = [self.existing.get(only)] if only else [*self.of_type(STATE_MACHINE)]
