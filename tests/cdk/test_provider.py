@@ -47,6 +47,7 @@ def test_it_deploys_what_the_provider_template_does(aws):
         text = json.dumps({key.removeprefix(prefix): [each.type, each.properties] for key, each in resources.items()})
         for key, each in sorted(resources.items(), key=lambda item: -len(item[1].physical_id)):
             text = text.replace(each.physical_id, key.removeprefix(prefix))
+        text = text.replace(resources[f"{prefix}Waiter"].attributes["Name"], "Waiter")
         found = stringified(json.loads(text))
         found["Waiter"][1]["DefinitionString"] = json.loads(found["Waiter"][1]["DefinitionString"])
         return {

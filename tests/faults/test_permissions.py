@@ -38,6 +38,13 @@ def as_app(image, key, version, tags, name="web"):
     return synth(build)
 
 
+def lack_data_during_a_roll(aws, proceed):
+    """An alarm's history is read only if its state has changed between two polls."""
+    if aws.eks.rolls[-1].ends > aws.clock.now():
+        aws.cloudwatch.alarms["errors"].state = "INSUFFICIENT_DATA"
+    return proceed()
+
+
 @pytest.mark.parametrize("form", [as_template, as_app])
 def test_no_granted_action_is_unused(aws, form):
     aws.install(FindRevisionsInUse="true")
@@ -48,6 +55,7 @@ def test_no_granted_action_is_unused(aws, form):
     aws.ok(form("a", "a", "1.32", {"old": "1"}))
     aws.eks.clusters["prod"].version = "1.33"
     aws.ok(form("a", "b", "1.33", {}))
+    aws.network.interceptors.append(lambda call, proceed: lack_data_during_a_roll(aws, proceed))
     aws.rolled_back(form("b", "c", "1.33", {}), fail_at_end=True)
     aws.eks.autoscale(aws.eks.group_names[0], 2, at_once=True)
     aws.eks.launch_limits["prod/next"] = 1

@@ -20,6 +20,7 @@ from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.protocol import waiter
+from cfn_rollout.runtime.protocol.event import Event
 from support.templates import job, update
 
 HERE = Path(__file__).parent
@@ -100,6 +101,13 @@ def test_waiter_payloads(raw):
     assert payload.breakdown is None
     assert holds(codec.dump(payload.memory), raw["Memory"])
     assert holds(codec.dump(state), raw["Memory"]["state"])
+
+
+def test_a_payload_whose_url_is_in_a_secret():
+    (raw,) = json.loads((HERE / "payloads/v1-url-secret.json").read_text()).values()
+    event, stored = Event.read(raw["Request"]), raw["Request"]["ResponseURLSecret"]
+    assert holds(codec.dump(event.url_secret), stored)
+    assert (event.key, event.signed_at) == (stored["request_key"], raw["Memory"]["began"])
 
 
 def handed_over():
