@@ -15,7 +15,7 @@ import boto3
 import click
 
 from cfn_rollout.sandbox.services.eks_rules import newest_release
-from integ import emulator, stories
+from integ import emulator, stories, upkeep
 from integ.probes import run as probes
 from integ.probes.target import delete_bucket
 from integ.stacks import COMMAND, TOOLS, AppStack, MacroStack, Stack, TemplateStack, TypeScriptStack, cdk
@@ -58,12 +58,14 @@ def main(real_account, quick, versions, only, out):
             if not real_account:
                 bootstrap = cdk(scratch, "bootstrap", "aws://123456789012/us-east-1")
                 assert bootstrap.returncode == 0, bootstrap.stdout
-            found = Run(cleanup, scratch, real_account).stories(*versions)
+            run = Run(cleanup, scratch, real_account)
+            found = run.stories(*versions)
             chosen |= {name: story for name, story in found.items() if any(each in name for each in only or [""])}
         passed = _tell_all(chosen)
+        is_tidy = quick or _tell("the provider's secrets and schedule", partial(upkeep.check, run.token))
     place = "an AWS account" if real_account else "emulators"
     click.echo(f"{passed} of {len(chosen)} stories passed on {place}, in {time.time() - began:.0f} s.")
-    sys.exit(0 if chosen and passed == len(chosen) else 1)
+    sys.exit(0 if chosen and passed == len(chosen) and is_tidy else 1)
 
 
 def _tell_all(chosen):
@@ -96,7 +98,8 @@ class Run:
         }
 
     def stories(self, old_version, new_version):
-        values = {"Token": self._install(), "ShortLinkSeconds": "300" if self._is_real else str(emulator.ROLL_SECONDS)}
+        self.token = self._install()
+        values = {"Token": self.token, "ShortLinkSeconds": "300" if self._is_real else str(emulator.ROLL_SECONDS)}
         cluster = self._stack(TemplateStack, "cluster", "cluster")
         cluster.deploy(Version=old_version)
         cluster.expect("CREATE_COMPLETE")

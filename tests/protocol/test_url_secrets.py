@@ -77,7 +77,9 @@ def test_no_input_history_or_log_holds_a_signature(aws, history):
     executions = [(each.input, each.output) for each in aws.step_functions.executions.values()]
     assert len(executions) >= 3
     assert SIGNATURE not in json.dumps([executions, history, aws.functions.log.getvalue()])
-    assert all(SIGNATURE in each.pop("SecretString") and SIGNATURE not in str(each) for each in aws.calls("CreateSecret"))
+    assert all(
+        SIGNATURE in each.pop("SecretString") and SIGNATURE not in str(each) for each in aws.calls("CreateSecret")
+    )
     assert aws.secrets.stored == aws.secrets.recoverable == {}
 
 
