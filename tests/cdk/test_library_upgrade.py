@@ -7,7 +7,7 @@ from aws_cdk import aws_eks as eks
 from aws_cdk import aws_iam as iam
 
 import cfn_rollout_cdk
-from support.cdk import fill, l2_group, of_type, only, synth
+from support.cdk import SCHEDULE, fill, l2_group, of_type, only, synth
 from support.released import V0_1, V0_2
 from support.templates import NODE_ROLE, TEMPLATE_ID
 
@@ -63,9 +63,9 @@ def build(request, aws):
     return request.param
 
 
-def test_the_upgrade_adds_only_guards_and_rolls_nothing(aws, build):
+def test_the_upgrade_adds_only_guards_and_the_schedule_and_rolls_nothing(aws, build):
     before, after = app(build, is_released=True), app(build)
-    assert after["Resources"].keys() - of_type(after, GUARD).keys() == before["Resources"].keys()
+    assert after["Resources"].keys() - of_type(after, GUARD).keys() == before["Resources"].keys() | SCHEDULE
     assert len(of_type(after, GUARD)) == 4
     aws.ok(after)
     assert aws.eks.updates == []

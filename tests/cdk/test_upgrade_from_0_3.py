@@ -11,7 +11,7 @@ from aws_cdk import aws_ssm as ssm
 import cfn_rollout_cdk
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from support.capacity import in_service, scale, sizes_of
-from support.cdk import l1_group, launch_template, of_type, only, synth_all
+from support.cdk import SCHEDULE, l1_group, launch_template, of_type, only, synth_all
 from support.released import V0_3
 from support.templates import NODE_ROLE, TOKEN
 
@@ -81,6 +81,8 @@ def test_the_upgrade_and_its_rollback_roll_resize_and_replace_nothing(aws, provi
         baseline, _ = only(after["app"], "Custom::NodegroupBaseline")
         (held,) = held_values.read(ids[baseline])
         ids[baseline] = held_values.write(replace(held, sizes=SIZES), held)
+    else:
+        ids |= {name: physical_ids(aws)[name] for name in SCHEDULE}
     assert physical_ids(aws) == {**ids, preflight: "preflight/v1"}
     assert aws.eks.updates[updates:] == []
     assert after["reader"] == before["reader"]

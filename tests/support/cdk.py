@@ -14,6 +14,9 @@ from aws_cdk import cloudformation_include
 
 from support.templates import NODE_ROLE
 
+# What a stack's own provider has had since 0.4.0.
+SCHEDULE = {"CfnRolloutSchedule", "CfnRolloutSchedulePermission"}
+
 
 def synth_all(build, outdir=None):
     """Each stack's template. `build` gets the first stack, which is named app."""
