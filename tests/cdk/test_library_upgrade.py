@@ -7,7 +7,7 @@ from aws_cdk import aws_eks as eks
 from aws_cdk import aws_iam as iam
 
 import cfn_rollout_cdk
-from support.cdk import fill, l2_group, of_type, only, synth
+from support.cdk import SCHEDULE, fill, l2_group, of_type, only, synth
 from support.released import V0_1, V0_2
 from support.templates import NODE_ROLE, TEMPLATE_ID
 
@@ -63,12 +63,12 @@ def build(request, aws):
     return request.param
 
 
-def test_the_upgrade_adds_only_guards_and_time_and_rolls_nothing(aws, build):
+def test_the_upgrade_adds_only_guards_time_and_the_schedule_and_rolls_nothing(aws, build):
     before, after = app(build, is_released=True), app(build)
     # A group of unknown size counts as 50 nodes.
     hours = 12 if build is existing else 4
     new_links = of_type(after, "Custom::NodegroupUpdate").keys() - before["Resources"].keys()
-    assert after["Resources"].keys() - of_type(after, GUARD).keys() - new_links == before["Resources"].keys()
+    assert after["Resources"].keys() - of_type(after, GUARD).keys() - new_links == before["Resources"].keys() | SCHEDULE
     assert (len(of_type(after, GUARD)), len(new_links)) == (hours, hours - 4)
     aws.ok(after)
     assert aws.eks.updates == []

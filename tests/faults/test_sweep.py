@@ -84,6 +84,7 @@ def fleet_story(aws):
         )
 
 
+<<<<<<< HEAD
 def drain_story(aws):
     """A replacement with no settings: its drain, and the way back."""
     aws.eks.config_seconds, aws.eks.node_seconds = (lambda: 1), NodeSeconds(2, 2)
@@ -95,6 +96,12 @@ def drain_story(aws):
         (left,) = (aws.eks.group(each).values for each in aws.eks.group_names)
         counts = in_service(aws, since)
         yield status, left["nodegroupName"], left["scalingConfig"], left.get("taints", []), min(counts), max(counts)
+=======
+def as_delivered(aws, payload):
+    """CloudFormation's own event, with the URL that a poll lacks."""
+    request_id = payload.get("Request", payload)["RequestId"]
+    return next(each.event for each in aws.custom.exchanges if each.event["RequestId"] == request_id)
+>>>>>>> main
 
 
 class Injector:
@@ -115,7 +122,7 @@ class Injector:
                 raise THROTTLE if self._fault == "throttle" else ServiceError("InternalFailure", "Internal error", 500)
         elif is_target and self._fault == "duplicate":
             function, payload = self._aws.functions.running[0]
-            self._aws.functions.invoke_now(function, payload.get("Request", payload))
+            self._aws.functions.invoke_now(function, as_delivered(self._aws, payload))
         elif is_target:
             proceed()
             raise Crash if self._fault == "crash" else ReadTimeoutError(endpoint_url="sandbox")

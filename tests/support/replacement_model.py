@@ -165,6 +165,10 @@ class Operator:
             if not trouble.skips:
                 self._end_shortage()
             status = aws.continue_rollback(stack, stuck if trouble.skips else ()).status
+        if status == "ROLLBACK_FAILED" and trouble.shortage == "old":
+            # A new stack's rollback has no cleanup, so there a failed Delete does stop it.
+            self._end_shortage()
+            status = aws.delete(stack).status
         assert status.endswith("_COMPLETE"), f"guarantee 6: {status}, {aws.failures(stack)}"
         self._end_shortage()
         self._rest()
