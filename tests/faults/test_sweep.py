@@ -84,7 +84,6 @@ def fleet_story(aws):
         )
 
 
-<<<<<<< HEAD
 def drain_story(aws):
     """A replacement with no settings: its drain, and the way back."""
     aws.eks.config_seconds, aws.eks.node_seconds = (lambda: 1), NodeSeconds(2, 2)
@@ -96,12 +95,12 @@ def drain_story(aws):
         (left,) = (aws.eks.group(each).values for each in aws.eks.group_names)
         counts = in_service(aws, since)
         yield status, left["nodegroupName"], left["scalingConfig"], left.get("taints", []), min(counts), max(counts)
-=======
+
+
 def as_delivered(aws, payload):
     """CloudFormation's own event, with the URL that a poll lacks."""
     request_id = payload.get("Request", payload)["RequestId"]
     return next(each.event for each in aws.custom.exchanges if each.event["RequestId"] == request_id)
->>>>>>> main
 
 
 class Injector:

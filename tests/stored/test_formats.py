@@ -15,7 +15,7 @@ from cfn_rollout.runtime.job_definition import ownership, properties
 from cfn_rollout.runtime.job_definition.holder_search import Search
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
-from cfn_rollout.runtime.nodegroup.replacement.tags import DrainTag
+from cfn_rollout.runtime.nodegroup.replacement.tags import DrainTag, sources_of, sources_tag
 from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
@@ -188,3 +188,16 @@ def test_a_shared_search_for_holders(path):
     raw = json.loads(path.read_text())
     assert waiter.SEARCH_KEY in raw
     assert holds(codec.dump(codec.load(Search, raw["Search"])), raw["Search"])
+
+
+def test_the_tags_of_a_drain_that_names_its_target():
+    drained = "v=1 deploy=1798761803680 min=1 max=20 desired=14 unavailable=4 others=0 "
+    drained += "target=web-2 lacking=2 temporary=1 unfinished=1"
+    tags = {"cfn-rollout:drained": drained, "cfn-rollout:sources": "v=1 names=blue/legacy"}
+    group = Group.read(GroupName("prod", "web"), {"tags": tags})
+
+    assert (DrainTag.on(group).target, sources_of(group)) == (
+        "web-2",
+        [GroupName("prod", "blue"), GroupName("prod", "legacy")],
+    )
+    assert DrainTag.on(group).tag() | sources_tag(sources_of(group)) == tags
