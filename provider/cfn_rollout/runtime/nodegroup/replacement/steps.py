@@ -28,6 +28,8 @@ from cfn_rollout.runtime.nodegroup.update.roll.steps import Kind, Step
 
 # If no node has come into service for this long, none will.
 PATIENCE_WITH_NODES = 900
+# Nodes come and go sooner, so from then on the polls are few.
+_OVERDUE = 420
 # A grant that this very deploy made may take a while to apply, and a DEGRADED group may really be busy.
 _PATIENCE_WITH_REFUSALS = 60
 
@@ -94,7 +96,7 @@ def await_idle(at: Moment, *groups: Group) -> Wait | None:
 
 def wait(at: Moment, subject: str) -> Wait:
     waiting = polling.wait_for(at.progress, subject, at.now)
-    is_overdue = _has_waited_in_vain(at, waiting)
+    is_overdue = at.now > (waiting.since or 0) + _OVERDUE
     return replace(waiting, longest_pause=polling.seldom(at.progress) if is_overdue else polling.WHILE_NODES_MOVE)
 
 
