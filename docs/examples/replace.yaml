@@ -7,7 +7,7 @@ Resources:
   Nodes:
     Type: AWS::EKS::Nodegroup
     Metadata:
-      CfnRollout: {OnReplacement: DRAIN}
+      CfnRollout: {}
     Properties:
       ClusterName: prod
       NodegroupName: !Ref Name
