@@ -100,7 +100,7 @@ def test_a_size_edit_restores_a_drained_group(aws, on_green, fails):
 
 def test_a_second_target_is_refused_before_it_is_made(aws, on_green):
     assert "prod/blue is drained into green already" in aws.rolled_back(
-        together(BLUE, GREEN, nodes("teal", Replaces="blue"))
+        together(BLUE, nodes("green"), nodes("teal", Replaces="blue"))
     )
 
     assert "prod/teal" not in aws.eks.every_group_made

@@ -43,7 +43,11 @@ class Members:
         name = self.first_link_of(name)
         if (named := self._get(name, "NodegroupLogicalId")) in groups:
             return str(named)
-        cluster, given = self._get(name, "ClusterName"), self._get(name, "NodegroupName")
+        return self.group_named(self._get(name, "ClusterName"), self._get(name, "NodegroupName"))
+
+    def group_named(self, cluster: object, given: object) -> str | None:
+        """The native group that a name, a Ref or an ARN stands for, if the template declares it."""
+        groups = self.of_type(NODEGROUP)
         referred = {each for each, attribute in targets(given) if each in groups and attribute != "ClusterName"}
         if referred or given is None:
             # Fn::If may choose between two groups, and no guard can precede both.

@@ -12,7 +12,7 @@ from cfn_rollout.runtime.chain.members import Members
 from cfn_rollout.runtime.intrinsics import function, is_loop, plain_map, properties_of, targets, walk
 from cfn_rollout.runtime.problems import Path, Problems
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_UPDATE
-from cfn_rollout.runtime.transform import native, needs, settings
+from cfn_rollout.runtime.transform import native, needs, settings, sources
 from cfn_rollout.runtime.transform.ids import transform_ids
 from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout.runtime.transform.settings import KEY, Settings
@@ -64,6 +64,12 @@ def find(template: Mapping[str, Any], problems: Problems, options: Options) -> l
             if cause := timing.bake_overrun(minutes, chain.layout.timeouts.values()):
                 problems.add((*at, "BakeMinutes"), f"{cause} Raise {options.time_setting}, or shorten the bake.")
             chains.append(chain)
+    claims = [_claim(chain, resources, members, reader) for chain in chains]
+    for first, second in sources.rivals(claims, reader.evaluator):
+        message = (
+            f"names the same group as that of {first}, and a group's nodes move to one other. Keep one of the two."
+        )
+        problems.add(("Resources", second, "Metadata", KEY, "Replaces"), message)
     taken = {*resources, *plain_map(template.get("Parameters"))}
     for chain in chains:
         at = ("Resources", chain.owner, "Metadata", KEY)
@@ -110,6 +116,13 @@ def _chain(
     if group and options.guards_precede_named_groups:
         return Chain(name, given, group, next(iter(members.baselines_of(group)), None), ids, *hours)
     return Chain(name, given, None, None, ids, *hours)
+
+
+def _claim(chain: Chain, resources: Mapping[str, Any], members: Members, reader: needs.Reader) -> sources.Claim:
+    body = resources[chain.owner]
+    link = {**properties_of(body), **chain.settings.overrides}
+    link = {**link, "Replaces": reader.evaluator.value(shapes.lookup(link, "Replaces"))}
+    return sources.Claim(chain.owner, sources.named_by(link, members), body.get("Condition"))
 
 
 def _hours(given: Settings, needed: needs.Needs) -> tuple[float, float]:

@@ -41,14 +41,14 @@ class Reader:
         declared, known = parameters.declared(template), {} if values is None else parameters.known(template, values)
         # Not every caller can see a secret or the region, and all must come to the same layout.
         shown = {name: value for name, value in known.items() if not parameters.is_no_echo(declared[name])}
-        self._evaluator, self._mappings = Evaluator(template, shown), plain_map(template.get("Mappings"))
+        self.evaluator, self._mappings = Evaluator(template, shown), plain_map(template.get("Mappings"))
 
     def needs(self, link: Properties, group: Properties | None) -> Needs:
         """`group` are the native group's properties, if the template has them. The link's go first."""
 
         def given(name: str) -> list[Any]:
             own = shapes.lookup(link, name)
-            return self._choices(self._evaluator.value((group or {}).get(name) if own is None else own))
+            return self._choices(self.evaluator.value((group or {}).get(name) if own is None else own))
 
         nodes = max(self._size(each, is_declared=group is not None) for each in given("ScalingConfig"))
         batches = max(self._batches(nodes, each) for each in given("UpdateConfig"))
