@@ -20,6 +20,11 @@ def group(name="web", *, sizes=(1, 3, 20), at_once=None, logical_id="Nodes", set
     return {"Transform": "CfnRollout", "Resources": {logical_id: {**body, "Metadata": {"CfnRollout": settings}}}}
 
 
+def together(*templates):
+    resources = {name: body for each in templates for name, body in each["Resources"].items()}
+    return {"Transform": "CfnRollout", "Resources": resources}
+
+
 def as_app(template, **options):
     """The same through the Python constructs."""
     import aws_cdk as cdk

@@ -38,6 +38,7 @@ DEPLOY_RULES: Sequence[Rule[Difference]] = (
     baselines.changed_held_fields,
     changes.followers_born_ahead,
     capacity.undrained_replacements,
+    capacity.targets_born_empty,
     capacity.born_on_another_minor,
     capacity.sizes_on_leaving,
     environment_edits.refused,

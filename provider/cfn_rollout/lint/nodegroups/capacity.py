@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.nodegroups import limits
-from cfn_rollout.lint.nodegroups.drains import drain_advice, drains
+from cfn_rollout.lint.nodegroups.drains import ALL_AT_ONCE, without_drain
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.runtime.resource_types import NODEGROUP
+from cfn_rollout.runtime.nodegroup.group import split_reference
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.runtime.transform import sources
 from cfn_rollout.templates.advice import advise
-from cfn_rollout.templates.expressions import whole_number
+from cfn_rollout.templates.expressions import literal, whole_number
 from cfn_rollout.templates.model import Finding, Resource
 
 
@@ -23,28 +25,63 @@ def _replaced(deploy: Difference) -> Iterator[tuple[Resource, Resource, list[str
 
 @rule("W9158", "A replaced group is drained first")
 def undrained_replacements(deploy: Difference) -> Iterator[Finding]:
-    all_at_once = "CloudFormation then drains all of the old group's nodes at once."
-    for group, link, causes in _replaced(deploy):
-        if not drains(link):
-            yield (
-                group.at(causes[0]),
-                f"A change of {', '.join(causes)} replaces {group.id}. {all_at_once} {drain_advice(deploy.after)}",
-            )
-    added = {
-        each: deploy.after.first_link_of(deploy.after.resources[each])
-        for each in (one.id for one in deploy.added() if one.type == NODEGROUP)
-    }
-    gone = deploy.removed(NODEGROUP)
-    for name, its_link in added.items() if gone else ():
-        if its_link and its_link.get("Replaces") is None and len(added) == len(gone):
-            place = advise(
-                deploy.after, "Replaces, among the settings of the new one", "replaces to its NodegroupUpdate"
-            )
+    for group, _, causes in _replaced(deploy):
+        if why := without_drain(deploy, deploy.before.resources[group.id], group):
+            message = f"A change of {', '.join(causes)} replaces {group.id}, which is not drained first. {why}"
+            yield group.at(causes[0]), message
+    yield from _undrained_removals(deploy)
+
+
+def _undrained_removals(deploy: Difference) -> Iterator[Finding]:
+    """Only where an adopted group could take the nodes, and best a new one."""
+    gone = [each.id for each in deploy.removed(NODEGROUP) if _loses_nodes(deploy, each)]
+    groups = sorted(deploy.after.of_type(NODEGROUP), key=lambda each: each.id in deploy.before.resources)
+    heir = next((each for each in groups if deploy.after.first_link_of(each)), None)
+    if gone and heir:
+        place = advise(deploy.after, f"Replaces, among the settings of {heir.id}", "replaces to a NodegroupUpdate")
+        message = (
+            f"This deploy removes {', '.join(gone)}. {ALL_AT_ONCE} To move them to another group such as {heir.id} a "
+            f"batch at a time, give the old group's name as {place}."
+        )
+        yield ("Resources", heir.id), message
+
+
+def _loses_nodes(deploy: Difference, group: Resource) -> bool:
+    """Not if it is retained, may be some group's source, or has a source that its removal restores."""
+    if group.body.get("DeletionPolicy", "Delete") != "Delete":
+        return False
+    own = deploy.before.first_link_of(group)
+    if (
+        own
+        and own.get("Replaces")
+        and sources.named_by(own.properties, deploy.before.members) in [*deploy.after.resources]
+    ):
+        return False
+    links = (each for model in (deploy.before, deploy.after) for each in model.of_type(NODEGROUP_UPDATE))
+    return not any(_may_name(deploy, link, group) for link in links if link.get("Replaces") and link is not own)
+
+
+def _may_name(deploy: Difference, link: Resource, group: Resource) -> bool:
+    source = sources.named_by(link.properties, deploy.before.members)
+    if isinstance(source, str):
+        return source == group.id
+    # A group from elsewhere, unless a name is one that only the deploy knows.
+    given, name = literal(link.get("Replaces")), literal(group.get("NodegroupName"))
+    return given is None or name is None or split_reference(given)[1] == name
+
+
+@rule("W9165", "A group that takes another's place is born with a node")
+def targets_born_empty(deploy: Difference) -> Iterator[Finding]:
+    added = ((each, deploy.after.first_link_of(each)) for each in deploy.added() if each.type == NODEGROUP)
+    targets = [(group, link) for group, link in added if link and link.get("Replaces")]
+    for group, link in (*targets, *((group, link) for group, link, _ in _replaced(deploy))):
+        sizes = link if link.get("ScalingConfig") else group
+        if whole_number(sizes.nested("ScalingConfig/DesiredSize")) == 0:
             message = (
-                f"{name} is added while {', '.join(each.id for each in gone)} is removed. {all_at_once} If {name} "
-                f"takes its place, give the old group's name as {place}."
+                f"{group.id} takes another group's place and is born with no nodes, so EKS does not check that its "
+                "nodes join before the old ones go. Give it a DesiredSize of 1."
             )
-            yield ("Resources", name), message
+            yield sizes.at("ScalingConfig", "DesiredSize"), message
 
 
 @rule("W9159", "A replacement is born on the minor that is asked for")

@@ -6,7 +6,7 @@ from typing import Any
 from cfn_rollout.lint import names
 from cfn_rollout.lint.difference import Difference, same
 from cfn_rollout.lint.nodegroups import gates, limits
-from cfn_rollout.lint.nodegroups.drains import drain_advice, drains
+from cfn_rollout.lint.nodegroups.drains import without_drain
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import versions
@@ -26,7 +26,7 @@ def named_replacements(deploy: Difference) -> Iterator[Finding]:
             message = (
                 f"A change of {', '.join(causes).replace('/', '.')} replaces {new.id}, and CloudFormation cannot "
                 f"replace a resource that keeps its name. Give it a new {name} in this deploy{_reset(deploy, new)}, "
-                f"or take the change back.{_how_to_replace(deploy, new)}"
+                f"or take the change back.{_how_to_replace(deploy, old, new)}"
             )
             yield new.at(*causes[0].split("/")), message
 
@@ -51,7 +51,7 @@ def switched_launch_templates(deploy: Difference) -> Iterator[Finding]:
         subject = new.id if is_native else f"The group of {new.id}"
         yield (
             new.at("LaunchTemplate"),
-            f"{subject} cannot {cause}. {fix}, or take the change back.{_how_to_replace(deploy, new)}",
+            f"{subject} cannot {cause}. {fix}, or take the change back.{_how_to_replace(deploy, old, new)}",
         )
 
 
@@ -84,12 +84,9 @@ def _updates_of_other_groups(deploy: Difference) -> Iterator[tuple[Resource, Res
             yield from () if deploy.after.group_of(new) else [(old, new)]
 
 
-def _how_to_replace(deploy: Difference, group: Resource) -> str:
-    link = deploy.after.first_link_of(group)
-    if group.type != NODEGROUP or (link and drains(link)):
-        return ""
-    adopt = "" if link else " That needs the group to be adopted."
-    return f" A replacement drains all of the old group's nodes at once. {drain_advice(deploy.after)}{adopt}"
+def _how_to_replace(deploy: Difference, old: Resource, new: Resource) -> str:
+    why = without_drain(deploy, old, new) if new.type == NODEGROUP else None
+    return f" That replacement would not be drained first. {why}" if why else ""
 
 
 def _reset(deploy: Difference, group: Resource) -> str:

@@ -113,15 +113,25 @@ def unquoted_versions(model: Model) -> Iterator[Finding]:
 
 def size_and_batches(first: Resource, group: Resource) -> tuple[int, int]:
     """The nodes, and the batches in which they are replaced. No batches if the template does not tell."""
-    sizes, pace = (first if first.get(name) else group for name in ("ScalingConfig", "UpdateConfig"))
-    nodes = max(whole_number(sizes.nested(f"ScalingConfig/{name}")) or 0 for name in ("DesiredSize", "MinSize"))
+    nodes = size(first, group)
+    return nodes, batches(nodes, first, group)
+
+
+def size(first: Resource, group: Resource) -> int:
+    """Zero if the template does not tell."""
+    sizes = first if first.get("ScalingConfig") else group
     if group is not first and sizes.get("ScalingConfig") is None:
-        nodes = native_group.DEFAULT_SIZE
+        return native_group.DEFAULT_SIZE
+    return max(whole_number(sizes.nested(f"ScalingConfig/{name}")) or 0 for name in ("DesiredSize", "MinSize"))
+
+
+def batches(nodes: int, first: Resource, group: Resource) -> int:
+    pace = first if first.get("UpdateConfig") else group
     count, share = (pace.nested(f"UpdateConfig/MaxUnavailable{suffix}") for suffix in ("", "Percentage"))
     if pace.get("UpdateConfig") is None:
         # A group from elsewhere may have any pace.
-        return nodes, nodes if group is not first else 0
+        return nodes if group is not first else 0
     if not plain_map(pace.get("UpdateConfig")):
-        return nodes, 0
+        return 0
     given = whole_number(count or 1) if share is None else None, whole_number(share)
-    return nodes, estimates.batches(nodes, *given) if any(given) else 0
+    return estimates.batches(nodes, *given) if any(given) else 0

@@ -83,7 +83,7 @@ def ami_type_ended(ami_type: str, minor: str) -> str | None:
     return (
         f"{ami_type} is Amazon Linux 2, which ends at Kubernetes {_LAST_AL2_MINOR}, so it cannot run {minor}. "
         "Replace the group with one that has an AL2023 or Bottlerocket AmiType. "
-        "With OnReplacement: DRAIN, the old nodes go a batch at a time and not all at once."
+        "OnReplacement: DRAIN, an adopted group's default, moves the nodes a batch at a time where it can."
     )
 
 
