@@ -22,7 +22,7 @@ def test_install_twice_then_upgrade(aws, console, run):
     first = run("install", "-p", "JobDefinitionNames=report,etl-*")
     assert first.exit_code == 0
     assert first.output.endswith(PASTE)
-    assert "Function       CREATE_COMPLETE" in first.output
+    assert "Function           CREATE_COMPLETE" in first.output
     code, token = function(aws).properties["Code"], aws.stack("cfn-rollout").outputs["ServiceToken"]
     assert boto3.client("s3").get_object(Bucket=code["S3Bucket"], Key=code["S3Key"])["Body"].read() == bundle.build()
     aws.ok(job("a"))
