@@ -1,6 +1,7 @@
 """The transform, check, rehearse, plan, status and the constructs give one answer to each question."""
 
 import json
+import re
 from unittest import mock
 
 import pytest
@@ -10,6 +11,7 @@ from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.transform.expand import expand
 from cfn_rollout.templates.reading import decode_template
+from support.capacity import group, together
 from support.linting import findings
 from support.planning import planned
 from support.templates import CASES, NODE_ROLE, on_template, own_group, resource, stack, update
@@ -42,6 +44,44 @@ def test_plan_status_and_check_estimate_the_same_time(aws, run):
     with mock.patch("cfn_rollout.cli.status.time", time=aws.clock.now):
         left = json.loads(run("status", "app", "--json").stdout)["nodegroups"]["prod/web"]["seconds_left"]
     assert left == pytest.approx(aws.eks.rolls[0].started + 40 * 60 - aws.clock.now(), abs=2)
+
+
+def pool(name, logical_id="Blue", at_once=6, **settings):
+    sizes = (1, 12 if name == "blue" else 1, 20)
+    return group(name, logical_id=logical_id, sizes=sizes, at_once=at_once, settings={"Hours": 1, **settings})
+
+
+@pytest.mark.parametrize(
+    ("after", "because", "stays_in"),
+    [
+        (pool("green"), "default", None),
+        (pool("green", at_once=1), "gave way", None),
+        (together(pool("blue"), pool("green", "Green", Replaces={"Ref": "Blue"})), "asked", "prod/green"),
+    ],
+    ids=["drained", "gives way", "stays drained"],
+)
+def test_all_four_tell_one_story_of_a_replacement(aws, run, after, because, stays_in):
+    drains, files = because != "gave way", {"1.json": pool("blue"), "2.json": after}
+    aws.ok(files["1.json"])
+    checked, plan = findings(after, files["1.json"]), planned(aws, after)["nodegroups"]
+    rehearsed = json.loads(run("rehearse", *files, "--json", files=files).stdout)["deploys"][1]
+    aws.ok(after)
+    with mock.patch("cfn_rollout.cli.status.time", time=aws.clock.now):
+        status = json.loads(run("status", "app", "--json").stdout)["nodegroups"]
+
+    assert any(each.group == "prod/blue" for each in aws.eks.updates) == drains
+    assert [each[:5] for each in checked] == ([] if drains else ["W9158"])
+    for way in (plan["prod/blue"], *rehearsed["replacements"]):
+        assert (way["drains"], way["because"]) == (drains, because)
+    assert [each["old"] for each in rehearsed["replacements"]] == ["prod/blue"]
+    told = checked, plan["prod/green"]["warnings"], rehearsed["warnings"], status["prod/green"]["warnings"]
+    causes = {tuple(re.findall(r"A drain would take [^.]*", str(each))) for each in told}
+    assert [len(each) for each in causes] == [0 if drains else 1]
+    again = planned(aws, after)["nodegroups"]
+    for groups in (plan, status, again):
+        drained = {name: each["drained_into"] for name, each in groups.items() if each["is_drained"]}
+        assert drained == rehearsed["drained"] == ({"prod/blue": stays_in} if stays_in else {})
+    assert [each["differences"] for each in again.values()] == [[]] * len(again)
 
 
 @pytest.mark.parametrize(

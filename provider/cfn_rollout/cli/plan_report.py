@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from cfn_rollout.cli import display
+from cfn_rollout.live.drains import drained_in_words
 from cfn_rollout.plan.result import Verdict
 from cfn_rollout.runtime.job_definition import holders
 from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS
@@ -125,7 +126,7 @@ def _is_worth_a_line(group: Report, is_successor: bool) -> bool:
     is_calm = (
         group["verdict"] == Verdict.STAYS and group["nodes_after"] == group["nodes"] and not group["evicting_taints"]
     )
-    return bool(group["warnings"]) or not (is_calm or is_successor)
+    return bool(group["warnings"] or group["is_drained"] or group["is_restored"]) or not (is_calm or is_successor)
 
 
 def _group(name: str, group: Report, is_staggered: bool) -> Entry:
@@ -142,6 +143,10 @@ def _group(name: str, group: Report, is_staggered: bool) -> Entry:
         *group["reasons"],
         *(f"the taint {key} evicts pods that do not tolerate it" for key in group["evicting_taints"]),
     ]
+    if group["is_drained"]:
+        details.append(f"it stays {drained_in_words(group['drained_into'])}")
+    if group["is_restored"]:
+        details.append("it is drained now, and this deploy restores it")
     if group["links_suffice"] is False and group["hours_needed"] > MOST_HOURS:
         details.append(f"too little time: it needs {group['hours_needed']} hours, so raise MaxUnavailable")
     elif group["links_suffice"] is False:

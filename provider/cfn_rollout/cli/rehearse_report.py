@@ -9,6 +9,7 @@ from typing import Any
 
 from cfn_rollout.cli import display
 from cfn_rollout.cli.display import Row
+from cfn_rollout.live import drains
 from cfn_rollout.runtime.job_definition.ownership import STATE_TAG, TAG_PREFIX
 from cfn_rollout.runtime.problems import counted
 from cfn_rollout.runtime.protocol.deadline import in_words
@@ -65,6 +66,8 @@ def _summary(report: Report) -> None:
             display.line(f"     Cause: {cause}", "red")
         if more := len(causes[_MOST_CAUSES:]):
             display.line(f"     And {counted(more, 'more failure')}, below.", "red")
+        for text in _drains(deploy):
+            display.line(f"     {text}")
         givers = defaultdict(list)
         for warning in deploy["warnings"]:
             givers[warning["text"]].append(warning["logical_id"])
@@ -99,6 +102,14 @@ def _effects(deploy: Report) -> str:
     if replaced := [f"{each['old']} by {each['new']}" for each in deploy["replacements"]]:
         parts.insert(0, f"{counted(len(replaced), 'node group')} replaced ({_listed(replaced, 3)})")
     return f"{', '.join(parts) or 'No roll and no new revision'}."
+
+
+def _drains(deploy: Report) -> Iterator[str]:
+    for each in deploy["replacements"]:
+        way = drains.way_in_words(each["because"], drains=each["drains"], is_deleted=each["deleted"])
+        yield f"{each['old']}: {way}."
+    yield from (f"{name} stays {drains.drained_in_words(target)}." for name, target in deploy["drained"].items())
+    yield from (f"{name} is restored." for name in deploy["restored"])
 
 
 def _is_notable(event: Report) -> bool:

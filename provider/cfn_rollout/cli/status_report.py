@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cfn_rollout.cli import display
+from cfn_rollout.live.drains import drained_in_words
 from cfn_rollout.live.status.groups import GroupStatus
 from cfn_rollout.live.status.watcher import Status
 from cfn_rollout.runtime.problems import printable
@@ -81,13 +82,15 @@ def _heading(status: Status) -> str:
 
 
 def _progress(group: GroupStatus) -> str:
-    parts = [group.step]
+    parts = [f"giving nodes back to {', '.join(group.giving_back_to)}"] if group.giving_back_to else []
+    parts += [group.step, *[drained_in_words(group.drained_into)] * group.is_drained]
     if group.draining:
         parts.append(f"{group.nodes_moved} of {group.nodes} nodes moved from {group.draining}")
     elif group.nodes_replaced or (group.nodes_replaced == 0 and group.seconds_left is not None):
         parts.append(f"{group.nodes_replaced} of {group.nodes} nodes replaced")
     elif group.nodes is not None:
-        parts.append(f"{group.nodes} node{'s' * (group.nodes != 1)}")
+        aim = f", going to {group.size}" if group.size not in (None, group.nodes) else ""
+        parts.append(f"{group.nodes} node{'s' * (group.nodes != 1)}{aim}")
     times = {
         "{} spent": group.seconds_spent,
         "about {} left": group.seconds_left,
@@ -100,6 +103,13 @@ def _progress(group: GroupStatus) -> str:
 
 def _marks(status: Status) -> dict[str, tuple[object, ...]]:
     return {
-        name: (group.step, group.nodes_replaced, group.nodes_moved, *group.warnings)
+        name: (
+            group.step,
+            group.nodes_replaced,
+            group.nodes_moved,
+            group.is_drained,
+            *group.giving_back_to,
+            *group.warnings,
+        )
         for name, group in status.nodegroups.items()
     }

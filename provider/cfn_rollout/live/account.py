@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from cfn_rollout.live import drains
 from cfn_rollout.live.read_only import Clients
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.job_definition.batch import Batch
@@ -13,6 +14,7 @@ from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import MOST_ALARMS, AlarmState, CloudWatch
 from cfn_rollout.runtime.nodegroup.aws.eks import Eks
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
+from cfn_rollout.runtime.nodegroup.replacement import tags
 
 T = TypeVar("T")
 
@@ -61,10 +63,22 @@ class LiveAccount:
                 "eks:DescribeNodegroup", lambda: Eks(self.client("eks")).group(name)
             )
             if live:
+                live = self.groups[name] = self.with_live_size(live)
                 self.node_counts[name] = self._count_nodes(live)
                 self.launch_template(live.template_id)
+                # The handler follows a drain's tags in both directions.
+                for other in filter(None, (*tags.sources_of(live), drains.target_of(live))):
+                    self.group(other)
         self.control_plane(name.cluster)
         return self.groups[name]
+
+    def with_live_size(self, live: Group) -> Group:
+        """EKS's copy lags. A busy group keeps it, since a roll adds nodes of its own."""
+
+        def read() -> Group:
+            return AutoScaling(self.client("autoscaling")).capacity(live.scaling_groups).applied_to(live)
+
+        return live if live.is_busy else self.optional("autoscaling:DescribeAutoScalingGroups", read) or live
 
     def control_plane(self, cluster: str) -> ControlPlane | None:
         def read() -> ControlPlane | None:

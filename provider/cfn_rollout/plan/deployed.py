@@ -4,17 +4,20 @@ import graphlib
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+from cfn_rollout.live import drains
+from cfn_rollout.live import stack as live_stack
 from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.live.stack import LiveStack, StackResource
 from cfn_rollout.plan import recorded
 from cfn_rollout.runtime import userdata
-from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.intrinsics import plain_map, properties_of
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, GroupName
-from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
+from cfn_rollout.runtime.nodegroup.snapshot import Snapshot, TemplateFacts
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.nodegroup.update.gate.record import GateRecord
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
@@ -109,7 +112,7 @@ class DeployedStack:
                 self._gated.add(resource.physical_id)
             attributes = MadeUpAttributes(resource.physical_id, _likely_arn(resource))
             known = self._known(resource, shown[name])
-            attributes.update({**self._likely(resource), **shown[name], **known})
+            attributes.update({**self._likely(resource, shown[name]), **shown[name], **known})
             is_replaceable = resource.type in (JOB_DEFINITION_REVISION, NODEGROUP_BASELINE)
             if is_replaceable and any(known.get(key, value) != value for key, value in shown[name].items()):
                 self.stale_attributes.add(name)
@@ -162,13 +165,17 @@ class DeployedStack:
             shown[logical_id][attribute] = value
         return shown
 
-    def _likely(self, resource: Deployed) -> Mapping[str, Any]:
+    def _likely(self, resource: Deployed, shown: Mapping[str, Any]) -> Mapping[str, Any]:
         """For what no event shows."""
         name = GroupName.from_reference(resource.physical_id)
-        if resource.type == NODEGROUP_GUARD:
-            return {"Snapshot": Snapshot(0, "deployed").encode()}
+        if resource.type == NODEGROUP_GUARD and "Snapshot" not in shown:
+            group = str(resource.properties.get("NodegroupLogicalId", ""))
+            return {"Snapshot": Snapshot(0, "deployed", logical_id=group, facts=self._facts(resource)).encode()}
         if resource.type == NODEGROUP_UPDATE and name:
             live = self._account.group(name)
+            # 0.3.0 wrote no tag on a target.
+            if source := drains.named_source(resource.properties, name.cluster):
+                self._account.group(source)
             done = Continuation(Operation("0", Phase.FORWARD), "deployed", Progress(name, 0, is_finished=True))
             values = live.attributes if live else dict.fromkeys(LIVE_ATTRIBUTES, "")
             if live and (record := GateRecord.on(live)) and resource.physical_id in self._gated:
@@ -177,6 +184,22 @@ class DeployedStack:
         if resource.type == PARAMETER:
             return {"Value": resource.properties.get("Value", ""), "Type": "String"}
         return {}
+
+    def _facts(self, guard: Deployed) -> TemplateFacts:
+        triggers = guard.properties.get("Triggers")
+        if handed := Snapshot.decode(triggers) if isinstance(triggers, str) else None:
+            return handed.facts
+        written = properties_of(self._processed.get(guard.logical_id)).get("Triggers")
+        return TemplateFacts.in_triggers(plain_map(written))
+
+    @cached_property
+    def _processed(self) -> Mapping[str, Any]:
+        """The resources as the macro of that day left them. Today's would tell facts that 0.3.0 did not."""
+        client = self._account.client("cloudformation")
+        body = self._account.optional(
+            "cloudformation:GetTemplate", lambda: live_stack.template(client, self._id, "Processed")
+        )
+        return plain_map((body or {}).get("Resources"))
 
     def _known(self, resource: Deployed, shown: Mapping[str, Any]) -> Mapping[str, Any]:
         physical_id = resource.physical_id

@@ -1,23 +1,28 @@
 """The verdict on each node group."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from itertools import islice
 
 from cfn_rollout.lint.nodegroups import gates
+from cfn_rollout.live import drains
 from cfn_rollout.plan import rolls
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.members import GroupResources, by_group
 from cfn_rollout.plan.result import GroupPlan, Verdict
-from cfn_rollout.runtime import shapes
+from cfn_rollout.rehearse.drains import drained, tainted_since
 from cfn_rollout.runtime.intrinsics import targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.replacement import tags
 from cfn_rollout.runtime.resource_types import STACK
 from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.stack import StackEvent
 from cfn_rollout.templates import native_group
+
+_HOW_TO_REMOVE = "all its nodes are drained at once; name it in another group's Replaces to move them a batch at a time"
 
 
 def verdicts(
@@ -38,8 +43,11 @@ def verdicts(
         ):
             reached[event.logical_id] = event.physical_id, stringified(event.properties or {})
     before, after = by_group(read.old, deployed) if read.old else {}, by_group(read.new, reached)
-    found, successors = {}, _successors(before, after)
-    for name in {**after, **before, **successors}:
+    were_drained = drains.drained_among([*before, *after, *_named(before), *_named(after)], read.account.groups.get)
+    unfinished = [name for name in were_drained if read.account.node_counts[name]]
+    found, successors = {}, _successors(before, after, unfinished)
+    gentle = {*map(str, were_drained), *tainted_since(box, 0)}
+    for name in dict.fromkeys([*after, *before, *successors, *were_drained]):
         live, members = read.account.groups.get(name), after.get(name, GroupResources())
         if live is None:
             if members.native and str(name) in box.eks.group_names:
@@ -60,12 +68,19 @@ def verdicts(
                 for each in before.get(name, GroupResources()).native
                 if each in read.new.resources
             ]
-            found[str(name)] = _replaced(box, nodes, name, successor, causes, events[0].at)
+            link = next(iter(after[successor].first_links), None)
+            is_gentle = str(name) in gentle
+            reason = drains.because(link, name, drains=is_gentle)
+            how = drains.way_in_words(reason, drains=is_gentle, is_deleted=is_gone)
+            replaced = _replaced(box, nodes, name, successor, [*causes, how], events[0].at)
+            found[str(name)] = replace(replaced, drains=is_gentle, because=reason)
             continue
         if is_gone:
-            found[str(name)] = GroupPlan(Verdict.DELETED, nodes=nodes, nodes_after=0)
+            is_sudden = nodes and not any(each in were_drained for each in tags.sources_of(live))
+            advice = [_HOW_TO_REMOVE] if is_sudden else []
+            found[str(name)] = GroupPlan(Verdict.DELETED, nodes=nodes, nodes_after=0, reasons=advice)
             continue
-        if name not in {**after, **before}:
+        if name not in (*after, *before, *were_drained):
             continue
         group = found[str(name)] = rolls.describe(
             box, live, nodes, members, before.get(name, GroupResources()), failed_at
@@ -77,7 +92,15 @@ def verdicts(
         causes += _doubts_about_group(read, name, members) + ([doubt_about_all] if doubt_about_all else [])
         if causes and not group.rolls:
             group.verdict, group.reasons = Verdict.MAY_ROLL, list(dict.fromkeys(causes))
+    _note_drains(box, found, [str(name) for name in were_drained])
     return dict(sorted(found.items()))
+
+
+def _note_drains(box: Sandbox, groups: Mapping[str, GroupPlan], were_drained: Collection[str]) -> None:
+    targets = drained(box)
+    for name, group in groups.items():
+        group.is_drained, group.drained_into = name in targets, targets.get(name)
+        group.is_restored = name in were_drained and name in box.eks.group_names and not group.is_drained
 
 
 def _size(box: Sandbox, name: GroupName) -> int:
@@ -87,9 +110,11 @@ def _size(box: Sandbox, name: GroupName) -> int:
 
 
 def _successors(
-    before: Mapping[GroupName, GroupResources], after: Mapping[GroupName, GroupResources]
+    before: Mapping[GroupName, GroupResources],
+    after: Mapping[GroupName, GroupResources],
+    unfinished: Collection[GroupName],
 ) -> dict[GroupName, GroupName]:
-    """The group that takes each one's place: under the same logical id, or by Replaces."""
+    """The group that takes each one's place: under the same logical id, or by a Replaces that has work to do."""
     by_id = {each: name for name, members in after.items() for each in members.native}
     found = {
         name: by_id[each]
@@ -97,20 +122,22 @@ def _successors(
         for each in members.native
         if by_id.get(each, name) != name
     }
-    for name, members in after.items():
-        named = (shapes.lookup(link, "Replaces") for link in members.first_links)
-        found |= {GroupName(name.cluster, str(each)): name for each in named if each}
-    return found
+    earlier = _named(before)
+    return found | {old: new for old, new in _named(after).items() if earlier.get(old) != new or old in unfinished}
+
+
+def _named(groups: Mapping[GroupName, GroupResources]) -> dict[GroupName, GroupName]:
+    """Each group that a Replaces names, and whose that is."""
+    links = ((name, link) for name, members in groups.items() for link in members.first_links)
+    return {source: name for name, link in links if (source := drains.named_source(link, name.cluster))}
 
 
 def _replaced(box: Sandbox, nodes: int, old: GroupName, new: GroupName, causes: list[str], began: float) -> GroupPlan:
-    is_drained = any(update.group == str(old) for update in box.eks.updates)
-    how = "its nodes move a batch at a time" if is_drained else "all its nodes are drained at once"
     born = box.eks.group(str(new)).created
     return GroupPlan(
         Verdict.REPLACED,
         nodes=nodes,
-        reasons=[*filter(None, causes), how],
+        reasons=[*filter(None, causes)],
         nodes_after=_size(box, old) + _size(box, new),
         replaced_by=str(new),
         starts_after=round(max(born - began, 0) / 60),

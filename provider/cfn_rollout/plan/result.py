@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    # --help imports this module, and must not load botocore.
+    from cfn_rollout.live.drains import Because
 
 
 class Verdict(StrEnum):
@@ -41,6 +46,14 @@ class GroupPlan:
     # The size that it ends with, or that the group in its place does.
     nodes_after: int | None = None
     replaced_by: str | None = None
+    # Of a replaced group: whether its nodes move a batch at a time, and why or why not.
+    drains: bool | None = None
+    because: "Because | None" = None
+    # After the deploy.
+    is_drained: bool = False
+    drained_into: str | None = None
+    # It is drained now, and the deploy ends that.
+    is_restored: bool = False
     # Minutes into the deploy, of its first roll or its replacement.
     starts_after: int | None = None
     # The Hours that its rolls and bakes need.

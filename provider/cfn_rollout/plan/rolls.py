@@ -11,6 +11,7 @@ from cfn_rollout.runtime.chain import guards, timing
 from cfn_rollout.runtime.chain.members import timeout_in
 from cfn_rollout.runtime.nodegroup import config, versions
 from cfn_rollout.runtime.nodegroup.group import Group
+from cfn_rollout.runtime.nodegroup.replacement import tags
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.made_up import is_made_up
@@ -111,7 +112,8 @@ def _differing(old: object, new: object, path: str) -> Iterator[str]:
 
 def _undone_changes(box: Sandbox, live: Group, updates: Sequence[Update], before: GroupResources) -> Iterator[str]:
     declared = _declared(box, live, before)
-    was = {**config.flatten(live.described), **live.attributes}
+    # A drain's bounds and size were not set by hand.
+    was = {**config.flatten(tags.with_own_bounds(live).described), **live.attributes}
     after = dict(was)
     for update in updates:
         if update.is_roll:
@@ -119,7 +121,7 @@ def _undone_changes(box: Sandbox, live: Group, updates: Sequence[Update], before
         else:
             after = {key: value for key, value in after.items() if config.section_of(key) not in update.values}
             after |= config.flatten(update.values)
-    if after.get(config.DESIRED) != was.get(config.DESIRED):
+    if after.get(config.DESIRED) != was.get(config.DESIRED) and not tags.is_tainted(live):
         sizes = f"from {was[config.DESIRED]}, where an autoscaler may have put it, to {after[config.DESIRED]}"
         yield f"It resets the group's size {sizes}."
     for key, value in declared.items():
@@ -131,13 +133,13 @@ def _undone_changes(box: Sandbox, live: Group, updates: Sequence[Update], before
 
 def _drift(box: Sandbox, live: Group, members: GroupResources) -> Iterator[str]:
     """What the deploy leaves unlike the template. The size is the autoscaler's, and a label's value may be secret."""
-    ends_as = Group.read(live.name, box.eks.group(str(live.name)).values)
+    ends_as = tags.with_own_bounds(Group.read(live.name, box.eks.group(str(live.name)).values))
     has, declared = {**config.flatten(ends_as.described), **ends_as.attributes}, _declared(box, ends_as, members)
     # A group from elsewhere has its own labels and taints.
     extra = {key: None for key in has if members.native and config.section_of(key) in config.COLLECTIONS}
     for key, value in {**extra, **declared}.items():
         if (
-            key == config.DESIRED
+            key in (config.DESIRED, tags.TAINT_ENTRY)
             or has.get(key) == value
             or is_made_up(value)
             or (ends_as.has_custom_ami and key in ("Version", "ReleaseVersion"))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from cfn_rollout.live import drains
 from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.plan.deployed import DeployedStack
 from cfn_rollout.runtime import shapes
@@ -12,7 +13,7 @@ from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.job_definition import properties as job_properties
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.aws import cloudwatch, ssm
-from cfn_rollout.runtime.nodegroup.group import GroupName, cluster_name
+from cfn_rollout.runtime.nodegroup.group import cluster_name
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Problems
 from cfn_rollout.runtime.resource_types import (
@@ -67,7 +68,7 @@ def read(account: LiveAccount, template: Template, resolved: Mapping[str, Mappin
             group = properties.group_in(given)
             if (live := account.group(group) if group else None) and follows_releases:
                 _read_recommended(account, live.ami_type, live.minor, given)
-            if group and (old := GroupName.from_reference(f"{group.cluster}/{shapes.lookup(given, 'Replaces') or ''}")):
+            if group and (old := drains.named_source(given, group.cluster)):
                 account.group(old)
             listed = shapes.lookup(given, "Alarms")
             watched += [cloudwatch.split_reference(str(each))[1] for each in listed] if isinstance(listed, list) else []

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cfn_rollout.rehearse import assumptions, bakes, sizes, unused_options
+from cfn_rollout.rehearse import assumptions, bakes, drains, sizes, unused_options
 from cfn_rollout.rehearse.existing import Surroundings
 from cfn_rollout.rehearse.script import Deploy, Script
 from cfn_rollout.runtime.job_definition import ownership
@@ -109,7 +109,7 @@ def _made_up_parameters(box: Sandbox) -> Iterator[str]:
 def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: bool = False) -> dict[str, Any]:
     """Without `deploy`, deletes the stack."""
     began, first_change, refusal = box.clock.now(), len(box.world.changes), None
-    first_exchange = len(box.custom.exchanges)
+    first_exchange, were_drained = len(box.custom.exchanges), drains.drained(box)
     try:
         if deploy is None:
             box.delete(name)
@@ -142,7 +142,7 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
         "seconds": round(box.clock.now() - began),
         "causes": [refusal] if refusal else [] if status in SUCCESSES else _causes(events),
         "events": events,
-        "replacements": list(sizes.replacements(_events(box, name, began))),
+        **drains.report(box, _events(box, name, began), box.custom.exchanges[first_exchange:], were_drained, began),
         "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
         "warnings": [
             *_transform_warnings(deploy),

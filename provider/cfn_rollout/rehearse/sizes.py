@@ -1,12 +1,9 @@
 """An autoscaler that acts between deploys, and the nodes in service over time."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
-from cfn_rollout.runtime.resource_types import NODEGROUP
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.clock import START
-from cfn_rollout.sandbox.cloudformation.stack import StackEvent
 from cfn_rollout.templates.reading import Unreadable
 
 
@@ -33,13 +30,3 @@ def in_service(box: Sandbox) -> dict[str, list[list[float]]]:
         name: [[round(max(at - START, 0), 2), count] for fleet in fleets for at, count in fleet.in_service()]
         for name, fleets in box.eks.fleets.items()
     }
-
-
-def replacements(events: list[StackEvent]) -> Iterator[dict[str, Any]]:
-    """Each group that an update has replaced, whether or not that was rolled back."""
-    last: dict[str, str] = {}
-    for event in (each for each in events if each.type == NODEGROUP):
-        if event.status == "UPDATE_IN_PROGRESS":
-            last[event.logical_id] = event.physical_id
-        elif event.status == "UPDATE_COMPLETE" and last.get(event.logical_id, event.physical_id) != event.physical_id:
-            yield {"logical_id": event.logical_id, "old": last[event.logical_id], "new": event.physical_id}

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cfn_rollout.live import drains
 from cfn_rollout.live.status.operation import Activity, Event, at
 from cfn_rollout.live.status.provider_log import progress_in
 from cfn_rollout.runtime.chain import timing
@@ -11,10 +12,12 @@ from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import NodeCount
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
+from cfn_rollout.runtime.nodegroup.replacement import planning
+from cfn_rollout.runtime.nodegroup.replacement.choice import FindGroup
 from cfn_rollout.runtime.nodegroup.update.roll.steps import Kind, Step
 from cfn_rollout.runtime.nodegroup.update.rollback.messages import TO_FINISH
 from cfn_rollout.runtime.nodegroup.updates import Update
-from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEGROUP_UPDATE
 
 
 @dataclass
@@ -27,6 +30,12 @@ class GroupStatus:
     # Of a drain: the group that is being emptied, and how many of its `nodes` have moved.
     draining: str | None = None
     nodes_moved: int | None = None
+    # The size that Auto Scaling aims for.
+    size: int | None = None
+    is_drained: bool = False
+    drained_into: str | None = None
+    # On the way back: the groups that get their nodes again.
+    giving_back_to: list[str] = field(default_factory=list)
     seconds_spent: int | None = None
     # Of the running roll, estimated.
     seconds_left: int | None = None
@@ -49,16 +58,21 @@ class Sighting:
     stack_status: str
     # EKS says that there is no such group, and once there was.
     is_deleted: bool = False
+    # Those that a guard or a Delete is giving nodes back to.
+    sources: Sequence[GroupName] = ()
 
 
 def status(seen: Sighting, now: float) -> GroupStatus:
     working = seen.activity.working
     running = next((update for update in seen.updates if update.is_running), None)
-    line = progress_in(seen.lines.get(working["LogicalResourceId"], {})) if working else ProgressLine()
+    line = _line(working, seen.lines)
     found = GroupStatus(_step(seen, working, running, line), warnings=_warnings(seen))
     rolls = [update for update in seen.updates if not update.is_config]
     if seen.live:
         found.nodes_replaced, found.nodes = _nodes(seen.live, seen.count, rolls, line)
+        found.size, found.is_drained = seen.live.sizes.get("desiredSize"), drains.is_drained(seen.live)
+        found.drained_into = str(target) if (target := drains.target_of(seen.live)) else None
+    found.giving_back_to = [str(each) for each in seen.sources]
     if line.old_nodegroup:
         found.draining, found.nodes_moved = line.old_nodegroup, line.nodes_moved or 0
         found.nodes_replaced, found.nodes = None, line.total_nodes
@@ -69,6 +83,23 @@ def status(seen: Sighting, now: float) -> GroupStatus:
     if working and seen.timeouts and "ROLLBACK" not in seen.stack_status:
         found.seconds_to_timeout = max(round(timing.working_seconds(seen.timeouts) - (now - at(working))), 0)
     return found
+
+
+def _line(working: Event | None, lines: Mapping[str, Mapping[str, Any]]) -> ProgressLine:
+    return progress_in(lines.get(working["LogicalResourceId"], {})) if working else ProgressLine()
+
+
+def given_back(
+    working: Event | None, lines: Mapping[str, Mapping[str, Any]], find: FindGroup, since: float
+) -> list[GroupName]:
+    """The sources that a guard or a Delete is working on. A guard undoes only the drains of its own deploy."""
+    target = GroupName.from_reference(_line(working, lines).nodegroup)
+    if working is None or target is None:
+        return []
+    tagged = [(source.name, tag) for source, tag in planning.tagged_sources(target, find) if tag.is_for(target)]
+    if working["ResourceType"] == NODEGROUP_GUARD:
+        return [name for name, tag in tagged if tag.deploy // 1000 >= int(since)]
+    return [name for name, _ in tagged] if working["ResourceStatus"] == "DELETE_IN_PROGRESS" else []
 
 
 def unreported_failures(name: GroupName, seen: Sighting) -> list[str]:

@@ -3,15 +3,17 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
+from cfn_rollout.live import drains
 from cfn_rollout.live.stack import LiveStack, StackResource, properties_in
 from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.protocol.history import is_cancellation
-from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE, STACK
 
 Event = Mapping[str, Any]
 
@@ -68,6 +70,22 @@ def by_group(resources: Mapping[str, StackResource], events: Sequence[Event]) ->
             if handed and handed.progress.began >= at(events[0]) - 2:
                 activity.warnings += handed.progress.warnings
     return found
+
+
+def named_sources(activities: Mapping[GroupName, Activity]) -> list[GroupName]:
+    """By Replaces. 0.3.0 wrote no tag on a target."""
+    links = ((name, properties_in(event) or {}) for name, each in activities.items() for event in each.latest.values())
+    return [source for name, given in links if (source := drains.named_source(given, name.cluster))]
+
+
+def to_skip(resources: Mapping[str, StackResource], events: Sequence[Event]) -> list[str]:
+    """Those that stopped the latest rollback. One that failed before it, or was cancelled, has yet to go back."""
+    failed = [name for name, each in resources.items() if each.status == "UPDATE_FAILED" and each.type != STACK]
+    latest = takewhile(
+        lambda each: not (is_stacks(each) and each["ResourceStatus"].endswith("ROLLBACK_IN_PROGRESS")), reversed(events)
+    )
+    stopped = {each["LogicalResourceId"] for each in latest if _is_cause(each)}
+    return [name for name in failed if name in stopped]
 
 
 def causes(events: Sequence[Event]) -> list[str]:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from itertools import takewhile
 from typing import Any
 
+from cfn_rollout.live import drains
 from cfn_rollout.live import stack as live_stack
 from cfn_rollout.live.account import LiveAccount
 from cfn_rollout.live.stack import LiveStack, properties_in
@@ -17,7 +18,8 @@ from cfn_rollout.live.status.provider_log import ProviderLog
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
 from cfn_rollout.runtime.nodegroup.aws.eks import Eks
-from cfn_rollout.runtime.nodegroup.group import GroupName
+from cfn_rollout.runtime.nodegroup.group import Group, GroupName
+from cfn_rollout.runtime.nodegroup.replacement.choice import FindGroup
 from cfn_rollout.runtime.nodegroup.updates import Update
 from cfn_rollout.runtime.protocol import history
 from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE, STACK
@@ -72,14 +74,17 @@ class Watcher:
         resources = live_stack.resources(self._cloudformation, stack)
         lines = self._log.newest_lines(_tokens(events), began)
         activities, self._busy = operation.by_group(resources, events), []
+        find = functools.cache(self._group)
+        for name in drains.drained_among([*activities, *operation.named_sources(activities)], find):
+            activities.setdefault(name, Activity())
         for name, activity in sorted(activities.items(), key=lambda item: str(item[0])):
-            seen = self._sight(stack, name, activity, lines, began)
+            seen = self._sight(stack, name, activity, lines, began, find)
             found.nodegroups[str(name)] = groups.status(seen, now)
             found.causes += groups.unreported_failures(name, seen)
         grouped = {name for activity in activities.values() for name in activity.latest}
         notes = {name: line for name, line in lines.items() if name not in grouped and line.get("status") == "SUCCESS"}
         found.warnings = [f"{name}: {line['reason']}" for name, line in notes.items() if line.get("reason")]
-        own = [name for name, each in resources.items() if each.status == "UPDATE_FAILED" and each.type != STACK]
+        own = operation.to_skip(resources, events)
         self._failed = [f"{stack.name}.{name}" if stack.root else name for name in own]
         for stack_id, inner in self._look_into_nested(resources, events, now, began):
             if inner.causes:
@@ -119,6 +124,10 @@ class Watcher:
                 self._busy += watcher._busy
                 self._failed += watcher._failed
 
+    def _group(self, name: GroupName) -> Group | None:
+        live = self._account.optional("eks:DescribeNodegroup", lambda: self._eks.group(name))
+        return live and self._account.with_live_size(live)
+
     def _sight(
         self,
         stack: LiveStack,
@@ -126,9 +135,10 @@ class Watcher:
         activity: Activity,
         lines: Mapping[str, Mapping[str, Any]],
         since: float,
+        find: FindGroup,
     ) -> Sighting:
         optional, scaling = self._account.optional, AutoScaling(self._account.client("autoscaling"))
-        live = optional("eks:DescribeNodegroup", lambda: self._eks.group(name))
+        live = find(name)
         is_active = live and (live.is_busy or activity.events)
         updates = optional("eks:ListUpdates", lambda: self._read_updates(name)) if is_active else None
         count = optional(
@@ -140,8 +150,9 @@ class Watcher:
         self._busy += [name] if any(each.is_running for each in recent) or (live and live.is_busy) else []
         is_missing = live is None and "eks:DescribeNodegroup" not in self._account.unread
         is_deleted = is_missing and any(each["ResourceStatus"] == "DELETE_COMPLETE" for each in activity.events)
+        sources = groups.given_back(activity.working, lines, find, since)
         return Sighting(
-            activity, live, recent, count, lines, self._timeouts(activity.working), stack.status, is_deleted
+            activity, live, recent, count, lines, self._timeouts(activity.working), stack.status, is_deleted, sources
         )
 
     def _read_updates(self, name: GroupName) -> list[Update]:
