@@ -1,6 +1,7 @@
 """Guarantees 12 and 13: random histories of groups that replace each other. support.replacement_model judges them."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 from hypothesis import strategies as st
@@ -60,6 +61,17 @@ class ReplacementHistory(History):
         self.completed = [self.operator.good["app"]]
 
     def apply(self, specs, edit):
+        """The transform refuses two groups that name one source, so the earlier one lets go of it."""
+        new = self.edit(specs, edit)
+        taken = {
+            spec.replaces for name, spec in new.items() if name not in specs or specs[name].replaces != spec.replaces
+        }
+        return {
+            name: replace(spec, replaces=None) if spec == specs.get(name) and spec.replaces in taken else spec
+            for name, spec in new.items()
+        }
+
+    def edit(self, specs, edit):
         (kind, which, other, sizes), number = edit, next(self.numbers)
         adopted = [name for name, spec in specs.items() if spec.is_adopted]
         if kind == "revert":
@@ -155,3 +167,11 @@ def test_the_checks_fail_on_the_last_release(aws, deploys):
 
     with pytest.raises(AssertionError, match=r"^guarantee 1[23]:"):
         play(aws, deploys, V0_3.expand)
+
+
+def test_each_delivery_of_a_delete_awaits_the_nodes_that_are_given_back(aws):
+    aws.functions.deliveries = lambda _: [3, 45]
+
+    play(aws, BROKEN_IN_THE_LAST_RELEASE["a reverted commit"])
+
+    assert len(aws.eks.nodes("prod/blue")) == 12

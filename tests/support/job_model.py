@@ -58,7 +58,7 @@ class Operator:
         self.jobs, self.held = defaultdict(dict), defaultdict(dict)
         self.handed_out = {}
         self.good_images = defaultdict(set)
-        # Names whose provider was not told of everything. Tsuccessor revisions may be kept for too long.
+        # Names whose provider was not told of everything. Their revisions may be kept for too long.
         self.in_doubt = set()
         self._judged = len(aws.world.changes)
 

@@ -30,13 +30,13 @@ def tasks(deletion: Context, target: GroupName, find: FindGroup) -> list[Replace
     deploys = Deploys.of(deletion, target)
     if deploys.operation.phase == Phase.ROLLBACK:
         return [replace(each, waits_on=True) for each in planning.way_back(deploys, target, find, named)]
-    drained = [(source, tag) for source, tag in sources if is_tainted(source)]
-    if link is None or not drained:
+    if link is None:
         return []
     if deploys.operation.phase == Phase.DELETION:
-        unfinished = (source for source, tag in drained if tag.is_for(target) and _is_unfinished(tag, deploys))
+        unfinished = (source for source, tag in sources if tag.is_for(target) and _is_unfinished(tag, deploys))
         return [Replacement(each.name, Task.RESTORE, deploys.id, is_optional=True) for each in unfinished]
-    names = _after_update(deletion, deploys, link, snapshot, drained, find)
+    # Those without our taint too: a second delivery of this request has to await the nodes that the first gave back.
+    names = _after_update(deletion, deploys, link, snapshot, sources, find)
     return [
         Replacement(name, task, deploys.id, waits_on=True) for task in (Task.RESTORE, Task.GIVE_BACK) for name in names
     ]
@@ -60,7 +60,7 @@ def _after_update(
     deploys: Deploys,
     link: Properties,
     snapshot: Snapshot | None,
-    drained: list[tuple[Group, DrainTag]],
+    sources: list[tuple[Group, DrainTag]],
     find: FindGroup,
 ) -> list[GroupName]:
     stack, target, own_id = deletion.stack, link.group, deletion.event.logical_id
@@ -72,28 +72,28 @@ def _after_update(
     # A link that the template still has is deleted because its Condition, and so its group's, has turned false.
     is_removed = native and (not stack.keeps(native, str(target)) or stack.declares(own_id))
     if is_removed and not link.facts.retains_removed and not (live and is_tainted(live)):
-        return list(dict.fromkeys(_staying(deletion, deploys, target, drained, find, {target})))
+        return list(dict.fromkeys(_staying(deletion, deploys, target, sources, find, {target})))
     # A retry may have taken the link out again, after a failure with rollback disabled.
     is_own = deploys.has_called_link(in_earlier_try=True)
-    return [source.name for source, tag in drained if is_own and tag.deploy == deploys.id and tag.is_for(target)]
+    return [source.name for source, tag in sources if is_own and tag.deploy == deploys.id and tag.is_for(target)]
 
 
 def _staying(
     deletion: Context,
     deploys: Deploys,
     target: GroupName,
-    drained: list[tuple[Group, DrainTag]],
+    sources: list[tuple[Group, DrainTag]],
     find: FindGroup,
     seen: set[GroupName],
 ) -> Iterator[GroupName]:
     """The sources that the update leaves in place. For one that it deletes too, that one's own sources."""
-    for source, tag in drained:
+    for source, tag in sources:
         is_inherited = not tag.is_for(target) and find(GroupName(target.cluster, tag.target)) is None
         if source.name in seen or not (tag.is_for(target) or is_inherited):
             continue
         logical_id = deploys.logical_id_of(source.name)
         if logical_id is None or deletion.stack.keeps(logical_id, str(source.name)):
             yield source.name
-        else:
-            own = [each for each in planning.tagged_sources(source.name, find) if is_tainted(each[0])]
+        elif is_tainted(source):
+            own = list(planning.tagged_sources(source.name, find))
             yield from _staying(deletion, deploys, source.name, own, find, {*seen, source.name})
