@@ -1,12 +1,28 @@
 """Retention.KeepWhileInUse: nothing that is held goes, and what is free and due does."""
 
 import json
+from unittest import mock
 
 import pytest
+from botocore.exceptions import ConnectTimeoutError, EndpointConnectionError
 
+from cfn_rollout.live import holders as live_holders
+from cfn_rollout.runtime import aws as runtime_aws
 from cfn_rollout.runtime.job_definition.holders import mentions
 from cfn_rollout.sandbox.services.base import ServiceError, arn
-from support.holders import HOLDERS, IN_USE, crowd, hold_to_quotas, machine, point, start, stop, workflow
+from support.holders import (
+    HOLDERS,
+    IN_USE,
+    crowd,
+    hold_to_quotas,
+    machine,
+    pipe_to,
+    point,
+    start,
+    stop,
+    subscriber_to,
+    workflow,
+)
 from support.released import V0_2
 from support.templates import job, job_resource, resource, stack
 
@@ -104,6 +120,56 @@ def test_rules_and_schedules_of_a_stack(aws):
     assert aws.active() == [4]
 
 
+def test_pipes_and_subscribers_of_a_stack(aws):
+    deploy(aws, "a", "b", KeepLast=2)
+    subscriber = resource("AWS::EventsV2::Subscriber", Name="a", **subscriber_to("report:2"))
+    aws.ok(stack(Pipe=resource("AWS::Pipes::Pipe", **pipe_to("report:1")), Subscriber=subscriber), "user")
+    deploy(aws, "c")
+    assert aws.active() == [1, 2, 3]
+    aws.delete("user")
+    deploy(aws, "d")
+    assert aws.active() == [4]
+
+
+def test_a_revoked_subscriber_holds_nothing(aws):
+    deploy(aws, "a")
+    aws.subscribers.revoke(HOLDERS["subscriber"](aws, "report:1")[0])
+    deploy(aws, "b")
+    assert aws.active() == [2]
+
+
+@pytest.mark.parametrize("kind", ["pipe", "subscriber"])
+def test_every_page_is_read(aws, kind):
+    made = {HOLDERS[kind](aws, "report:1")[0] for _ in range(101)}
+    with mock.patch("time.sleep"):
+        assert set(live_holders.find(runtime_aws.client, ["report"]).by_revision["report:1"]) == made
+
+
+@pytest.mark.parametrize("operation", ["ListPipes", "ListSubscribers"])
+@pytest.mark.parametrize(
+    ("region", "error", "fails"),
+    [
+        ("mx-central-1", EndpointConnectionError, False),
+        ("mx-central-1", ConnectTimeoutError, True),
+        ("us-east-1", EndpointConnectionError, True),
+    ],
+)
+def test_a_service_that_the_region_lacks_is_passed_over(aws, monkeypatch, operation, region, error, fails):
+    holder, _ = HOLDERS["input"](aws, "report:1")
+    monkeypatch.setenv("AWS_REGION", region)
+    aws.fail_calls(operation, error(endpoint_url="https://nowhere.invalid"), times=5)
+    holds = live_holders.find(runtime_aws.client, ["report"])
+    assert (bool(holds.failure), holds.by_revision) == (fails, {} if fails else {"report:1": [holder]})
+
+
+def test_a_reply_that_cannot_be_parsed_keeps_all_and_fails_no_deploy(aws):
+    refusal = 400, {}, b'{"__type": "InvalidAction"}'
+    aws.network.interceptors.append(lambda call, proceed: refusal if call.is_events_v2 else proceed())
+    deploy(aws, "a", "b")
+    assert aws.active() == [1, 2]
+    assert "Nothing was retired" in last_reason(aws)
+
+
 def test_nothing_due_means_no_search(aws):
     deploy(aws, "a", KeepLast=3)
     calls = len(aws.network.calls)
@@ -172,6 +238,26 @@ def test_a_stacks_definitions_share_one_search_within_the_quotas(aws):
     assert refused == []
     others = [each for each in aws.calls("DescribeExecution") if ":other-" in each["executionArn"]]
     assert 300 <= len(others) <= 301
+
+
+def test_a_search_that_has_ended_serves_no_later_delete(aws):
+    def template(image):
+        first = job_resource(image, JobDefinitionName="first", Retention=IN_USE)
+        later = {name: job_resource(image, JobDefinitionName=name, Retention=IN_USE) for name in ("held", "free")}
+        # Cleanup goes against the order of dependencies.
+        return stack(First={**first, "DependsOn": list(later)}, **later)
+
+    def hold_after_the_first_search(call, proceed):
+        if call.operation == "DeregisterJobDefinition" and "/first:" in call.params["jobDefinition"]:
+            HOLDERS["pipe"](aws, "held:1")
+        return proceed()
+
+    crowd(aws, 40, 0)
+    aws.ok(template("a"))
+    aws.network.interceptors.append(hold_after_the_first_search)
+    aws.ok(template("b"))
+    assert [aws.active(name) for name in ("first", "held", "free")] == [[2], [1, 2], [2]]
+    assert sum(name.startswith("holders-") for name in aws.step_functions.executions) == 2
 
 
 def test_neither_the_log_nor_a_payload_holds_what_was_read(aws):

@@ -101,6 +101,28 @@ def _schedule(aws, reference):
     return made["ScheduleArn"], lambda: scheduler.delete_schedule(Name=name)
 
 
+def pipe_to(reference):
+    job = {"BatchJobParameters": {"JobDefinition": reference, "JobName": "a"}}
+    ends = {"Source": arn("sqs", "work"), "Target": arn("batch", "job-queue/main")}
+    return {**ends, "RoleArn": NODE_ROLE, "TargetParameters": job}
+
+
+def _pipe(aws, reference):
+    made = aws.pipes.create_pipe({"Name": aws.world.new_id(), **pipe_to(reference)})
+    return made["Arn"], lambda: aws.pipes.delete_pipe(made)
+
+
+def subscriber_to(reference):
+    target = {"TargetArn": "arn:aws:events:::aws-sdk:batch:submitJob", "RoleArn": NODE_ROLE}
+    parameters = {"UniversalTargetParameters": {"Input": json.dumps({"JobDefinition": reference})}}
+    return {"EventBusArn": arn("events", "event-busv2/main/" + "0" * 25), "InvokeConfiguration": target | parameters}
+
+
+def _subscriber(aws, reference):
+    made = aws.subscribers.create_subscriber({"Name": aws.world.new_id(), **subscriber_to(reference)})
+    return made["SubscriberArn"], lambda: aws.subscribers.delete_subscriber(made)
+
+
 # Each returns the holder's ARN, and a function that makes it let go.
 HOLDERS = {
     "job": _job,
@@ -111,6 +133,8 @@ HOLDERS = {
     "input": _input,
     "rule": _rule,
     "schedule": _schedule,
+    "pipe": _pipe,
+    "subscriber": _subscriber,
 }
 
 
@@ -130,7 +154,7 @@ def hold_to_quotas(aws):
     refused, buckets = [], {}
 
     def interceptor(call, proceed):
-        if call.service in ("states", "events", "scheduler") or call.operation in ("ListJobs", "DescribeJobs"):
+        if call.service in ("states", "events", "pipes", "scheduler") or call.operation in ("ListJobs", "DescribeJobs"):
             size, rate = QUOTAS.get(call.operation, (50, 10))
             tokens, at = buckets.get(call.operation, (size, 0))
             now = max(aws.clock.now(), at)

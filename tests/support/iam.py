@@ -83,7 +83,7 @@ class Guard:
 
     def _intercept(self, call, proceed):
         if self._box.functions.running:
-            if call.operation not in bundle.MODELLED_OPERATIONS.get(call.service, [call.operation]):
+            if call.operation not in bundle.MODELLED_OPERATIONS.get(call.api, [call.operation]):
                 self.denied.append(("the zip's service model", call.operation))
             role = self._by_arn(self._box.functions.running[-1][0]).properties["Role"]
             for action, resource in self._checked(call):

@@ -46,5 +46,5 @@ def _models() -> Iterator[tuple[str, bytes]]:
     inside = f"cfn_rollout/runtime/{folder.name}"
     for name in ("LICENSE.txt", "NOTICE"):
         yield f"{inside}/{name}", (folder / name).read_bytes()
-    for path in folder.glob("*/*/service-2.json"):
+    for path in folder.rglob("*.json"):
         yield f"{inside}/{path.relative_to(folder).as_posix()}", compact(json.loads(path.read_bytes())).encode()

@@ -77,7 +77,7 @@ def for_bookkeeping(revisions: object, stack_uuid: str | None = None) -> list[St
 
 def for_finding_holders() -> list[Statement]:
     """Whatever is in the account may hold a revision, and most of these calls take no resource."""
-    names = {"stepfunctions": "states"}
+    names = {"eventbridgev2": "events", "stepfunctions": "states"}
     listed = holder_search.OPERATIONS.items()
     return [_allow(sorted(f"{names.get(service, service)}:{each}" for service, calls in listed for each in calls), "*")]
 

@@ -14,6 +14,7 @@ import botocore.session
 from botocore.loaders import Loader
 
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.job_definition import holder_search
 from cfn_rollout.runtime.protocol.descriptor import PROTOCOL_OPERATIONS
 
 _NOTICE = """\
@@ -36,7 +37,8 @@ def full_session() -> botocore.session.Session:
     """Has every operation of the installed botocore. However old that is, it sees the fields that the provider sees."""
     session = botocore.session.get_session()
     paths = session.get_component("data_loader").search_paths
-    session.register_component("data_loader", _loader(*paths))
+    # Ours come last, for a service that is newer than the installed botocore.
+    session.register_component("data_loader", _loader(*paths, str(aws.BUNDLED_MODELS)))
     return session
 
 
@@ -70,7 +72,14 @@ def from_botocore() -> dict[str, str]:
         model = _trimmed(loader.load_service_model(service, "service-2"), operations)
         path = f"{service}/{model['metadata']['apiVersion']}/service-2.json"
         files[path] = json.dumps(model, indent=1, sort_keys=True) + "\n"
-    return files
+    regions = {service: _regions(service) for service in holder_search.NOT_EVERYWHERE}
+    return {**files, aws.REGIONS_FILE: json.dumps(regions, indent=1) + "\n"}
+
+
+def _regions(service: str) -> list[str]:
+    session = botocore.session.get_session()
+    partitions = session.get_available_partitions()
+    return sorted(region for each in partitions for region in session.get_available_regions(service, each))
 
 
 def refresh() -> None:

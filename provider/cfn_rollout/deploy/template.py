@@ -69,7 +69,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         "Type": "String",
         "Default": "false",
         "AllowedValues": ["true", "false"],
-        "Description": "For KeepWhileInUse: it may read jobs, state machines, executions, rules and schedules.",
+        "Description": "For KeepWhileInUse: it may read jobs, workflows, rules, subscribers, pipes and schedules.",
     },
     "LogRetentionDays": {
         "Type": "Number",

@@ -43,7 +43,7 @@ def add_to(plan: Plan, read: Inputs, rehearsed: Stack, events: Sequence[StackEve
 
 
 def _moving_on(by_revision: Mapping[str, list[str]], changed: Collection[str]) -> set[str]:
-    """The state machines, rules and schedules that this deploy updates or deletes. A rule's id is its name."""
+    """The holders that this deploy updates or deletes. The id of a rule, a pipe or a schedule is its name."""
     names = {each.rpartition("|")[2] for each in changed}
     found = {arn for arns in by_revision.values() for arn in arns}
     return {arn for arn in found if arn in changed or (":batch:" not in arn and arn.rpartition("/")[2] in names)}

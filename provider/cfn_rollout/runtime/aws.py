@@ -11,7 +11,7 @@ from typing import Any
 import botocore.exceptions
 import botocore.session
 from botocore.config import Config
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, DataNotFoundError, UnknownServiceError
 from botocore.loaders import Loader
 from botocore.utils import parse_timestamp
 
@@ -19,6 +19,7 @@ from cfn_rollout.runtime import watchdog
 
 # Lambda's SDK, or the user's, may be older: it would refuse new fields, and drop them from replies.
 BUNDLED_MODELS = Path(__file__).parent / "models"
+REGIONS_FILE = "regions.json"
 
 _THROTTLED = {"Throttling", "ThrottlingException", "TooManyRequestsException", "RequestLimitExceeded"}
 _DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
@@ -29,6 +30,13 @@ class _OwnServices(Loader):
     def list_available_services(self, type_name: str) -> list[str]:
         """botocore would look through the folders of all its 400 services, three times, in each cold start."""
         return os.listdir(BUNDLED_MODELS)
+
+    def determine_latest_version(self, service_name: str, type_name: str) -> str:
+        """An SDK that is older than a service has no endpoint rules for it. After this error it uses the usual host."""
+        try:
+            return super().determine_latest_version(service_name, type_name)
+        except DataNotFoundError as error:
+            raise UnknownServiceError(service_name=service_name, known_service_names="") from error
 
 
 @functools.cache
@@ -57,6 +65,12 @@ def service_model(service: str) -> dict[str, Any]:
     (path,) = BUNDLED_MODELS.glob(f"{service}/*/service-2.json")
     model: dict[str, Any] = json.loads(path.read_bytes())
     return model
+
+
+def known_regions(service: str) -> list[str]:
+    """Those that had the service when the models were cut."""
+    regions: list[str] = json.loads((BUNDLED_MODELS / REGIONS_FILE).read_bytes())[service]
+    return regions
 
 
 def client(service: str, *, retries: bool = True) -> Any:

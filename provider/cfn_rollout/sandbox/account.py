@@ -37,11 +37,13 @@ from cfn_rollout.sandbox.services.eks import Eks
 from cfn_rollout.sandbox.services.eventbridge import EventBridge
 from cfn_rollout.sandbox.services.functions import Functions
 from cfn_rollout.sandbox.services.logs import Logs
+from cfn_rollout.sandbox.services.pipes import Pipes
 from cfn_rollout.sandbox.services.roles import Roles
 from cfn_rollout.sandbox.services.schedules import Schedules
 from cfn_rollout.sandbox.services.secrets import Secrets
 from cfn_rollout.sandbox.services.ssm import Parameters
 from cfn_rollout.sandbox.services.stepfunctions import StepFunctions
+from cfn_rollout.sandbox.services.subscribers import Subscribers
 from cfn_rollout.sandbox.transport import loopback
 from cfn_rollout.sandbox.transport.network import Network
 
@@ -66,9 +68,9 @@ class Sandbox:
         self._schedules = Schedules(clock, self.functions, self.placeholders)
         self.secrets = Secrets(clock.now, lambda: self.placeholders.existing)
         self.step_functions = StepFunctions(clock, self.functions, self.placeholders.state_machines)
-        self._event_bridge = EventBridge(
-            lambda kind: ((each.physical_id, each.properties) for each in self.placeholders.of_type(kind))
-        )
+        self._event_bridge = EventBridge(self.placeholders.declared)
+        self.pipes = Pipes(self.placeholders.declared)
+        self.subscribers = Subscribers(self.placeholders.declared)
         self.cloudformation = CloudFormation(world, self.stacks)
         services = {
             "batch": self.batch,
@@ -79,6 +81,8 @@ class Sandbox:
             "ssm": self.parameters,
             **dict.fromkeys(("lambda", "logs"), Logs(self.functions)),
             **dict.fromkeys(("events", "scheduler"), self._event_bridge),
+            "eventbridgev2": self.subscribers,
+            "pipes": self.pipes,
             "iam": Roles(lambda: self.placeholders.existing),
             "secretsmanager": self.secrets,
             "states": self.step_functions,

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from botocore import xform_name
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, EndpointConnectionError, ProxyConnectionError
+from botocore.parsers import ResponseParserError
 
 from cfn_rollout.runtime import aws
 from cfn_rollout.runtime.job_definition.holders import Holds, mentions
@@ -18,6 +19,8 @@ from cfn_rollout.runtime.protocol import waiter
 
 OPERATIONS = {
     "events": ("ListEventBuses", "ListRules", "ListTargetsByRule"),
+    "eventbridgev2": ("ListSubscribers", "DescribeSubscriber"),
+    "pipes": ("ListPipes", "DescribePipe"),
     "scheduler": ("ListSchedules", "GetSchedule"),
     "stepfunctions": (
         "ListStateMachines",
@@ -29,6 +32,8 @@ OPERATIONS = {
     ),
     "batch": ("DescribeJobQueues", "ListJobs", "DescribeJobs"),
 }
+# Some regions have Batch without these.
+NOT_EVERYWHERE = ("eventbridgev2", "pipes")
 _SERVICE_OF = {operation: service for service, operations in OPERATIONS.items() for operation in operations}
 # The smallest burst that any of these calls is allowed.
 CALLS_PER_ROUND = 100
@@ -41,7 +46,9 @@ _PAGE = 100
 _UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING", "RUNNABLE")
 # For a few seconds after a state machine's update, executions may start with the earlier definition.
 _UPDATE_LAG = 10
-_GONE = {"ResourceNotFoundException", "StateMachineDoesNotExist", "ExecutionDoesNotExist"}
+_GONE = {"NotFoundException", "ResourceNotFoundException", "StateMachineDoesNotExist", "ExecutionDoesNotExist"}
+# The last is what botocore makes of a reply that should be CBOR and is not, such as a proxy's or an emulator's.
+_ERRORS = (ClientError, BotoCoreError, ResponseParserError)
 
 Reply = Mapping[str, Any]
 
@@ -57,6 +64,8 @@ class Call:
 # What starts work comes before what it starts, so that work which moves on meanwhile is met later.
 FIRST_CALLS = (
     Call("ListEventBuses"),
+    Call("ListSubscribers"),
+    Call("ListPipes"),
     Call("ListSchedules"),
     Call("ListStateMachines", {"maxResults": _PAGE}),
     Call("DescribeJobQueues"),
@@ -88,7 +97,7 @@ def first_denial(client: Callable[[str], Any]) -> ClientError | None:
     for call in FIRST_CALLS:
         try:
             getattr(client(_SERVICE_OF[call.operation]), xform_name(call.operation))(**call.params)
-        except (ClientError, BotoCoreError) as error:
+        except _ERRORS as error:
             if isinstance(error, ClientError) and aws.is_denied(error):
                 return error
     return None
@@ -103,8 +112,8 @@ def next_round(
     while pending and reader.calls.total() + (_least_calls(pending) if only_if_last else 0) < CALLS_PER_ROUND:
         try:
             pending[:1] = reader.read(pending[0])
-        except (ClientError, BotoCoreError) as error:
-            if aws.error_code(error) in _GONE:
+        except _ERRORS as error:
+            if aws.error_code(error) in _GONE or _is_not_offered(pending[0], error, client):
                 del pending[0]
             elif aws.is_throttled(error) or (waits_out_errors and aws.is_transient(error)):
                 pause = _PAUSE_AFTER_ERROR
@@ -113,6 +122,20 @@ def next_round(
                 return Search(replace(reader.holds(), failure=aws.describe_error(error)), ())
     refills = (math.ceil(count / _RATES.get(operation, _USUAL_RATE)) for operation, count in reader.calls.items())
     return Search(reader.holds(), tuple(pending), tuple(reader.definitions), max(pause, *refills, 0))
+
+
+def _is_not_offered(call: Call, error: Exception, client: Callable[[str], Any]) -> bool:
+    """A region without the service has no such host. One that is known to have it is having an outage.
+
+    A timeout is no such sign: that is how a VPC without the service's endpoint fails.
+    """
+    service = _SERVICE_OF[call.operation]
+    return (
+        service in NOT_EVERYWHERE
+        and call in FIRST_CALLS
+        and isinstance(error, EndpointConnectionError | ProxyConnectionError)
+        and client(service).meta.region_name not in aws.known_regions(service)
+    )
 
 
 def _least_calls(pending: Iterable[Call]) -> int:
@@ -145,7 +168,7 @@ class _Reader:
         return reply
 
     def _mentions(self, value: object) -> set[str]:
-        return mentions(value if isinstance(value, str) else json.dumps(value), self._earlier.names)
+        return mentions(value if isinstance(value, str) else json.dumps(value, default=str), self._earlier.names)
 
     def _hold(self, holder: str, mentioned: Iterable[str]) -> None:
         for key in sorted(each for each in mentioned if ":" in each):
@@ -160,6 +183,20 @@ class _Reader:
 
     def _list_targets_by_rule(self, reply: Reply, call: Call) -> None:
         self._hold(call.holder, self._mentions(reply["Targets"]))
+
+    def _list_subscribers(self, reply: Reply, _: Call) -> Iterable[Call]:
+        # A revoked one never delivers again. A stopped one may.
+        arns = (each["SubscriberArn"] for each in reply.get("Subscribers", ()) if not each.get("Revoked"))
+        return (Call("DescribeSubscriber", {"SubscriberArn": arn}, arn) for arn in arns)
+
+    def _describe_subscriber(self, reply: Reply, call: Call) -> None:
+        self._hold(call.holder, self._mentions([reply.get("InvokeConfiguration"), reply.get("Transformer")]))
+
+    def _list_pipes(self, reply: Reply, _: Call) -> Iterable[Call]:
+        return (Call("DescribePipe", {"Name": each["Name"]}, each["Arn"]) for each in reply.get("Pipes", ()))
+
+    def _describe_pipe(self, reply: Reply, call: Call) -> None:
+        self._hold(call.holder, self._mentions([reply.get("TargetParameters"), reply.get("EnrichmentParameters")]))
 
     def _list_schedules(self, reply: Reply, _: Call) -> Iterable[Call]:
         return (

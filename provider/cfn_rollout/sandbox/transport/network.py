@@ -71,8 +71,8 @@ class Network:
         return AWSResponse(request.url, status, headers, _Body(content))  # type: ignore[arg-type]
 
     def _serve(self, call: Call, request: AWSPreparedRequest) -> Reply:
-        service = self.services.get(call.service)
-        if call.service not in _BY_MOTO:
+        service = self.services.get(call.api)
+        if call.api not in _BY_MOTO:
             return wire.write(call, call.on(service))
         from moto.core.botocore_stubber import BotocoreStubber
 

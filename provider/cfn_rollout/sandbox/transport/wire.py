@@ -13,6 +13,7 @@ from botocore import xform_name
 
 from cfn_rollout.sandbox.service_models import full_model
 from cfn_rollout.sandbox.services.base import ServiceError
+from cfn_rollout.sandbox.transport import cbor
 
 Reply = tuple[int, dict[str, str], bytes]
 
@@ -21,8 +22,10 @@ _REMEMBERED_REPLIES = 200
 _REMEMBERED_EVENTS = 2000
 
 _IAM_NAMES = {"monitoring": "cloudwatch"}
-_REST_JSON = ("batch", "eks", "lambda", "scheduler")
+_REST_JSON = ("batch", "eks", "lambda", "pipes", "scheduler")
 _XML = ("autoscaling", "cloudformation", "ec2", "iam", "sts")
+_EVENTS_V2_PATH = "/service/AWSEventsV2/operation/"
+_CBOR_HEADERS = {"Content-Type": "application/cbor", "smithy-protocol": "rpc-v2-cbor"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Call:
     service: str
     operation: str
     params: dict[str, Any]
+    # Two APIs are "events" to IAM. The second speaks CBOR.
+    is_events_v2: bool = False
+
+    @property
+    def api(self) -> str:
+        return "eventbridgev2" if self.is_events_v2 else self.service
 
     def on(self, service: object) -> dict[str, Any]:
         method = getattr(service, xform_name(self.operation), None)
@@ -47,6 +56,8 @@ def read(method: str, url: str, headers: Mapping[str, Any], body: bytes) -> Call
     service = _IAM_NAMES.get(service, service)
     if service in _REST_JSON:
         return _read_rest(service, method, url, body)
+    if _EVENTS_V2_PATH in url:
+        return Call(service, url.rpartition("/")[2], cbor.loads(body), is_events_v2=True)
     if "x-amz-target" in header:
         return Call(service, header["x-amz-target"].rpartition(".")[2], json.loads(body))
     form = (
@@ -89,6 +100,8 @@ def write(call: Call, result: dict[str, Any]) -> Reply:
     if call.operation == "DescribeStackEvents":
         events = _Xml("".join([_event_xml(tuple(each), tuple(each.values())) for each in result["StackEvents"]]))
         return 200, {}, _envelope(call.operation, {**result, "StackEvents": events})
+    if call.is_events_v2:
+        return 200, _CBOR_HEADERS, cbor.dumps(result)
     if call.service == "ec2":
         output = full_model("ec2")["operations"][call.operation]["output"]
         return 200, {}, _xml({f"{call.operation}Response": _as_ec2_names_it(result, output)}).encode()
@@ -98,6 +111,8 @@ def write(call: Call, result: dict[str, Any]) -> Reply:
 
 
 def write_error(call: Call, error: ServiceError) -> Reply:
+    if call.is_events_v2:
+        return error.status, _CBOR_HEADERS, cbor.dumps({"__type": error.code, "message": str(error)})
     if call.service not in _XML:
         body = json.dumps({"__type": error.code, "message": str(error)})
         return error.status, {"x-amzn-ErrorType": error.code}, body.encode()

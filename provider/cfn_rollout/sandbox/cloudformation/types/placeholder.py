@@ -1,7 +1,8 @@
 """Any other type: it deploys at once, does nothing, and has every attribute."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from cfn_rollout.deploy import bundle
 from cfn_rollout.runtime.resource_types import ROLE, STATE_MACHINE
@@ -18,6 +19,7 @@ from cfn_rollout.templates import resource_schemas
 # Where our permissions or users' references depend on the real form of the ARN.
 _ARNS = {
     ROLE: ("iam", "role/{}"),
+    "AWS::EventsV2::Subscriber": ("events", "subscriber/{}/" + "0" * 25),
     "AWS::Lambda::Function": ("lambda", "function:{}"),
     "AWS::Logs::LogGroup": ("logs", "log-group:{}:*"),
     "AWS::SecretsManager::Secret": ("secretsmanager", "secret:{}"),
@@ -75,6 +77,9 @@ class Placeholder(Native):
 
     def of_type(self, kind: str) -> list[Deployed]:
         return [each for each in self.existing.values() if each.type == kind]
+
+    def declared(self, kind: str) -> list[tuple[str, Mapping[str, Any]]]:
+        return [(each.physical_id, each.properties) for each in self.of_type(kind)]
 
     def updated_at(self, physical_id: str) -> float | None:
         """None for a resource that was copied from an account."""
