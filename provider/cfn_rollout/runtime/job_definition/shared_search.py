@@ -23,7 +23,7 @@ from cfn_rollout.runtime.protocol.event import LONGEST_TIMEOUT
 from cfn_rollout.runtime.protocol.resource import Context
 
 LONGEST_PAUSE = 30
-# Requests that begin within one such span share a search, so none acts on one that is much older than itself.
+# Requests that begin within one such span share a running search, so none acts on one that is much older than itself.
 _SPAN = 600
 
 
@@ -34,6 +34,8 @@ class Wanted:
     name: str
     is_shared: bool = False
     execution_arn: str = ""
+    # The last search that was found to have ended before the request came.
+    too_old: str = ""
 
 
 def advance(context: Context, wanted: Wanted) -> Holds | Wanted:
@@ -46,21 +48,24 @@ def advance(context: Context, wanted: Wanted) -> Holds | Wanted:
         return replace(wanted, is_shared=True) if alone.pending else alone.holds.brief()
     try:
         if not wanted.execution_arn:
-            return replace(wanted, execution_arn=_start(context))
+            return replace(wanted, execution_arn=_start(context, wanted.too_old))
         execution = aws.client("stepfunctions").describe_execution(executionArn=wanted.execution_arn)
     except (ClientError, BotoCoreError) as error:
         is_passing = aws.is_transient(error) or aws.error_code(error) == "ExecutionDoesNotExist"
         return wanted if is_passing else replace(nothing, failure=aws.describe_error(error))
     if execution["status"] == "RUNNING":
         return wanted
+    # It cannot have seen what the deploy made since. All who come too late for it agree on the next one's name.
+    if execution["stopDate"].timestamp() < context.deadline.began:
+        return replace(wanted, execution_arn="", too_old=wanted.execution_arn)
     found = json.loads(execution.get("output", "{}")).get("Holds")
     return codec.load(Holds, found) if found else replace(nothing, failure=f"The search is {execution['status']}.")
 
 
-def _start(context: Context) -> str:
+def _start(context: Context, after: str) -> str:
     event, operation = context.event, context.stack.operation()
     stack = Owner.of(event.stack_id, event.logical_id).stack
-    name = "holders-" + codec.digest([stack, operation.id, operation.phase, context.deadline.began // _SPAN])
+    name = "holders-" + codec.digest(after or [stack, operation.id, operation.phase, context.deadline.began // _SPAN])
     payload = {"Format": waiter.FORMAT, "Function": context.function_arn, waiter.SEARCH_KEY: stack}
     waiter.start(aws.client("stepfunctions"), name, payload)
     return f"{os.environ[waiter.ARN_VARIABLE].replace(':stateMachine:', ':execution:')}:{name}"

@@ -22,6 +22,7 @@ class Execution:
     status: str = "RUNNING"
     history_events: int = 1
     output: str | None = None
+    stopped: float | None = None
 
 
 class _Ended(Exception):
@@ -41,6 +42,7 @@ class Run:
             self._execution.status, self._execution.output = "SUCCEEDED", json.dumps(data)
         except _Ended as ended:
             self._execution.status = str(ended)
+        self._execution.stopped = self._clock.now()
 
     def _step(self, state: dict[str, Any], data: Any) -> Process[tuple[str | None, Any]]:
         """The next state's name, if there is one, and its input."""

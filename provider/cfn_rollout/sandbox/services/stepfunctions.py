@@ -114,8 +114,9 @@ class StepFunctions:
         return {"executionArn": execution_arn, "startDate": now}
 
     def stop_execution(self, request: dict[str, Any]) -> dict[str, Any]:
-        self._execution(request).execution.status = "ABORTED"
-        return {"stopDate": self._clock.now()}
+        execution = self._execution(request).execution
+        execution.status, execution.stopped = "ABORTED", self._clock.now()
+        return {"stopDate": execution.stopped}
 
     def list_executions(self, request: dict[str, Any]) -> dict[str, Any]:
         machine_arn, status = request["stateMachineArn"], request.get("statusFilter")
@@ -135,6 +136,7 @@ class StepFunctions:
         started = self._execution(request)
         fields = {key: getattr(started.execution, key) for key in ("input", "status", "output")}
         fields |= {"stateMachineArn": started.machine_arn, "stateMachineVersionArn": started.version_arn}
+        fields |= {"stopDate": started.execution.stopped}
         return {**request, "startDate": started.at, **{key: value for key, value in fields.items() if value}}
 
     def describe_state_machine_for_execution(self, request: dict[str, Any]) -> dict[str, Any]:
