@@ -24,7 +24,7 @@ def add_to(plan: Plan, read: Inputs, rehearsed: Stack, events: Sequence[StackEve
     holds = holds.without(_moving_on(holds.by_revision, changed))
     for name, job in retiring.items():
         resource = rehearsed.resources.get(job.logical_id)
-        is_guarded = resource is not None and properties.keeps_while_in_use(resource.properties)
+        is_guarded = resource is not None and properties.retention_in(resource.properties).keep_while_in_use
         for revision in sorted(map(as_revision, read.account.revisions[name]), key=lambda each: each.number):
             if revision.number not in job.retires:
                 continue

@@ -1,7 +1,7 @@
 """The three tags that say whose a revision is and where it stands. They are our only store."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -34,6 +34,8 @@ class Retention:
     keep_for_days: int | None = None
     keep_on_rollback: bool = True
     keep_while_in_use: bool = False
+    # SkipDeregisterOnUpdate, in place of a Retention. The native type then leaves earlier revisions when it is deleted.
+    outlives_stack: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class State:
         rollback = "keep" if policy.keep_on_rollback else "deregister"
         words = f"v={FORMAT} is={self.standing} since={since} last={last} days={days} rollback={rollback}"
         words += " in-use=keep" if policy.keep_while_in_use else ""
+        words += " deleted=keep" if policy.outlives_stack else ""
         return {STATE_TAG: words + (f" heir={self.successor}" if self.successor else "")}
 
 
@@ -116,6 +119,10 @@ class ManagedRevision(Revision):
     def is_current(self) -> bool:
         return self.state.standing is Standing.CURRENT
 
+    @property
+    def was_deployed(self) -> bool:
+        return self.state.standing in (Standing.CURRENT, Standing.RELEASED)
+
 
 def from_arn(arn: str | None) -> Revision | None:
     match = _ARN.fullmatch(arn or "")
@@ -133,9 +140,9 @@ def read(revision: Revision) -> ManagedRevision | None:
         since, last, days = (None if state[key] == _NONE else int(state[key]) for key in ("since", "last", "days"))
         owner = Owner(origin["stack"], origin["resource"])
         made = origin["input"], origin["base"], origin["op"], int(origin["rev"]), origin["nonce"]
-        policy = Retention(last, days, state["rollback"] == "keep", "in-use" in state)
+        policy = Retention(last, days, state["rollback"] == "keep", "in-use" in state, "deleted" in state)
         return ManagedRevision(
-            **vars(revision),
+            *(revision.arn, revision.name, revision.number, revision.tags, revision.active),
             origin=Origin(owner, *made, is_reused="reused" in origin),
             state=State(Standing(state["is"]), policy, since, state.get("heir")),
         )
@@ -159,6 +166,12 @@ def owned_by(stack: str, revisions: Iterable[Revision], operation: str | None = 
         if managed.active and (managed.is_confirmed or pending):
             ours.append(managed)
     return ours
+
+
+def of_any_stack(revisions: Sequence[Revision], operation: str | None = None) -> list[ManagedRevision]:
+    """Oldest first."""
+    stacks = {managed.origin.owner.stack for managed in map(read, revisions) if managed}
+    return sorted((r for stack in stacks for r in owned_by(stack, revisions, operation)), key=lambda r: r.number)
 
 
 def user_tags(revision: Revision) -> dict[str, str]:

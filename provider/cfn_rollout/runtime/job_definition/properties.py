@@ -73,15 +73,16 @@ def parse(raw: Mapping[str, object]) -> Properties:
 
 def _retention(ours: Mapping[str, Any] | None, native: Mapping[str, bool]) -> Retention:
     if ours is None:
-        return Retention(keep_last=1) if native.get("skipDeregisterOnUpdate") is False else Retention()
+        skips = native.get("skipDeregisterOnUpdate")
+        return Retention(keep_last=1) if skips is False else Retention(outlives_stack=bool(skips))
     keeps_failed, keeps_held = ours.get("onRollback") != "DEREGISTER", ours.get("keepWhileInUse", False)
     return Retention(ours.get("keepLast"), ours.get("keepForDays"), keeps_failed, keeps_held)
 
 
-def keeps_while_in_use(raw: Mapping[str, object]) -> bool:
+def retention_in(raw: Mapping[str, object]) -> Retention:
     """Of properties that may not be valid as a whole."""
-    retention = shapes.lookup(raw, "Retention")
-    return isinstance(retention, Mapping) and str(shapes.lookup(retention, "KeepWhileInUse")).lower() == "true"
+    values = shapes.convert_properties(raw, shape(), Problems())
+    return _retention(values.get("retention") or None, values.get("resourceRetentionPolicy", {}))
 
 
 def _check_tags(tags: Mapping[str, str], problems: Problems) -> None:

@@ -47,8 +47,8 @@ class JobDefinitionRevision:
         return None
 
     def reconcile(self, request: Request[Properties], state: Work | None) -> Outcome:
-        if state and state.is_planned:
-            return self._executor.carry_on(request, state)
+        if outcome := self._executor.resume(request, state):
+            return outcome
         event, given = request.event, request.properties
         rollback = request.stack.confirm().is_rollback
         name = given.name or properties.generated_name(event.stack_id, event.logical_id)
@@ -63,19 +63,19 @@ class JobDefinitionRevision:
                 request.previous and request.previous.retention.keep_while_in_use
             ):
                 _require_rights_to_search()
-            decided = decide.deploy(self._executor.snapshot(request, [name]), wanted)
+            snapshot = self._executor.snapshot(request, [name], state)
+            decided = decide.deploy(snapshot, wanted)
             # Only before a Register: what Batch took once needs no judging.
-            if decided.register and (
-                refused := [each for each in constraints.of_definition(given.definition) if each.certain]
-            ):
+            is_new = decided.register and not decided.register.copy_of
+            if is_new and (refused := [each for each in constraints.of_definition(given.definition) if each.certain]):
                 raise Invalid(refused)
-            return self._executor.apply(request, decided, given.definition)
+            return self._executor.apply(request, snapshot, decided, given.definition)
         failed_name = properties.name_in(event.old_properties or {}, event.stack_id, event.logical_id)
         # After several attempts, the physical id may be under a third name.
         requested = ownership.from_arn(event.physical_id)
-        snapshot = self._executor.snapshot(request, [name, failed_name, requested.name if requested else None])
+        snapshot = self._executor.snapshot(request, [name, failed_name, requested.name if requested else None], state)
         return self._executor.apply(
-            request, decide.restore(snapshot, wanted), shared_name=name if snapshot.is_name_shared else None
+            request, snapshot, decide.restore(snapshot, wanted), shared_name=name if snapshot.is_name_shared else None
         )
 
     def delete(self, deletion: Context, state: Work | None) -> Outcome:

@@ -26,6 +26,10 @@ class RevisionSnapshot:
     reported: frozenset[str] = frozenset()
     # None until a plan has asked for it.
     holds: Holds | None = None
+    # Why Batch did not take a copy, once one was tried.
+    copy_refusal: str = ""
+    # The ARNs of the stack's revisions that it no longer holds, whatever their tags say.
+    let_go: frozenset[str] = frozenset()
     # The stack's own, oldest first.
     ours: Sequence[ManagedRevision] = field(init=False)
 
@@ -67,6 +71,13 @@ class RevisionSnapshot:
         """The successors that this deploy registered. Without an answer, nobody can hold them."""
         own = [r for r in self.successors if r.origin.operation == self.operation and not r.origin.is_reused]
         return [revision for revision in own if revision.arn not in self.reported]
+
+    @property
+    def doubtful(self) -> list[ManagedRevision]:
+        """Marked as held by an earlier deploy, and could run in the requested one's place. Only CloudFormation knows."""
+        newest = self.requested.number if self.requested else 0
+        marked = (r for r in self.ours if r.is_current and not self.is_from_this_deploy(r))
+        return [r for r in marked if r.origin.owner != self.owner or r.number > newest]
 
     @property
     def is_name_shared(self) -> bool:

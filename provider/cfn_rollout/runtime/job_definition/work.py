@@ -35,6 +35,7 @@ class Work:
     shared_name: str | None = None
     search: shared_search.Wanted | None = None
     holds: Holds | None = None
+    copy_refusal: str = ""
     warnings: tuple[str, ...] = ()
 
     @property

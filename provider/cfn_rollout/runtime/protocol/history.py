@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 # A response URL's date is in whole seconds, and comes from another clock than the stack's.
@@ -109,6 +109,17 @@ def last_properties(events: Iterable[StackEvent], physical_id: str) -> Mapping[s
     """Those with which a resource last completed."""
     own = (each for each in itertools.islice(events, MOST_EVENTS) if each.physical_id == physical_id)
     return next((each.properties for each in own if each.status.endswith("_COMPLETE")), None)
+
+
+def let_go(events: Iterable[StackEvent], physical_ids: Collection[str]) -> set[str]:
+    """Those whose last event says that CloudFormation is done with them, whether or not their Delete got through."""
+    last: dict[str, str] = {}
+    for event in itertools.islice(events, MOST_EVENTS if physical_ids else 0):
+        if event.physical_id in physical_ids:
+            last.setdefault(event.physical_id, event.status)
+        if len(last) == len(physical_ids):
+            break
+    return {physical_id for physical_id, status in last.items() if status.startswith("DELETE_")}
 
 
 def rollback_began(events: Iterable[StackEvent]) -> float | None:
