@@ -58,7 +58,7 @@ class Chain(Construct):
         timeout: Duration | None,
         provider: IRolloutProvider,
         statements: documents.Statements,
-        cluster: str,
+        drained_cluster: str | None,
         release: Callable[[], object],
         adopted: AdoptedGroup | None = None,
     ) -> None:
@@ -78,9 +78,8 @@ class Chain(Construct):
             ]
 
         resources = self._resources = ChainResources(self, properties, hours, provider, statements, reads, adopted)
+        resources.drained_cluster = drained_cluster
         Expander.of(Stack.of(self)).add(resources)
-        if settings.may_drain(properties):
-            provider._let_drain(resources.first, cluster)
         if settings.may_read_alarms_in_rollback(properties):
             provider._let_rollback_read_alarms(resources.first)
         self._attributes = {name: Token.as_string(resources.last.get_att(name)) for name in exports.ATTRIBUTES}
@@ -108,7 +107,6 @@ class Chain(Construct):
         group: str,
         breadth: documents.Breadth,
         *,
-        is_gated: bool,
         has_template: bool,
         node_role: object,
     ) -> list[permissions.Statement]:
@@ -118,7 +116,8 @@ class Chain(Construct):
         return [
             *permissions.for_updating_nodegroups(clusters, groups),
             *permissions.for_watching_nodegroups(clusters, groups),
-            *(permissions.for_recording(groups) if is_gated else []),
+            # Also without a gate: the rollback of the deploy that adds one has this policy.
+            *permissions.for_recording(groups),
             *(permissions.for_launch_templates() if has_template else []),
             *(permissions.for_passing_roles(node_role, to_eks=True) if has_template and node_role else []),
         ]

@@ -13,7 +13,7 @@ class RollStrategy(Enum):
 class OnReplacement(Enum):
     #: CloudFormation deletes it, which drains all its nodes at once.
     DELETE = "DELETE"
-    #: It is emptied first, a batch at a time.
+    #: It is emptied first, a batch at a time. The default, where it cannot do worse than DELETE.
     DRAIN = "DRAIN"
 
 

@@ -97,15 +97,16 @@ class ExistingNodegroupUpdate(Chain):
                 cluster,
                 f"{cluster}/{name}" if name else cluster,
                 breadth,
-                is_gated=settings.may_be_gated(roll),
                 # Whether the group has a launch template cannot be known here, and any roll resends it.
                 has_template=bool(template or version or release_version),
                 node_role=node_role and node_role.role_arn,
             )
 
         first_link = {**values, **roll}
+        # A token may name a group that the stack replaces, and is granted the cluster's groups in any case.
+        drained = cluster if settings.asks_for_drain(roll) or not name else None
         self._add_links(
-            first_link, timeout, provider or RolloutProvider.of(self), statements, cluster, lambda: release_version
+            first_link, timeout, provider or RolloutProvider.of(self), statements, drained, lambda: release_version
         )
 
 

@@ -194,10 +194,10 @@ class JobDefinitionRevision(Construct):
         if provider._policies:
             stack_uuid = Fn.select(2, Fn.split("/", Aws.STACK_ID))
             bookkeeping = permissions.for_bookkeeping(self._arn_of("*"), stack_uuid)
-            provider._policies.grant_for_cleanup(resource, "CfnRolloutRevisionsPolicy", lambda _: bookkeeping)
+            provider._policies.grant_for_cleanup([resource], "CfnRolloutRevisionsPolicy", lambda _: bookkeeping)
             if searches:
                 finding = permissions.for_finding_holders()
-                provider._policies.grant_for_cleanup(resource, "CfnRolloutHoldersPolicy", lambda _: finding)
+                provider._policies.grant_for_cleanup([resource], "CfnRolloutHoldersPolicy", lambda _: finding)
 
     def _granted_arns(self, resource: batch.CfnJobDefinition, breadth: documents.Definitions) -> list[str]:
         if breadth is documents.Definitions.EXACT:

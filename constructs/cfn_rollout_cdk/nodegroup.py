@@ -54,7 +54,8 @@ class NodegroupUpdate(Chain):
     :param bake: Wait this long after each roll, within timeout. Rounded up to whole minutes.
     :param drain_retries: Up to 10 more tries of a roll whose drain was blocked.
     :param on_rollback: RESTORE, the default; KEEP to leave the nodes as they are; or KEEP_IF_HEALTHY.
-    :param on_replacement: DRAIN empties a replaced group a batch at a time. It grants the cluster's groups.
+    :param on_replacement: DRAIN empties a replaced group a batch at a time, and DELETE all at once.
+        Default: DRAIN, which gives way to DELETE with a warning wherever it could do worse.
     :param replaces: The name of a group in the same cluster to take over from. It implies DRAIN.
     :param provider: Default: the stack's.
     """
@@ -106,7 +107,6 @@ class NodegroupUpdate(Chain):
                 cluster,
                 f"{cluster}/{name}" if isinstance(name, str) else group.ref,
                 breadth,
-                is_gated=settings.may_be_gated(roll),
                 has_template="launchTemplate" in declared,
                 node_role=declared["nodeRole"],
             )

@@ -21,9 +21,9 @@ from cfn_rollout.deploy import bundle, permissions, schedule, template, waiter
 from cfn_rollout.runtime.protocol import url_secrets
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout_cdk import _network
-from cfn_rollout_cdk._iam import documents, limits
+from cfn_rollout_cdk._iam import documents, drains, limits
 from cfn_rollout_cdk._iam.role_policies import RolePolicies
-from cfn_rollout_cdk._synth import Resolve, after_aspects
+from cfn_rollout_cdk._synth import after_aspects
 
 _DEFAULT_ID = "CfnRollout"
 _MARKER_ID = "CfnRolloutProviderOfThisStack"
@@ -44,8 +44,6 @@ class IRolloutProvider(Construct):
         self._policies: RolePolicies | None = None
         self._base_statements: list[permissions.Statement] = []
         self._served: list[Sequence[CfnResource]] = []
-        # By stack.
-        self._drained_clusters: dict[str, list[str]] = {}
         if _default_of(self) is None:
             _Marker(Stack.of(self), _MARKER_ID).provider = self
 
@@ -69,7 +67,9 @@ class IRolloutProvider(Construct):
     def _let_rollback_read_alarms(self, link: CfnResource) -> None:
         """In a policy of its own: the rollback of the deploy that adds the alarms first reverts the others."""
         if self._policies:
-            self._policies.grant_for_cleanup(link, "CfnRolloutAlarmPolicy", lambda _: permissions.for_watching_alarms())
+            self._policies.grant_for_cleanup(
+                [link], "CfnRolloutAlarmPolicy", lambda _: permissions.for_watching_alarms()
+            )
 
     def _connect(self, resources: Sequence[CfnResource]) -> None:
         self._served.append(resources)
@@ -77,17 +77,9 @@ class IRolloutProvider(Construct):
             resource.add_property_override("ServiceToken", self.service_token)
             resource.node.add_dependency(*self._ready)
 
-    def _let_drain(self, link: CfnResource, cluster: str) -> None:
-        """In a policy of its own: the rollback of the deploy that asks for a drain first reverts the link's."""
-        clusters = self._drained_clusters.setdefault(link.stack.node.path, [])
-        clusters.append(cluster)
-
-        def statements(resolve: Resolve) -> list[permissions.Statement]:
-            groups = resolve([documents.arn(link, "eks", f"nodegroup/{each}/*") for each in clusters])
-            return permissions.for_draining([each for index, each in enumerate(groups) if each not in groups[:index]])
-
+    def _let_drain(self, stack: Stack, all_drains: Sequence[drains.Drain]) -> None:
         if self._policies:
-            self._policies.grant_for_cleanup(link, "CfnRolloutDrainPolicy", statements)
+            drains.grant(self._policies, stack, all_drains)
 
 
 class _Marker(Construct):

@@ -8,6 +8,7 @@ It runs three times, since CDK settles a stack in steps:
 
 import functools
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout_cdk import _synth
 from cfn_rollout_cdk._chain import dependencies
 from cfn_rollout_cdk._chain.resources import SHORTEST_LINK, ChainResources, Generated
+from cfn_rollout_cdk._iam.drains import Drain
 from cfn_rollout_cdk.provider import POLICY_ROUND, IRolloutProvider
 
 _ID = "CfnRolloutExpander"
@@ -96,6 +98,12 @@ class Expander(Construct):
             chain.provider._let_read(chain.reads(self._stack.resolve))
             if chain.adopted and chain.baseline and not self._errors:
                 chain.adopted.rewire(chain.baseline, self._properties(chain.owner))
+        drains: dict[IRolloutProvider, list[Drain]] = defaultdict(list)
+        for chain in self._chains:
+            if chain.drained_cluster:
+                drains[chain.provider].append(Drain(chain.first, chain.drained_cluster))
+        for provider, own in drains.items():
+            provider._let_drain(self._stack, own)
         for (cluster, provider), preflight in self._preflights.items():
             provider._serve_before_cluster(preflight, clusters.name_of(_outline(cluster)))
 
@@ -138,8 +146,7 @@ class Expander(Construct):
         generated = {self._id_of(each): each for each in self._generated()}
         others = {name: _outline(each) for name, each in self._declared.items() if not isinstance(each, Generated)}
         for name in (*owners, *(name for name, body in others.items() if body["Type"] in CLUSTERS)):
-            if condition := self._declared[name].cfn_options.condition:
-                (bodies.get(name) or others[name])["Condition"] = resolve(condition.logical_id)
+            (bodies.get(name) or others[name]).update(_attributes(self._declared[name], resolve))
         expanded = {*owners, *generated}
         options = Options(
             ids={name: self._ids_for(chain) for name, chain in owners.items()},
@@ -176,6 +183,15 @@ def _outline(resource: CfnResource) -> dict[str, Any]:
     if (kind := resource.cfn_resource_type) not in CLUSTERS:
         return {"Type": kind}
     return {"Type": kind, "Properties": _synth.capitalised(resource.stack.resolve(_synth.properties_of(resource)))}
+
+
+def _attributes(resource: CfnResource, resolve: _synth.Resolve) -> dict[str, str]:
+    """Those beside its properties that the expander reads, as a template has them."""
+    options = resource.cfn_options
+    policies = {"DeletionPolicy": options.deletion_policy, "UpdateReplacePolicy": options.update_replace_policy}
+    found = {name: policy.name.title().replace("_", "") for name, policy in policies.items() if policy}
+    condition = options.condition
+    return found | ({"Condition": resolve(condition.logical_id)} if condition else {})
 
 
 def _stacks_in(scope: IConstruct) -> Iterator[Stack]:

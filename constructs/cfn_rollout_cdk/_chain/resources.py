@@ -7,7 +7,7 @@ from aws_cdk import CfnResource, IResolvable
 from constructs import Construct
 
 from cfn_rollout.deploy import permissions
-from cfn_rollout.runtime.resource_types import NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
+from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_GUARD, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform.settings import KEY
 from cfn_rollout_cdk._chain.adopted_group import AdoptedGroup
 from cfn_rollout_cdk._iam import documents
@@ -55,6 +55,8 @@ class ChainResources:
         self.reads = reads
         # Whether the app has asked for one of the last link's versions.
         self.is_read = False
+        # The cluster in whose groups it may move nodes.
+        self.drained_cluster: str | None = None
         self._group: CfnResource | None = adopted.group if adopted else None
         self._guard_scope = Construct(self._group, "RolloutGuards") if self._group else scope
         self._links: dict[int, Generated] = {}
@@ -104,7 +106,7 @@ class ChainResources:
             own, settings = self.adopted.as_written(resolve), {**given, **settings}
         else:
             own = given
-        return {"Type": self.owner.cfn_resource_type, "Properties": own, "Metadata": {KEY: settings}}
+        return {"Type": NODEGROUP if self.adopted else NODEGROUP_UPDATE, "Properties": own, "Metadata": {KEY: settings}}
 
     def _show_references(self, resolve: Resolve) -> None:
         self.owner_body(resolve)

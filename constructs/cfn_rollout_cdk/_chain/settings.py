@@ -9,7 +9,7 @@ from aws_cdk import Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
 
-from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS, SETTINGS
+from cfn_rollout.runtime.nodegroup.settings import SETTINGS
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout_cdk._synth import is_known, refuse_invalid
 
@@ -26,12 +26,7 @@ def link_properties(chain: Construct, arguments: Mapping[str, Any]) -> dict[str,
     return found
 
 
-def may_be_gated(link: Mapping[str, object]) -> bool:
-    gate = {name: link[name] for name in GATE_SETTINGS if name in link}
-    return "Alarms" in gate or not all(map(is_known, gate.values())) or properties.is_gated(gate)
-
-
-def may_drain(link: Mapping[str, object]) -> bool:
+def asks_for_drain(link: Mapping[str, object]) -> bool:
     return bool(link.get("Replaces")) or link.get("OnReplacement") not in (None, "DELETE")
 
 

@@ -75,13 +75,14 @@ class RolePolicies:
             self._needs[key] = _Need(scope, Stack.of(scope), policy, statements)
         self._needs[key].users += users
 
-    def grant_for_cleanup(self, user: CfnResource, id: str, statements: documents.Document) -> None:
+    def grant_for_cleanup(self, users: Sequence[CfnResource], id: str, statements: documents.Document) -> iam.Policy:
         """One inline policy for the stack, at any size. A shared one has changed by the time of a cleanup Delete."""
-        stack = user.stack
+        stack = users[0].stack
         key = f"{stack.node.path}/{id}"
         if key not in self._fixed:
             self._fixed[key] = documents.attach(stack, id, self._role, statements)
-        user.node.add_dependency(self._fixed[key])
+        _depend(users, [self._fixed[key]])
+        return self._fixed[key]
 
     def graph(self, stack: Stack) -> Graph:
         if stack not in self._graphs:

@@ -72,7 +72,7 @@ export interface RollOptions {
   readonly drainRetries?: number;
   /** @default OnRollback.RESTORE */
   readonly onRollback?: OnRollback;
-  /** @default OnReplacement.DELETE */
+  /** @default - `OnReplacement.DRAIN`, which gives way to `DELETE` with a warning wherever it could do worse */
   readonly onReplacement?: OnReplacement;
   /** The name of a group in the same cluster to take over from. It implies `OnReplacement.DRAIN`. */
   readonly replaces?: string;

@@ -105,13 +105,11 @@ def for_recording(nodegroups: object) -> list[Statement]:
     return [_allow(["eks:TagResource"], nodegroups)]
 
 
-def for_draining(nodegroups: object) -> list[Statement]:
-    """Of the groups that may be replaced."""
-    return [
-        _allow(
-            ["eks:TagResource", "eks:DescribeNodegroup", "eks:DescribeUpdate", "eks:UpdateNodegroupConfig"], nodegroups
-        )
-    ]
+def for_draining(clusters: object, nodegroups: object) -> list[Statement]:
+    """Of the groups that may give or take nodes."""
+    updates = ["eks:DescribeUpdate", "eks:ListUpdates"]
+    changes = ["eks:TagResource", "eks:UpdateNodegroupConfig"]
+    return [_allow([*changes, "eks:DescribeNodegroup", *updates], nodegroups), _allow(updates, clusters)]
 
 
 def for_finding_removed_groups(stacks: object) -> list[Statement]:
