@@ -9,7 +9,7 @@ from aws_cdk import CfnResource, Stack
 from constructs import IConstruct
 
 from cfn_rollout.runtime.chain.guards import names_in
-from cfn_rollout_cdk._synth import by_logical_id, path_of, properties_of
+from cfn_rollout_cdk._synth import by_logical_id, path_of, properties_of, tree_node, type_of
 
 # A construct's path, and one of: the resource itself, what it and its children wait for, all that is within it.
 Node = tuple[str, str]
@@ -55,7 +55,7 @@ class Graph:
 
     def _describe(self, stack: Stack, name: str) -> tuple[str, Mapping[str, Any]] | None:
         resource = self.resources(stack).get(name)
-        return (resource.cfn_resource_type, stack.resolve(properties_of(resource)) or {}) if resource else None
+        return (type_of(resource), stack.resolve(properties_of(resource)) or {}) if resource else None
 
     @functools.cached_property
     def _constructs(self) -> list[IConstruct]:
@@ -75,7 +75,7 @@ class Graph:
             followers[path, _START].add((path, _ITSELF))
             followers[path, _ITSELF].add((path, _WHOLE))
             followers[path, _WHOLE].add((parent, _WHOLE))
-            for needed in construct.node.dependencies:
+            for needed in tree_node(construct).dependencies:
                 followers[path_of(needed), _WHOLE].add((path, _START))
         for stack in self._stacks:
             for name, resource in self.resources(stack).items():

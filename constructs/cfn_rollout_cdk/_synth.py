@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import jsii
 from aws_cdk import Aspects, CfnResource, IAnyProducer, IAspect, IResolvable, IResolveContext, Lazy, Stack, Token
-from constructs import Construct, IConstruct, IValidation
+from constructs import Construct, IConstruct, IValidation, Node
 
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.shapes import template_name
@@ -71,13 +71,20 @@ def after_aspects(scope: Construct, name: str, action: Callable[[], None], *, ro
 
 def resources_in(scope: IConstruct) -> Iterator[CfnResource]:
     """Without those of stacks within it."""
-    within = scope.node.find_all()[1:]
+    within = tree_node(scope).find_all()[1:]
     foreign = {each for stack in within if isinstance(stack, Stack) for each in stack.node.find_all()}
     return (each for each in within if isinstance(each, CfnResource) and each not in foreign)
 
 
-# Each read of a construct's member is a round trip to Node.
-path_of = cast(Callable[[IConstruct], str], functools.cache(lambda construct: construct.node.path))
+# Each read of a construct's member is a round trip to Node, and these never change.
+tree_node = cast(Callable[[IConstruct], Node], functools.cache(lambda construct: construct.node))
+path_of = cast(Callable[[IConstruct], str], functools.cache(lambda construct: tree_node(construct).path))
+scope_of = cast(
+    Callable[[IConstruct], IConstruct | None], functools.cache(lambda construct: tree_node(construct).scope)
+)
+type_of = cast(Callable[[CfnResource], str], functools.cache(lambda resource: resource.cfn_resource_type))
+# A token, which follows a later override.
+id_token_of = cast(Callable[[CfnResource], str], functools.cache(lambda resource: resource.logical_id))
 
 
 class Resolved(Mapping[str, Any]):
@@ -109,7 +116,7 @@ def _is_plain(value: object) -> bool:
 
 def by_logical_id(stack: Stack) -> dict[str, CfnResource]:
     resources = list(resources_in(stack))
-    return dict(zip(stack.resolve([each.logical_id for each in resources]), resources, strict=True))
+    return dict(zip(stack.resolve(list(map(id_token_of, resources))), resources, strict=True))
 
 
 def remove_dependencies(resources: Sequence[CfnResource], dropped: Sequence[CfnResource]) -> None:

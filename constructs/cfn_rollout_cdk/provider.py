@@ -23,7 +23,7 @@ from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout_cdk import _network
 from cfn_rollout_cdk._iam import documents, drains, limits
 from cfn_rollout_cdk._iam.role_policies import RolePolicies
-from cfn_rollout_cdk._synth import after_aspects
+from cfn_rollout_cdk._synth import after_aspects, tree_node
 
 _DEFAULT_ID = "CfnRollout"
 _MARKER_ID = "CfnRolloutProviderOfThisStack"
@@ -75,7 +75,7 @@ class IRolloutProvider(Construct):
         self._served.append(resources)
         for resource in resources:
             resource.add_property_override("ServiceToken", self.service_token)
-            resource.node.add_dependency(*self._ready)
+            tree_node(resource).add_dependency(*self._ready)
 
     def _let_drain(self, stack: Stack, all_drains: Sequence[drains.Drain]) -> None:
         if self._policies:

@@ -2,13 +2,12 @@
 
 import functools
 from collections.abc import Collection, Iterable, Mapping
-from typing import cast
 
 from aws_cdk import CfnResource
-from constructs import Construct
+from constructs import IConstruct
 
 from cfn_rollout.runtime.chain.guards import names_in
-from cfn_rollout_cdk._synth import Resolve, path_of, properties_of
+from cfn_rollout_cdk._synth import Resolve, path_of, properties_of, scope_of, tree_node
 
 
 def upstream(
@@ -22,14 +21,12 @@ def upstream(
         return {name for each, name in ids.items() if f"{each}/".startswith(f"{path}/")}
 
     @functools.cache
-    def inherited(construct: Construct | None) -> set[str]:
+    def inherited(construct: IConstruct | None) -> set[str]:
         """CDK hands a construct's dependencies to its resources only after the last aspect."""
         if construct is None:
             return set()
-        node = construct.node
-        return inherited(cast(Construct | None, node.scope)).union(
-            *(within(path_of(each)) for each in node.dependencies)
-        )
+        own = (within(path_of(each)) for each in tree_node(construct).dependencies)
+        return inherited(scope_of(construct)).union(*own)
 
     found: dict[str, set[str]] = {}
     pending = set(start)

@@ -67,7 +67,7 @@ class Expander(Construct):
 
     def _id_of(self, resource: CfnResource) -> str:
         if resource not in self._ids:
-            self._ids[resource] = self._stack.resolve(resource.logical_id)
+            self._ids[resource] = self._stack.resolve(_synth.id_token_of(resource))
         return self._ids[resource]
 
     def _ids_for(self, chain: ChainResources) -> Ids:
@@ -140,7 +140,9 @@ class Expander(Construct):
                 _synth.add_dependency_alone(kept.get(name) or self._declared[name], kept[needed])
 
     def _expand(self) -> None:
-        self._is_stale, self._ids, resolve = False, {}, self._stack.resolve
+        self._is_stale, resolve = False, self._stack.resolve
+        known = [*(chain.owner for chain in self._chains), *self._generated()]
+        self._ids = dict(zip(known, resolve(list(map(_synth.id_token_of, known))), strict=True))
         owners = {self._id_of(chain.owner): chain for chain in self._chains}
         bodies = {name: chain.owner_body(resolve) for name, chain in owners.items()}
         generated = {self._id_of(each): each for each in self._generated()}
@@ -180,7 +182,7 @@ class Expander(Construct):
 
 def _outline(resource: CfnResource) -> dict[str, Any]:
     """Of a resource outside the chains, the expander reads only the type, and a cluster's name."""
-    if (kind := resource.cfn_resource_type) not in CLUSTERS:
+    if (kind := _synth.type_of(resource)) not in CLUSTERS:
         return {"Type": kind}
     return {"Type": kind, "Properties": _synth.capitalised(resource.stack.resolve(_synth.properties_of(resource)))}
 

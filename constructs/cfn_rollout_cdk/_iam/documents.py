@@ -13,7 +13,7 @@ from constructs import Construct
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.intrinsics import function
 from cfn_rollout_cdk._iam import packing
-from cfn_rollout_cdk._synth import Resolve, late
+from cfn_rollout_cdk._synth import Resolve, late, tree_node
 
 #: How much of a job definition's name the broadest grant keeps.
 SHORT_PREFIX = 16
@@ -117,7 +117,7 @@ def _document(policy: Construct, statements: Document) -> IResolvable:
 
 def acknowledge(construct: Construct, rule: str, reason: str) -> None:
     """Not through Validations.acknowledge, which in an older CDK refuses the :: in cdk-nag's ids."""
-    construct.node.add_metadata(
+    tree_node(construct).add_metadata(
         Validations.ACKNOWLEDGED_RULES_METADATA_KEY, {f"Annotation::AwsSolutions-{rule}": reason}
     )
 

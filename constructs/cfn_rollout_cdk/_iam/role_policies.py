@@ -21,7 +21,7 @@ from cfn_rollout_cdk._graph import Graph, node_of
 from cfn_rollout_cdk._iam import documents, limits, packing
 from cfn_rollout_cdk._iam.documents import Breadth, Definitions, Groups
 from cfn_rollout_cdk._iam.packing import Grant
-from cfn_rollout_cdk._synth import Resolve, remove_dependencies, validate
+from cfn_rollout_cdk._synth import Resolve, remove_dependencies, tree_node, validate
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
@@ -226,7 +226,7 @@ class RolePolicies:
 
 def _depend(users: Sequence[CfnResource], needed: Sequence[object]) -> None:
     for user in users if needed else ():
-        user.node.add_dependency(*cast(Sequence[Construct], needed))
+        tree_node(user).add_dependency(*cast(Sequence[Construct], needed))
 
 
 def _grouped(items: Sequence[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
