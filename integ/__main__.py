@@ -20,7 +20,7 @@ from integ.probes import run as probes
 from integ.probes.target import delete_bucket
 from integ.stacks import COMMAND, TOOLS, AppStack, MacroStack, Stack, TemplateStack, TypeScriptStack, cdk
 
-COST = """This makes an EKS cluster, a VPC and ten node groups of one t3.small each, with more nodes during rolls.
+COST = """This makes an EKS cluster, a VPC and twelve node groups of one t3.small each, with more nodes during rolls.
 Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
 It deletes all of it afterwards, also after a failure. The account must be bootstrapped for CDK."""
 QUICK_COST = """This makes an EKS cluster, a VPC, four node groups without nodes, a Lambda function and a bucket.
@@ -132,8 +132,10 @@ class Run:
         )
         canary = self._stack(MacroStack, "nodegroup-canary", "nodegroup-canary")
         found["nodegroup-canary, through the macro"] = partial(stories.canary, canary, self._clients, values)
-        takeover = self._stack(MacroStack, "nodegroup-replaces", "nodegroup-replaces")
-        found["nodegroup-replaces, through the macro"] = partial(stories.takeover, takeover, self._clients, values)
+        # Two stories, so that their waits for nodes to join overlap.
+        for name, story in (("undone", stories.undone_drain), ("swapped", stories.swap)):
+            stack = self._stack(MacroStack, f"nodegroup-{name}", "nodegroup-replaces")
+            found[f"nodegroup-replaces, {name}, through the macro"] = partial(story, stack, self._clients, values)
         typescript = self._stack(TypeScriptStack, "job-typescript", "job-defaults", self._scratch)
         found["job-defaults, as TypeScript app"] = partial(stories.job, typescript, self._clients, values, keeps=True)
         for form, kind, deploys in (("app", AppStack, 1), ("TypeScript app", TypeScriptStack, 5)):

@@ -56,6 +56,10 @@ class Stack:
         pages = self._client.get_paginator("describe_stack_events").paginate(StackName=self.name)
         return "\n".join(filter(None, pages.search("StackEvents[].ResourceStatusReason")))
 
+    def newest_event(self):
+        event = self._client.describe_stack_events(StackName=self.name)["StackEvents"][0]
+        return event["LogicalResourceId"], event["ResourceStatus"]
+
     def delete(self):
         if self.described():
             self.settled()

@@ -4,6 +4,7 @@ Steps 1 to 3 are the three deploys. A step's number is its image tag, label and 
 """
 
 import json
+import operator
 import re
 import time
 
@@ -231,24 +232,50 @@ def canary(stack, clients, values):
         cloudwatch.delete_alarms(AlarmNames=[alarm])
 
 
-def takeover(stack, clients, values):
-    """One group takes over from another: first in a deploy that fails, and then in one that succeeds."""
+def undone_drain(stack, clients, values):
+    """One group takes over from another in a deploy that then fails."""
+    values = {**values, "Group": "for-new", "Source": "for-old"}
 
-    def sizes_and_taints():
-        listed = (
-            clients["eks"].describe_nodegroup(clusterName=values["Cluster"], nodegroupName=f"for-{each}")["nodegroup"]
-            for each in ("old", "new")
-        )
-        return [(each["scalingConfig"]["desiredSize"], len(each.get("taints", []))) for each in listed]
+    def old_and_new():
+        return _sizes_and_taints(clients, values, "for-old", "for-new")
+
+    def await_old(is_reached):
+        while not is_reached(*old_and_new()[0]):
+            assert stack.described()["StackStatus"].endswith("_IN_PROGRESS"), (old_and_new(), stack.reasons())
+            time.sleep(1)
 
     _deploy(stack, "1", values)
-    same(sizes_and_taints(), [(1, 0), (1, 0)])
-    _deploy(stack, "3", values)
+    same(old_and_new(), [((1, 1, 2), 0), ((1, 1, 3), 0)])
+    stack.deploy(**values, Step="3")
+    await_old(lambda sizes, taints: taints and not sizes[1])
+    await_old(lambda sizes, taints: not taints)
+    same(stack.newest_event(), ("RollRolloutGuard1", "UPDATE_IN_PROGRESS"))
+    _check_ending(stack, "3")
     # The new group's size is never lowered.
-    same(sizes_and_taints(), [(1, 0), (2, 0)])
-    _deploy(stack, "2", values)
-    same(sizes_and_taints(), [(0, 1), (3, 0)])
+    same(old_and_new(), [((1, 1, 2), 0), ((1, 2, 3), 0)])
     stack.delete()
+
+
+def swap(stack, clients, values):
+    """From blue to green, and in a later deploy back."""
+    whole, doubled, drained = ((1, 1, 2), 0), ((1, 2, 2), 0), ((0, 0, 1), 1)
+    for step, group, source, blue_and_green in (
+        ("1", "for-green", "for-blue", [whole, whole]),
+        ("2", "for-green", "for-blue", [drained, doubled]),
+        ("2", "for-blue", "for-green", [doubled, drained]),
+    ):
+        _deploy(stack, step, {**values, "Group": group, "Source": source})
+        same(_sizes_and_taints(clients, values, "for-blue", "for-green"), blue_and_green)
+    stack.delete()
+    same(_sizes_and_taints(clients, values, "for-blue", "for-green"), [doubled, drained])
+
+
+def _sizes_and_taints(clients, values, *names):
+    """Of each group: its least, desired and most nodes, and its number of taints."""
+    describe = clients["eks"].describe_nodegroup
+    groups = (describe(clusterName=values["Cluster"], nodegroupName=name)["nodegroup"] for name in names)
+    sizes = operator.itemgetter("minSize", "desiredSize", "maxSize")
+    return [(sizes(each["scalingConfig"]), len(each.get("taints", []))) for each in groups]
 
 
 def _roll_by_hand(eks, names, template):

@@ -137,6 +137,26 @@ Resources:
       InstanceTypes: [t3.small]
       ScalingConfig: {MinSize: 1, MaxSize: 3, DesiredSize: 1}
       LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
+  GroupForBlue:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      NodegroupName: for-blue
+      ClusterName: !Ref Cluster
+      NodeRole: !GetAtt NodeRole.Arn
+      Subnets: [!Ref SubnetA]
+      InstanceTypes: [t3.small]
+      ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
+      LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
+  GroupForGreen:
+    Type: AWS::EKS::Nodegroup
+    Properties:
+      NodegroupName: for-green
+      ClusterName: !Ref Cluster
+      NodeRole: !GetAtt NodeRole.Arn
+      Subnets: [!Ref SubnetA]
+      InstanceTypes: [t3.small]
+      ScalingConfig: {MinSize: 1, MaxSize: 2, DesiredSize: 1}
+      LaunchTemplate: {Id: !Ref LaunchTemplate, Version: "1"}
 Outputs:
   Cluster: {Value: !Ref Cluster}
   NodeRole: {Value: !GetAtt NodeRole.Arn}

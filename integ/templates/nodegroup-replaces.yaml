@@ -4,6 +4,8 @@ Parameters:
   Token: {Type: String}
   Step: {Type: String}
   Cluster: {Type: String}
+  Group: {Type: String}
+  Source: {Type: String}
 Conditions:
   TakesOver: !Not [!Equals [!Ref Step, "1"]]
   Fails: !Equals [!Ref Step, "3"]
@@ -15,8 +17,10 @@ Resources:
     Properties:
       ServiceToken: !Ref Token
       ClusterName: !Ref Cluster
-      NodegroupName: for-new
-      Replaces: !If [TakesOver, for-old, !Ref AWS::NoValue]
+      NodegroupName: !Ref Group
+      Replaces: !If [TakesOver, !Ref Source, !Ref AWS::NoValue]
+      # One batch, since each waits two minutes for its nodes to join.
+      UpdateConfig: {MaxUnavailablePercentage: 100}
   Failure:
     Type: Custom::JobDefinitionRevision
     Condition: Fails
