@@ -79,9 +79,7 @@ def resources_in(scope: IConstruct) -> Iterator[CfnResource]:
 # Each read of a construct's member is a round trip to Node, and these never change.
 tree_node = cast(Callable[[IConstruct], Node], functools.cache(lambda construct: construct.node))
 path_of = cast(Callable[[IConstruct], str], functools.cache(lambda construct: tree_node(construct).path))
-scope_of = cast(
-    Callable[[IConstruct], IConstruct | None], functools.cache(lambda construct: tree_node(construct).scope)
-)
+scope_of = cast(Callable[[IConstruct], Construct | None], functools.cache(lambda construct: tree_node(construct).scope))
 type_of = cast(Callable[[CfnResource], str], functools.cache(lambda resource: resource.cfn_resource_type))
 # A token, which follows a later override.
 id_token_of = cast(Callable[[CfnResource], str], functools.cache(lambda resource: resource.logical_id))

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 
 from aws_cdk import CfnResource
-from constructs import IConstruct
+from constructs import Construct
 
 from cfn_rollout.runtime.chain.guards import names_in
 from cfn_rollout_cdk._synth import Resolve, path_of, properties_of, scope_of, tree_node
@@ -21,7 +21,7 @@ def upstream(
         return {name for each, name in ids.items() if f"{each}/".startswith(f"{path}/")}
 
     @functools.cache
-    def inherited(construct: IConstruct | None) -> set[str]:
+    def inherited(construct: Construct | None) -> set[str]:
         """CDK hands a construct's dependencies to its resources only after the last aspect."""
         if construct is None:
             return set()

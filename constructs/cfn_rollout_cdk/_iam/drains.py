@@ -31,7 +31,7 @@ def grant(policies: RolePolicies, stack: Stack, drains: Sequence[Drain]) -> None
     by_cluster: dict[tuple[str, str | None], list[Drain]] = defaultdict(list)
     for drain, name in zip(drains, stack.resolve([each.cluster for each in drains]), strict=True):
         condition = None if isinstance(name, str) else drain.first_link.cfn_options.condition
-        by_cluster[json.dumps(name), condition and stack.resolve(condition.logical_id)].append(drain)
+        by_cluster[json.dumps(name), stack.resolve(condition.logical_id) if condition else None].append(drain)
     shared = [*permissions.for_counting_nodes(), *permissions.for_finding_removed_groups(stack.stack_id)]
     for (name, condition_id), own in by_cluster.items():
         statements = _for_clusters(stack, own)

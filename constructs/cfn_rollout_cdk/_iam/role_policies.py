@@ -101,7 +101,7 @@ class RolePolicies:
         if needs and Stack.of(self._base).resolve(documents.l1(self._base).roles):
             inline, managed = self._taken()
             sizes = (self._size(need, need.grants(need.stack.resolve, Breadth())) for need in needs)
-            if any(total > _ROOMY for total in itertools.accumulate(sizes, initial=inline)):
+            if any(total > _ROOMY for total in itertools.accumulate(sizes, initial=inline - self._in_place() // 2)):
                 self._share(inline, max(self._most_managed - managed, 0))
                 return
         for need in needs:
@@ -215,6 +215,12 @@ class RolePolicies:
                 inline += [properties["policyDocument"]] if isinstance(resource, iam.CfnPolicy) else []
                 managed += isinstance(resource, iam.CfnManagedPolicy)
         return sum(map(limits.size, map(self._longest(stack), inline))), managed
+
+    def _in_place(self) -> int:
+        """The characters of the provider's own policies. They keep their ids, so no old one ever stands beside them."""
+        stack = Stack.of(self._provider)
+        own = stack.resolve([documents.l1(each).policy_document for each in (self._base, *self._fixed.values())])
+        return sum(map(limits.size, map(self._longest(stack), own)))
 
     def _size(self, need: _Need, grants: list[Grant]) -> int:
         statements = packing.merge(Grant(each.statement) for each in grants)
