@@ -161,7 +161,6 @@ def _only_patch(deploy):
 
 def _play(aws, design, deploys, adopt, adopted_at):
     aws.eks.clusters.pop("prod") if design.has_cluster else aws.eks.upgrade_cluster("prod", MINORS[0], 0)
-    aws.eks.node_count = 6
     aws.ok((adopt if adopted_at is None else Design.native)(design))
     for number, deploy in enumerate(deploys):
         if number == adopted_at:
