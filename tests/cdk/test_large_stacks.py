@@ -67,9 +67,9 @@ def app(build, count, *, is_released=False, **options):
 
 
 @functools.cache
-def with_findings(build, count):
+def with_findings(build, count, **options):
     stack = cdk.Stack(cdk.App(), "app")
-    build(stack, count)
+    build(stack, count, **options)
     template = assertions.Template.from_stack(stack).to_json()
     return template, [each.rule_name for each in AwsSolutionsChecks().validate_scope(stack).violations]
 
@@ -106,14 +106,15 @@ def test_100_definitions_keep_exact_grants_and_leave_room(aws):
     assert of_type(app(jobs, 1), MANAGED) == {}
 
 
-def test_40_groups_in_a_row_keep_exact_grants(aws):
-    template, findings = with_findings(groups, 40)
+@pytest.mark.parametrize("hours", [1, pytest.param(4, marks=pytest.mark.long)])
+def test_40_groups_in_a_row_keep_exact_grants(aws, hours):
+    template, findings = with_findings(groups, 40, hours=hours)
     assert findings == []
     assert len(template["Resources"]) <= 500
     aws.ok(template)
     assert names(granted(aws, "eks:UpdateNodegroupVersion")) == {f"prod/web-{number}/*" for number in range(40)}
     assert granted(aws, "iam:PassRole") == roles(aws)
-    aws.ok(app(groups, 1))
+    aws.ok(app(groups, 1, hours=hours))
     assert aws.rolls == 0
 
 

@@ -50,7 +50,9 @@ def test_a_bake_that_cannot_fit_names_timeout():
 def test_raising_min_size_keeps_the_autoscalers_nodes(aws):
     def app(least):
         return synth(
-            lambda stack: NodegroupUpdate(stack, "Roll", nodegroup=l2_group(stack, min_size=least, max_size=60))
+            lambda stack: NodegroupUpdate(
+                stack, "Roll", nodegroup=l2_group(stack, min_size=least, max_size=60), timeout=HOUR
+            )
         )
 
     aws.ok(app(3))

@@ -1,6 +1,8 @@
 """An autoscaled group, and the nodes in service as the sandbox counted them."""
 
+import functools
 import itertools
+import json
 
 from support.templates import NODE_ROLE, resource
 
@@ -22,10 +24,17 @@ def group(name="web", *, sizes=(1, 3, 20), at_once=None, logical_id="Nodes", set
 
 def as_app(template, **options):
     """The same through the Python constructs."""
+    return json.loads(_synthesised(json.dumps(template), **options))
+
+
+@functools.cache
+def _synthesised(text, **options):
     import aws_cdk as cdk
 
     from cfn_rollout_cdk import NodegroupUpdate
     from support.cdk import included, synth
+
+    template = json.loads(text)
 
     def build(stack):
         plain = {
@@ -39,7 +48,7 @@ def as_app(template, **options):
             timeout = cdk.Duration.hours(given.get("Hours", 2))
             NodegroupUpdate(stack, f"{name}Roll", nodegroup=resources.get_resource(name), timeout=timeout, **settings)
 
-    return synth(build)
+    return json.dumps(synth(build))
 
 
 def in_service(aws, since):
