@@ -9,7 +9,7 @@ from aws_cdk import aws_eks as eks
 import cfn_rollout_cdk
 from cfn_rollout_cdk import ExistingNodegroupUpdate, NodegroupUpdate, RolloutProvider
 from support.capacity import in_service, scale, sizes_of
-from support.cdk import of_type, only, synth
+from support.cdk import DRAIN_POLICY, of_type, only, synth
 from support.released import V0_3
 from support.templates import NODE_ROLE
 
@@ -104,6 +104,14 @@ def test_a_replacement_in_the_upgrading_deploy_gives_way_and_loses_no_node(aws):
 
     assert aws.calls("TagResource") == []
     assert (state(aws, only_group(aws)), min(in_service(aws, since))) == (WHOLE, 12)
+
+
+def test_the_policy_for_drains_keeps_the_id_that_0_3_0_gave_it():
+    def build(library, stack):
+        library.NodegroupUpdate(stack, "Roll", nodegroup=nodes(stack, "Nodes"), replaces="blue", timeout=HOUR)
+
+    assert DRAIN_POLICY in synth(functools.partial(build, V0_3.module("cfn_rollout_cdk")))["Resources"]
+    assert DRAIN_POLICY in colours("blue", "green")["Resources"]
 
 
 def test_blue_to_green_a_rollback_and_the_reverted_commit(aws):

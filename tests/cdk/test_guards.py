@@ -46,6 +46,7 @@ def test_guards_stand_between_the_baseline_and_the_group(aws):
         "Link": {"Version": "1.32", "ForceUpdateEnabled": False, "Triggers": "again"},
         "Preflight": "All",
         "SecondsAllowed": "8820",
+        "DeletesReplaced": "true",
     }
     assert guards[first]["Properties"]["NodegroupLogicalId"] == "Nodes"
     assert baseline in guards[first]["DependsOn"]

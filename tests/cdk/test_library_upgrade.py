@@ -7,7 +7,7 @@ from aws_cdk import aws_eks as eks
 from aws_cdk import aws_iam as iam
 
 import cfn_rollout_cdk
-from support.cdk import SCHEDULE, fill, l2_group, of_type, only, synth
+from support.cdk import DRAIN_POLICY, SCHEDULE, fill, l2_group, of_type, only, synth
 from support.released import V0_1, V0_2
 from support.templates import NODE_ROLE, TEMPLATE_ID
 
@@ -63,12 +63,13 @@ def build(request, aws):
     return request.param
 
 
-def test_the_upgrade_adds_only_guards_time_and_the_schedule_and_rolls_nothing(aws, build):
+def test_the_upgrade_adds_only_guards_time_the_schedule_and_drain_rights_and_rolls_nothing(aws, build):
     before, after = app(build, is_released=True), app(build)
     # A group of unknown size counts as 50 nodes.
     hours = 12 if build is existing else 4
     new_links = of_type(after, "Custom::NodegroupUpdate").keys() - before["Resources"].keys()
-    assert after["Resources"].keys() - of_type(after, GUARD).keys() - new_links == before["Resources"].keys() | SCHEDULE
+    added = SCHEDULE | ({DRAIN_POLICY} if build is declared else set())
+    assert after["Resources"].keys() - of_type(after, GUARD).keys() - new_links == before["Resources"].keys() | added
     assert (len(of_type(after, GUARD)), len(new_links)) == (hours, hours - 4)
     aws.ok(after)
     assert aws.eks.updates == []
@@ -107,7 +108,7 @@ def test_a_full_stack_stays_within_500_resources(aws, others, guards):
     def full(library):
         def build(stack):
             declared(library, stack, 1)
-            fill(stack, others, middle_links=2)
+            fill(stack, others, middle_links=2, has_drain_policy=library is cfn_rollout_cdk)
 
         return synth(build)
 

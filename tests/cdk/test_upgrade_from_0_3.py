@@ -1,5 +1,6 @@
 """An app that 0.3.0's constructs deployed gets today's. Its rollback, and a shared provider, run 0.3.0's handler."""
 
+import functools
 import itertools
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from aws_cdk import aws_ssm as ssm
 import cfn_rollout_cdk
 from cfn_rollout.runtime.nodegroup.baseline import held_values
 from support.capacity import in_service, scale, sizes_of
-from support.cdk import SCHEDULE, l1_group, launch_template, of_type, only, synth_all
+from support.cdk import DRAIN_POLICY, SCHEDULE, l1_group, launch_template, of_type, only, synth_all
 from support.released import V0_3
 from support.templates import NODE_ROLE, TOKEN
 
@@ -23,6 +24,7 @@ CASES = [
 ]
 
 
+@functools.cache
 def app(library, provider, gate, minutes, key="a", most=50):
     def build(stack):
         if provider == "shared":
@@ -82,7 +84,7 @@ def test_the_upgrade_and_its_rollback_roll_resize_and_replace_nothing(aws, provi
         (held,) = held_values.read(ids[baseline])
         ids[baseline] = held_values.write(replace(held, sizes=SIZES), held)
     else:
-        ids |= {name: physical_ids(aws)[name] for name in SCHEDULE}
+        ids |= {name: physical_ids(aws)[name] for name in (*SCHEDULE, DRAIN_POLICY)}
     added = physical_ids(aws).keys() - {*ids, preflight}
     assert {name: each for name, each in physical_ids(aws).items() if name not in added} == {
         **ids,
@@ -106,7 +108,7 @@ def test_the_baseline_keeps_its_reset_on():
         def build(stack):
             access = {"ec2SshKey": "key", "sourceSecurityGroups": ["sg-0aaaaaaa"]}
             nodes = l1_group(stack, remote_access=access, instance_types=["m6i.large"], disk_size=50)
-            library.NodegroupUpdate(stack, "Roll", nodegroup=nodes)
+            library.NodegroupUpdate(stack, "Roll", nodegroup=nodes, timeout=cdk.Duration.hours(1))
 
         return only(synth_all(build)["app"], "Custom::NodegroupBaseline")
 

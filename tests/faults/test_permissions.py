@@ -9,6 +9,7 @@ from cfn_rollout.deploy.permissions import IMPLICIT_ACTIONS
 from cfn_rollout.sandbox.services.autoscaling import NO_CAPACITY
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout_cdk import JobDefinitionRevision, NodegroupUpdate
+from support import capacity
 from support.account import Account
 from support.cdk import ecs_job, l2_group, synth
 from support.holders import HOLDERS
@@ -45,6 +46,15 @@ def lack_data_during_a_roll(aws, proceed):
     return proceed()
 
 
+def remove_a_group_that_took_over(aws, form):
+    """Only then is the stack's template read."""
+    blue = capacity.group("blue", logical_id="Blue", sizes=(1, 1, 2), settings={"Hours": 1})
+    green = capacity.group("green", logical_id="Green", sizes=(1, 1, 2), settings={"Hours": 1, "Replaces": "blue"})
+    alone = form(blue)
+    for template in (alone, form({**blue, "Resources": blue["Resources"] | green["Resources"]}), alone):
+        aws.ok(template, "colours")
+
+
 @pytest.mark.parametrize("form", [as_template, as_app])
 def test_no_granted_action_is_unused(aws, form):
     aws.install(FindRevisionsInUse="true")
@@ -60,6 +70,7 @@ def test_no_granted_action_is_unused(aws, form):
     aws.eks.autoscale(aws.eks.group_names[0], 2, at_once=True)
     aws.eks.launch_limits["prod/next"] = 1
     assert NO_CAPACITY in aws.rolled_back(form("a", "b", "1.33", {}, name="next"))
+    remove_a_group_that_took_over(aws, dict if form is as_template else capacity.as_app)
     aws.wait(4 * 86400)
     granted = aws.guard.granted(aws.stack("provider" if form is as_template else "app"))
     aws.delete()

@@ -16,6 +16,8 @@ from support.templates import NODE_ROLE
 
 # What a stack's own provider has had since 0.4.0.
 SCHEDULE = {"CfnRolloutSchedule", "CfnRolloutSchedulePermission"}
+# 0.3.0 made it only for a drain that was asked for.
+DRAIN_POLICY = "CfnRolloutDrainPolicy2CEAF006"
 
 
 def synth_all(build, outdir=None):
@@ -83,11 +85,11 @@ def l1_group(scope, **more):
     )
 
 
-def fill(stack, total, *, middle_links):
-    """Adds idle resources until the stack has `total`, not counting guards. Middle links may not be made yet."""
+def fill(stack, total, *, middle_links, has_drain_policy=True):
+    """Adds idle resources until the stack has `total`, not counting guards. Synth makes the other two kinds."""
     resources = [each for each in stack.node.find_all() if isinstance(each, cdk.CfnResource) and each.stack is stack]
     counted = [each for each in resources if not re.fullmatch(r"Guard\d+|Link(?!1$)\d+", each.node.id)]
-    for number in range(total - middle_links - len(counted)):
+    for number in range(total - middle_links - has_drain_policy - len(counted)):
         cdk.CfnWaitConditionHandle(stack, f"Filler{number}")
 
 

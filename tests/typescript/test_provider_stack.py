@@ -61,6 +61,11 @@ def test_it_has_the_resources_that_install_deploys(aws, stacks):
     assert aws.stack("provider").exports.keys() == {"other"}
 
 
+def test_it_may_read_a_stacks_template_to_restore_a_drained_group(aws, stacks):
+    take_over(aws, stacks("both", "a"))
+    assert "cloudformation:GetTemplate" in aws.guard.granted(aws.stack("provider"))
+
+
 def test_the_package_carries_the_zip_and_the_template(ts):
     files = Path(ts.folder, "node_modules/cfn-rollout/provider")
     assert hashlib.sha256((files / "provider.zip").read_bytes()).digest() == hashlib.sha256(bundle.build()).digest()
