@@ -21,7 +21,7 @@ from cfn_rollout_cdk._graph import Graph, node_of
 from cfn_rollout_cdk._iam import documents, limits, packing
 from cfn_rollout_cdk._iam.documents import Breadth, Definitions, Groups
 from cfn_rollout_cdk._iam.packing import Grant
-from cfn_rollout_cdk._synth import Resolve, remove_dependencies, validate
+from cfn_rollout_cdk._synth import Resolve, remove_dependencies, tree_node, validate
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
@@ -75,13 +75,14 @@ class RolePolicies:
             self._needs[key] = _Need(scope, Stack.of(scope), policy, statements)
         self._needs[key].users += users
 
-    def grant_for_cleanup(self, user: CfnResource, id: str, statements: documents.Document) -> None:
+    def grant_for_cleanup(self, users: Sequence[CfnResource], id: str, statements: documents.Document) -> iam.Policy:
         """One inline policy for the stack, at any size. A shared one has changed by the time of a cleanup Delete."""
-        stack = user.stack
+        stack = users[0].stack
         key = f"{stack.node.path}/{id}"
         if key not in self._fixed:
             self._fixed[key] = documents.attach(stack, id, self._role, statements)
-        user.node.add_dependency(self._fixed[key])
+        _depend(users, [self._fixed[key]])
+        return self._fixed[key]
 
     def graph(self, stack: Stack) -> Graph:
         if stack not in self._graphs:
@@ -100,7 +101,7 @@ class RolePolicies:
         if needs and Stack.of(self._base).resolve(documents.l1(self._base).roles):
             inline, managed = self._taken()
             sizes = (self._size(need, need.grants(need.stack.resolve, Breadth())) for need in needs)
-            if any(total > _ROOMY for total in itertools.accumulate(sizes, initial=inline)):
+            if any(total > _ROOMY for total in itertools.accumulate(sizes, initial=inline - self._in_place() // 2)):
                 self._share(inline, max(self._most_managed - managed, 0))
                 return
         for need in needs:
@@ -215,6 +216,12 @@ class RolePolicies:
                 managed += isinstance(resource, iam.CfnManagedPolicy)
         return sum(map(limits.size, map(self._longest(stack), inline))), managed
 
+    def _in_place(self) -> int:
+        """The characters of the provider's own policies. They keep their ids, so no old one ever stands beside them."""
+        stack = Stack.of(self._provider)
+        own = stack.resolve([documents.l1(each).policy_document for each in (self._base, *self._fixed.values())])
+        return sum(map(limits.size, map(self._longest(stack), own)))
+
     def _size(self, need: _Need, grants: list[Grant]) -> int:
         statements = packing.merge(Grant(each.statement) for each in grants)
         return limits.size(self._longest(need.stack)(permissions.document(statements)))
@@ -225,7 +232,7 @@ class RolePolicies:
 
 def _depend(users: Sequence[CfnResource], needed: Sequence[object]) -> None:
     for user in users if needed else ():
-        user.node.add_dependency(*cast(Sequence[Construct], needed))
+        tree_node(user).add_dependency(*cast(Sequence[Construct], needed))
 
 
 def _grouped(items: Sequence[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
