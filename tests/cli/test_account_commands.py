@@ -116,11 +116,11 @@ def test_the_list_shows_image_state_and_retention(aws, history, run):
 
 
 @pytest.mark.parametrize(
-    ("answer", "status", "left"), [("y\n", 0, [1, 3]), ("n\n", 1, [1, 2, 3, 4, 5]), ("", 1, [1, 2, 3, 4, 5])]
+    ("answer", "status", "left"), [("y\n", 0, [1, 3, 5]), ("n\n", 1, [1, 2, 3, 4, 5]), ("", 1, [1, 2, 3, 4, 5])]
 )
 def test_prune_asks_and_retires_only_released_revisions(aws, history, run, answer, status, left):
     result = run("revisions", "report", "--prune", input=answer)
-    assert "To retire: 2, 4, 5." in result.output
+    assert "To retire: 2, 4." in result.output
     assert result.exit_code == status
     assert aws.active() == left
 
@@ -136,7 +136,7 @@ def test_prune_respects_a_live_bound_and_cleans_up_after_a_removed_resource(aws,
     assert "no ACTIVE revision" in run("revisions", "report").output
 
 
-@pytest.mark.parametrize(("region", "status", "left"), [("us-east-1", 0, [1, 3]), ("eu-west-1", 2, [1, 2, 3, 4, 5])])
+@pytest.mark.parametrize(("region", "status", "left"), [("us-east-1", 0, [1, 3, 5]), ("eu-west-1", 2, [1, 2, 3, 4, 5])])
 def test_prune_takes_an_arn_only_from_here(aws, history, run, region, status, left):
     result = run("revisions", f"arn:aws:batch:{region}:123456789012:job-definition/report", "--prune", "-y")
     assert result.exit_code == status

@@ -120,7 +120,8 @@ def test_leaving(by_name):
         aws.rolled_back(LEFT, fail_at_end=True)
         aws.ok(LEFT)
         assert [image_run_by(aws, f"report{number}") for number in (":1", ":2", "")] == ["a", "b", "report:0.0.1"]
-        assert "Retired: 1, 2." in revisions(aws, "report", "--prune", "--yes")
+        assert "Nothing to prune." in revisions(aws, "report", "--prune", "--yes")
+        assert "Retired: 1, 2." in revisions(aws, "report", "--prune", "--all", "--yes")
 
 
 def test_leaving_in_cdk(aws):

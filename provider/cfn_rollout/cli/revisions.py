@@ -2,8 +2,8 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,7 +11,6 @@ from cfn_rollout.cli.account import Account, account_options
 from cfn_rollout.runtime.problems import printable
 
 if TYPE_CHECKING:
-    from cfn_rollout.live.pruning import Pruning
     from cfn_rollout.live.revisions import Row
 
 
@@ -45,7 +44,9 @@ def revisions(
     """List the ACTIVE revisions of the job definition NAME: their images, holders, and what retention will do.
 
     --prune never retires a revision that is in use, a stack's current one, or one whose stack may yet roll back.
+    If the name runs a failed deploy's revision, it puts a copy of the stack's on top.
     """
+    from cfn_rollout.cli.revisions_prune import Pruner
     from cfn_rollout.cli.revisions_report import Report
     from cfn_rollout.live import holders
     from cfn_rollout.live.pruning import Pruning
@@ -53,6 +54,7 @@ def revisions(
     from cfn_rollout.live.revision_listing import Listing
     from cfn_rollout.live.revision_needs import Needs
     from cfn_rollout.live.revision_stacks import Stacks
+    from cfn_rollout.runtime.job_definition.batch import Batch
     from cfn_rollout.runtime.job_definition.properties import NAME
 
     if bool(name) == bool(stack):
@@ -82,14 +84,13 @@ def revisions(
             holds = search(tuple(by_name))
             return {key: [row.with_holds(holds) for row in rows] for key, rows in by_name.items()}, holds.failure
 
-        def in_scope(by_name: "Mapping[str, list[Row]]", unknown: str) -> "list[Row]":
-            """Another stack's revisions of a shared name are listed, but are not this stack's to prune."""
+        def with_known_holders(by_name: "Mapping[str, list[Row]]", unknown: str) -> "Mapping[str, list[Row]]":
             if unknown and any(by_name.values()) and not skip_holders:
                 raise click.ClickException(
                     f"Nothing was retired, since any revision may be in use. {printable(unknown)} "
                     "To retire them all the same, add --skip-holders."
                 )
-            return [row for rows in by_name.values() for row in rows if not stack or row.stack in family]
+            return by_name
 
         by_name, unknown = look()
         listed = [row for rows in by_name.values() for row in rows]
@@ -109,8 +110,9 @@ def revisions(
             report.show(each, rows, with_name=bool(stack))
         report.show_not_checked(listed)
         if prune:
-            pruning = Pruning(listing.cloudformation, all_released, keep_last)
-            _prune(listing.batch, pruning, in_scope(by_name, unknown), lambda: in_scope(*look()), yes, bool(stack))
+            pruning = Pruning(all_released, keep_last, family if stack else None)
+            pruner = Pruner(Batch(listing.batch, listing.batch), listing.cloudformation, pruning)
+            pruner.run(with_known_holders(by_name, unknown), lambda: with_known_holders(*look()), yes=yes)
 
 
 @functools.cache
@@ -118,38 +120,3 @@ def _say_that_it_takes_a_while() -> None:
     click.echo(
         "Looking for what holds the revisions. In this account that takes a while; see --skip-holders.", err=True
     )
-
-
-def _prune(
-    batch: Any,
-    pruning: "Pruning",
-    listed: "list[Row]",
-    look_again: "Callable[[], list[Row]]",
-    yes: bool,
-    with_name: bool,
-) -> None:
-
-    def named(rows: "Iterable[Row]") -> str:
-        return ", ".join(f"{row.name}:{row.revision}" if with_name else str(row.revision) for row in rows)
-
-    due = pruning.due(listed)
-    if plan := [row for row in due if not row.may_be_in_use]:
-        click.echo(f"To retire: {named(plan)}. A deregistered revision refuses jobs and cannot be brought back.")
-        if not yes:
-            click.confirm("Retire them?", abort=True)
-        # A deploy may have run during the search, or while the question stood.
-        agreed, listed = {row.arn for row in plan}, look_again()
-        due = pruning.due(listed)
-        plan = [row for row in due if row.arn in agreed and not row.may_be_in_use]
-        for row in plan:
-            batch.deregister_job_definition(jobDefinition=row.arn)
-        click.echo(f"Retired: {named(plan) or 'none'}.")
-    else:
-        covered = any(row.is_prunable(despite_retention=True) and row not in due for row in listed)
-        click.echo(
-            "Nothing to prune." + " Retention still covers the released revisions; --all overrides it." * covered
-        )
-    if in_use := [row for row in due if row.may_be_in_use]:
-        click.echo(f"In use, or released too recently to tell, so they stay: {named(in_use)}.")
-    for unsettled in sorted({row.registrant.unsettled for row in listed} - {""}):
-        click.echo(f"{unsettled} and may roll back, so its revisions stay.")

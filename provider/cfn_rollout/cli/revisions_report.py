@@ -27,6 +27,7 @@ class Report:
             "revision": row.revision,
             "image": next(iter(row.images), ""),
             **vars(row.outlook),
+            "wrong_revision": vars(row.wrong_revision) if row.wrong_revision else None,
             "stack": row.registrant.name or None,
             "not_checked": row.registrant.not_checked or None,
             "images": [vars(self.check_image(image)) for image in row.images],
@@ -58,6 +59,8 @@ class Report:
         if with_name:
             display.line(name, "bold")
         display.table(lines, header=["Revision", "Image", "State", "Retention"])
+        if wrong := listed[-1].wrong_revision:
+            display.line(wrong.in_words(name), "red")
 
     def show_not_checked(self, listed: Sequence[Row]) -> None:
         for reason in sorted({row.registrant.not_checked for row in listed} - {""}):

@@ -26,6 +26,8 @@ def show(status: Status) -> None:
             display.line(f"    Warning: {warning}", "yellow")
     if not status.nodegroups:
         display.line("  It has no node group.")
+    for name, wrong in status.wrong_revisions.items():
+        display.line(wrong.in_words(name), "red")
     for lead, texts in (("Warning", status.warnings), ("Not checked", status.not_checked), ("Next", status.next_steps)):
         for text in texts:
             display.line(f"{lead}: {text}")

@@ -1,14 +1,18 @@
 """What a deploy touches outside its stack. Each thing is read once, and kept."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from cfn_rollout.live import drains
+from cfn_rollout.live import drains, wrong_revision
 from cfn_rollout.live.read_only import Clients
+from cfn_rollout.live.stack import LiveStack
+from cfn_rollout.live.wrong_revision import WrongRevision
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.job_definition.batch import Batch
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import MOST_ALARMS, AlarmState, CloudWatch
@@ -114,6 +118,16 @@ class LiveAccount:
                 self.optional("batch:DescribeJobDefinitions", lambda: [*batch.describe_active(name)]) or []
             )
         return self.revisions[name]
+
+    def wrong_revisions(self, stack: LiveStack, physical_ids: Mapping[str, str]) -> dict[str, WrongRevision]:
+        """By name. `physical_ids` are those of the stack's job definitions."""
+        is_at_rest = stack.is_deployed and stack.status.endswith("_COMPLETE")
+        names = sorted({each.name for each in map(ownership.from_arn, physical_ids.values()) if each and is_at_rest})
+        found = {
+            name: wrong_revision.in_stack(stack.id, physical_ids, self.job_definition(name), time.time())
+            for name in names
+        }
+        return {name: wrong for name, wrong in found.items() if wrong}
 
     def read_alarms(self, names: Iterable[str]) -> None:
         new = [name for name in dict.fromkeys(names) if name not in self.alarms]

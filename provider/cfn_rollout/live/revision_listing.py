@@ -7,6 +7,7 @@ from typing import Any
 
 from cfn_rollout.live import revisions
 from cfn_rollout.live.revision_stacks import Stacks
+from cfn_rollout.live.revision_standings import by_stack
 from cfn_rollout.live.revisions import Row
 from cfn_rollout.runtime.job_definition.batch import Batch
 
@@ -28,7 +29,7 @@ class Listing:
         by_name: dict[str, list[Mapping[str, Any]]] = {name: [] for name in held}
         for each in Batch(self.batch, self.batch).describe_active():
             by_name.setdefault(each["jobDefinitionName"], []).append(each)
-        wanted = (name for name, each in by_name.items() if name in held or family.keys() & revisions.by_stack(each))
+        wanted = (name for name, each in by_name.items() if name in held or family.keys() & by_stack(each))
         return self._rows({name: by_name[name] for name in sorted(wanted)})
 
     def _rows(self, by_name: Described) -> dict[str, list[Row]]:
@@ -36,7 +37,7 @@ class Listing:
         for name, described in by_name.items():
             registrants = {
                 uuid: stacks.registrant(uuid, ours, is_pruning=self.is_pruning)
-                for uuid, ours in revisions.by_stack(described).items()
+                for uuid, ours in by_stack(described).items()
             }
             found[name] = revisions.rows(described, registrants, time.time())
         return found

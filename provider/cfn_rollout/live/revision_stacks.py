@@ -1,6 +1,7 @@
 """What CloudFormation says of the stacks that registered revisions. A revision's tags can be out of date."""
 
 import functools
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,6 +15,8 @@ from cfn_rollout.runtime.job_definition.ownership import ManagedRevision, Owner
 from cfn_rollout.runtime.resource_types import STACK
 
 _GONE = "DELETE_COMPLETE"
+# How long CloudFormation lists a deleted stack.
+_LISTED_FOR = 90 * 86400
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,19 @@ class Registrant:
     not_checked: str = ""
     # When it let go of each revision that is still marked as held, where its events tell.
     left_at: Mapping[str, float] = field(default_factory=dict)
+    # For the others: the time after which it has let go of nothing, if that is known.
+    quiet_since: float | None = None
     # The other stack that has imported a revision, by ARN.
     imported_by: Mapping[str, str] = field(default_factory=dict)
 
 
 def uuid_of(stack_id: str) -> str:
     return Owner.of(stack_id, "").stack
+
+
+def held_in(stack_id: str, physical_ids: Mapping[str, str]) -> dict[str, str]:
+    """As Registrant.held has them."""
+    return {Owner.of(stack_id, name).resource: each for name, each in physical_ids.items() if ownership.from_arn(each)}
 
 
 class Stacks:
@@ -67,11 +77,11 @@ class Stacks:
             loose = [each for each in revisions if each.arn not in registrant.held.values()]
             left_behind = [each.arn for each in loose if each.is_current]
             importers = {each.arn: self.stack_with(each.arn) for each in loose if each.is_current or is_pruning}
-            return replace(
-                registrant,
-                left_at=self._left_at(uuid, left_behind) if left_behind and registrant.held else {},
-                imported_by={arn: name for arn, name in importers.items() if name},
-            )
+            registrant = replace(registrant, imported_by={arn: name for arn, name in importers.items() if name})
+            if uuid not in self._summaries:
+                # Its "importer" may be the stack itself, too new to be listed.
+                return replace(registrant, quiet_since=None if registrant.imported_by else time.time() - _LISTED_FOR)
+            return self._with_dates(registrant, uuid, left_behind) if left_behind else registrant
         except (ClientError, BotoCoreError) as error:
             self._registrants[uuid] = Registrant(not_checked=aws.describe_error(error))
             return self._registrants[uuid]
@@ -98,11 +108,8 @@ class Stacks:
         stack = live_stack.describe(self._client, summary["StackId"])
         if stack is None or stack.status == _GONE:
             return Registrant(summary["StackName"])
-        held = {
-            Owner.of(stack.id, logical_id).resource: each.physical_id
-            for logical_id, each in live_stack.resources(self._client, stack).items()
-            if ownership.from_arn(each.physical_id) and stack.is_deployed
-        }
+        resources = live_stack.resources(self._client, stack) if stack.is_deployed else {}
+        held = held_in(stack.id, {name: each.physical_id for name, each in resources.items()})
         # A deploy may have begun meanwhile. And a nested stack that looks done still rolls back with its root.
         later = [live_stack.describe(self._client, each) for each in (stack.id, summary.get("RootId")) if each]
         busy = (f"{s.name} is {s.status}" for s in (stack, *later) if s and not s.status.endswith("_COMPLETE"))
@@ -123,16 +130,16 @@ class Stacks:
                 return str(resources[0]["StackName"])
         return ""
 
-    def _left_at(self, uuid: str, arns: Collection[str]) -> dict[str, float]:
+    def _with_dates(self, registrant: Registrant, uuid: str, arns: Collection[str]) -> Registrant:
         """Batch keeps no dates. Without a skipped or failed Delete, the stack's last event is the safe guess."""
         stack = live_stack.describe(self._client, self._summaries[uuid]["StackId"])
-        found: dict[str, float] = {}
+        found: dict[str, float | None] = {}
         latest = 0.0
         for event in live_stack.events(self._client, stack) if stack else ():
             at, arn = event["Timestamp"].timestamp(), event.get("PhysicalResourceId", "")
             latest = max(latest, at)
             if arn in arns:
-                found.setdefault(arn, at if event["ResourceStatus"].startswith("DELETE") else latest)
+                found.setdefault(arn, at if event["ResourceStatus"].startswith("DELETE") else None)
             if len(found) == len(arns):
                 break
-        return {arn: found.get(arn, latest) for arn in arns} if latest else {}
+        return replace(registrant, left_at={arn: at for arn, at in found.items() if at}, quiet_since=latest or None)

@@ -5,7 +5,7 @@ from typing import Any
 
 from cfn_rollout.lint.batch.job_definitions import retires_revisions
 from cfn_rollout.plan.inputs import Inputs
-from cfn_rollout.plan.result import JobDefinitionPlan
+from cfn_rollout.plan.result import JobDefinitionPlan, Plan
 from cfn_rollout.runtime.job_definition import ownership
 from cfn_rollout.runtime.job_definition import properties as job_properties
 from cfn_rollout.runtime.resource_types import JOB_DEFINITIONS
@@ -38,6 +38,13 @@ def verdicts(box: Sandbox, read: Inputs, in_doubt: Mapping[str, str]) -> dict[st
             name, None if doubt else is_new, retired, may_retire, reasons=[doubt] if doubt else []
         )
     return found
+
+
+def flag_wrong_revisions(plan: Plan, read: Inputs) -> None:
+    held = {name: each.physical_id for name, each in read.deployed.resources.items() if each.type in JOB_DEFINITIONS}
+    for name, wrong in (read.account.wrong_revisions(read.stack, held) if read.stack else {}).items():
+        plan.job_definitions[name].wrong_revision = wrong
+        plan.warnings.append(wrong.in_words(name))
 
 
 def unrehearsed(read: Inputs, cause: str) -> dict[str, JobDefinitionPlan]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     # --help imports this module, and must not load botocore.
     from cfn_rollout.live.drains import Because
+    from cfn_rollout.live.wrong_revision import WrongRevision
 
 
 class Verdict(StrEnum):
@@ -109,6 +110,8 @@ class JobDefinitionPlan:
     kept_in_use: list[int] = field(default_factory=list)
     # Of both kinds, the ARNs of the holders, by revision.
     held_by: dict[str, list[str]] = field(default_factory=dict)
+    # What the name runs before the deploy, if that is not the stack's revision.
+    wrong_revision: "WrongRevision | None" = None
     reasons: list[str] = field(default_factory=list)
 
 

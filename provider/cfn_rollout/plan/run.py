@@ -104,6 +104,7 @@ def plan(
         result.compute_environments = clusters.compute_environments(box, events, in_doubt, read)
         result.minutes = math.ceil((events[-1].at - start) / 60) if events else 0
 
+    job_definitions.flag_wrong_revisions(result, read)
     holders.add_to(result, read, box.stack(name), events)
     result.warnings += kept_revisions.losses(result, read, box.stack(name), events)
 

@@ -15,6 +15,7 @@ from cfn_rollout.live.status import groups, operation
 from cfn_rollout.live.status.groups import GroupStatus, Sighting
 from cfn_rollout.live.status.operation import Activity, Event
 from cfn_rollout.live.status.provider_log import ProviderLog
+from cfn_rollout.live.wrong_revision import WrongRevision
 from cfn_rollout.runtime.handler import RESOURCES
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
 from cfn_rollout.runtime.nodegroup.aws.eks import Eks
@@ -22,7 +23,7 @@ from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.replacement.choice import FindGroup
 from cfn_rollout.runtime.nodegroup.updates import Update
 from cfn_rollout.runtime.protocol import history
-from cfn_rollout.runtime.resource_types import NODEGROUP_UPDATE, STACK
+from cfn_rollout.runtime.resource_types import JOB_DEFINITIONS, NODEGROUP_UPDATE, STACK
 from cfn_rollout.templates.model import Model
 
 
@@ -34,6 +35,8 @@ class Status:
     status: str
     seconds_spent: int
     nodegroups: dict[str, GroupStatus] = field(default_factory=dict)
+    # By the job definition's name.
+    wrong_revisions: dict[str, WrongRevision] = field(default_factory=dict)
     causes: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
     # Of resources that belong to no group.
@@ -60,8 +63,23 @@ class Watcher:
         self._busy: list[GroupName] = []
         # As --resources-to-skip takes them.
         self._failed: list[str] = []
+        # The stack as it was last seen, and the physical ids of its job definitions.
+        self._jobs: tuple[LiveStack, dict[str, str]] = stack, {}
 
-    def look(self, now: float, since: float = 0) -> Status:
+    def look(self, now: float) -> Status:
+        found = self._look(now)
+        # A nested stack that looks done still rolls back with its root.
+        if found.status.endswith("_COMPLETE"):
+            found.wrong_revisions = dict(self._wrong_revisions())
+        found.not_checked = [f"{action} could not be called." for action in self._account.unread]
+        return found
+
+    def _wrong_revisions(self) -> Iterator[tuple[str, WrongRevision]]:
+        yield from self._account.wrong_revisions(*self._jobs).items()
+        for watcher in self._nested.values():
+            yield from watcher._wrong_revisions()
+
+    def _look(self, now: float, since: float = 0) -> Status:
         """A nested stack's operation counts only if it began after `since`."""
         stack = live_stack.describe(self._cloudformation, self._id)
         assert stack is not None
@@ -93,8 +111,8 @@ class Watcher:
             found.nodegroups |= inner.nodegroups
             found.causes += [f"{inner.stack}: {cause}" for cause in inner.causes]
             found.warnings += inner.warnings
+        self._jobs = stack, {name: each.physical_id for name, each in resources.items() if each.type in JOB_DEFINITIONS}
         found.next_steps = operation.next_steps(stack, self._busy, self._failed)
-        found.not_checked = [f"{action} could not be called." for action in self._account.unread]
         return found
 
     def _read_events(self, stack: LiveStack) -> list[Event]:
@@ -120,7 +138,7 @@ class Watcher:
             if stack_id not in self._nested and (stack := live_stack.describe(self._cloudformation, stack_id)):
                 self._nested[stack_id] = Watcher(self._account, stack)
             if watcher := self._nested.get(stack_id):
-                yield stack_id, watcher.look(now, since)
+                yield stack_id, watcher._look(now, since)
                 self._busy += watcher._busy
                 self._failed += watcher._failed
 
