@@ -13,14 +13,16 @@ from cfn_rollout.sandbox.services.base import ServiceError
 from support.histories import BEHAVIOURS, DELIVERIES, History, may_refuse_retries
 from support.holders import HOLDERS, IN_USE, crowd
 from support.job_model import DAY, Job, Operator
-from support.released import V0_1
+from support.released import V0_1, V0_3
 from support.templates import job, job_resource, stack
 
 
 class JobHistory(History):
     def __init__(self):
         super().__init__()
-        self.held, self.image = None, None
+        self.held, self.image, self.days = None, None, 0
+        # Whether any resource of the stack has had KeepForDays.
+        self.has_days = False
         # The ARNs of successful deploys that must still work, with when each was released.
         self.promised = {}
         self.foreign = []
@@ -57,6 +59,7 @@ class JobHistory(History):
         typo = {"Typo": 1} if ending == "bad input" else {}
         template = stack(**{logical_id: job_resource(image, JobDefinitionName=name, Retention=retention, **typo)})
         succeeded = self.deploy(template, ending, deliveries)
+        self.has_days |= "KeepForDays" in retention
         # 3: bad input changes nothing.
         assert not typo or (not succeeded and aws.world.changes[before:] == [])
         if succeeded:
@@ -64,7 +67,7 @@ class JobHistory(History):
             if self.held not in (None, arn):
                 self.promised[self.held] = aws.clock.now()
                 self._expire(arn, retention)
-            self.held, self.image = arn, image
+            self.held, self.image, self.days = arn, image, retention.get("KeepForDays", 0)
 
     def _expire(self, current, retention):
         if not retention.keys() & {"KeepLast", "KeepForDays"}:
@@ -91,11 +94,15 @@ class JobHistory(History):
         assert self.aws.delete().status == "DELETE_COMPLETE"
         self.aws.settle()
         name, uuid = self.aws.batch.find(self.held).name, self.aws.stack().id.rpartition("/")[2]
-        assert [
-            each for each in self.aws.batch.active(name) if uuid in str(each.tags) and each.arn not in self.foreign
-        ] == []
-        self.promised = {arn: at for arn, at in self.promised.items() if self.aws.batch.find(arn).name != name}
-        self.foreign += self.promised
+        left = [each.arn for each in self.aws.batch.active(name) if uuid in str(each.tags)]
+        assert self.has_days or set(left) <= set(self.foreign)
+        since = self.aws.clock.now() - self.days * DAY
+        self.foreign += [
+            arn
+            for arn, at in {**self.promised, self.held: self.aws.clock.now()}.items()
+            if at > since or self.aws.batch.find(arn).name != name
+        ]
+        self.has_days = False
         self.held, self.promised = None, {}
 
     @invariant()
@@ -205,11 +212,12 @@ POLICIES = st.sampled_from(
         {},
     ]
 )
-RETAIN = st.sampled_from([()] * 6 + [("DeletionPolicy",), ("UpdateReplacePolicy",)])
+RETAIN = st.sampled_from([()] * 4 + [("DeletionPolicy",), ("UpdateReplacePolicy",)])
 EDITS = st.lists(
     st.one_of(
         st.tuples(st.just("put"), IDS, st.builds(Job, NAMES, IMAGES, POLICIES, RETAIN)),
         st.tuples(st.just("build"), IMAGES),
+        st.tuples(st.just("swap role"), st.sampled_from(["one", "two", "three"])),
         st.tuples(st.just("set policy"), IDS, POLICIES),
         st.tuples(st.just("hand over"), IDS, IDS, POLICIES),
         st.tuples(st.sampled_from(["remove", "bring back"]), IDS),
@@ -238,6 +246,8 @@ class SharedNamesHistory(History):
                     jobs[logical_id] = job
                 case "build", image:
                     jobs = {logical_id: replace(job, image=image) for logical_id, job in jobs.items()}
+                case "swap role", role:
+                    jobs = {logical_id: replace(job, role=role) for logical_id, job in jobs.items()}
                 case "set policy", logical_id, policy if logical_id in jobs:
                     jobs[logical_id] = replace(jobs[logical_id], retention=policy)
                 case "hand over", old, new, policy if old in jobs:
@@ -258,12 +268,13 @@ class SharedNamesHistory(History):
         trouble=st.sampled_from([None] * 5 + ["lost cleanup", "disabled rollback"]),
         more_edits=EDITS,
         deliveries=DELIVERIES,
+        narrow=st.booleans(),
     )
-    def change(self, name, edits, ending, trouble, more_edits, deliveries):
+    def change(self, name, edits, ending, trouble, more_edits, deliveries, narrow):
         jobs, failed_first = self.edited(self.operator.jobs.get(name, {}), edits), []
         if trouble == "disabled rollback":
             jobs, failed_first = self.edited(jobs, more_edits), [jobs]
-        self.operator.deploy(jobs, name, ending, failed_first, trouble == "lost cleanup", deliveries)
+        self.operator.deploy(jobs, name, ending, failed_first, trouble == "lost cleanup", deliveries, narrow=narrow)
 
     @rule(name=STACKS, image=IMAGES, days=st.sampled_from([0, 3]))
     def build(self, name, image, days):
@@ -307,20 +318,44 @@ def a_retained_resource_fails_to_return(operator):
     operator.deploy({"A": replace(retained, retain=())}, ending="fail")
 
 
-BROKEN_IN_THE_RELEASE = [
-    a_lost_cleanup_leaves_an_old_policy_behind,
-    names_are_swapped,
-    a_retained_resource_fails_to_return,
-]
+def a_role_swap_fails(operator):
+    operator.deploy({"A": Job()})
+    operator.deploy({"A": Job(role="two")}, ending="fail", narrow=True)
 
 
-@pytest.mark.parametrize("history", BROKEN_IN_THE_RELEASE)
+def retain_hides_a_rollback(operator):
+    operator.aws.world.behaviour = replace(operator.aws.world.behaviour, rollback_obeys_deletion_policy=True)
+    retained = Job(retain=("DeletionPolicy",))
+    operator.deploy({"A": retained})
+    operator.deploy({"A": replace(retained, image="b")}, ending="fail")
+    operator.deploy({"A": replace(retained, retention=MONTH)})
+
+
+def a_stack_is_deleted_within_the_days(operator):
+    for image in "abc":
+        operator.deploy({"A": Job("report", image, MONTH)})
+    operator.delete()
+
+
+# With the release that breaks each, and the guarantee.
+BROKEN = {
+    a_lost_cleanup_leaves_an_old_policy_behind: (V0_1, 2),
+    names_are_swapped: (V0_1, 2),
+    a_retained_resource_fails_to_return: (V0_1, 2),
+    a_role_swap_fails: (V0_3, 6),
+    retain_hides_a_rollback: (V0_3, 6),
+    a_stack_is_deleted_within_the_days: (V0_3, 2),
+}
+
+
+@pytest.mark.parametrize("history", BROKEN)
 def test_a_fixed_history_keeps_the_guarantees(aws, history):
     history(Operator(aws))
 
 
-@pytest.mark.parametrize("history", BROKEN_IN_THE_RELEASE)
+@pytest.mark.parametrize("history", BROKEN)
 def test_the_check_fails_on_the_released_provider(aws, history):
-    aws.install_released(V0_1)
-    with pytest.raises(AssertionError, match=r"^guarantee 2:"):
+    release, guarantee = BROKEN[history]
+    aws.install_released(release)
+    with pytest.raises(AssertionError, match=rf"^guarantee {guarantee}:"):
         history(Operator(aws))

@@ -91,7 +91,7 @@ def test_a_renamed_or_removed_resource_leaves_its_revisions_working(aws):
 
 def test_retention_carries_over_a_change_of_logical_id(aws):
     for logical_id in ("A", "B", "C"):
-        aws.ok(stack(**{logical_id: job_resource(Retention={"KeepLast": 2})}))
+        aws.ok(stack(**{logical_id: job_resource(logical_id, Retention={"KeepLast": 2})}))
     assert aws.active() == [2, 3]
 
 
@@ -100,6 +100,31 @@ def test_deleting_the_stack_retires_all_of_its_revisions(aws):
     aws.rolled_back(job("c"), fail_at_end=True)
     assert aws.delete().status == "DELETE_COMPLETE"
     assert aws.active() == []
+
+
+def test_keep_for_days_outlasts_the_stack(aws):
+    release(aws, "a", "b", Retention={"KeepForDays": 30})
+    aws.wait(31 * 86400)
+    aws.ok(job("b", Retention={"KeepForDays": 30}, Tags={"team": "a"}))
+    aws.rolled_back(job("bad", Retention={"KeepForDays": 30}), fail_at_end=True)
+    aws.delete()
+    assert aws.active() == [2, 3, 4]
+
+
+@pytest.mark.parametrize(("images", "left"), [("a", []), ("abc", [1, 2, 3])])
+def test_the_native_flag_keeps_earlier_revisions_when_the_stack_goes(aws, images, left):
+    release(aws, *images, ResourceRetentionPolicy={"SkipDeregisterOnUpdate": True})
+    aws.delete()
+    assert aws.active() == left
+
+
+def test_revisions_with_one_definition_retire_together(aws):
+    release(aws, "a", "b", "a", Retention={"KeepLast": 2})
+    assert aws.active() == [1, 2, 3]
+    release(aws, "c", Retention={"KeepLast": 2})
+    assert aws.active() == [1, 3, 4]
+    release(aws, "d", Retention={"KeepLast": 2})
+    assert aws.active() == [4, 5]
 
 
 def test_a_history_of_several_pages_is_pruned(aws):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from cfn_rollout.sandbox.services.base import ServiceError
 from support.templates import job, job_resource, stack
 
 ONE, MONTH = {"KeepLast": 1}, {"KeepForDays": 30}
@@ -85,23 +84,11 @@ def test_deleting_the_stack_spares_a_retained_sharers_history(aws):
         aws.ok(
             stack(
                 Kept=named("report", image, MONTH, DeletionPolicy="Retain"),
-                Job=named("report", image * 2, MONTH, DependsOn="Kept"),
+                Job=named("report", image * 2, {}, DependsOn="Kept"),
             )
         )
     aws.delete()
     assert aws.active() == [1, 3]
-
-
-@pytest.mark.parametrize("code", ["ClientException", "AccessDeniedException"])
-def test_a_refused_copy_says_that_callers_by_name_get_the_failed_revision(aws, code):
-    aws.ok(job("good"))
-    deploy = aws.start(job("bad"), fail_at_end=True)
-    while aws.active() == [1]:
-        aws.wait(0.01)
-    aws.fail_calls("RegisterJobDefinition", ServiceError(code, "No"), times=1000)
-    aws.clock.env.run(deploy)
-    assert aws.stack().status == "UPDATE_ROLLBACK_COMPLETE"
-    assert "by the name report still get the failed deploy's revision" in " ".join(aws.failures())
 
 
 @pytest.mark.parametrize("second", ["KEEP", "DEREGISTER", "new"])

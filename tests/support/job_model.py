@@ -6,10 +6,12 @@ The provider's tags are never read. The numbers in the messages are the guarante
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from cfn_rollout.sandbox.services.base import ServiceError
 from support.histories import may_refuse_retries
 from support.templates import job_resource, stack
 
 DAY = 86400
+_UNHEARD = ("DELETE_SKIPPED", "DELETE_FAILED")
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,15 @@ class Job:
     retention: dict = field(default_factory=dict)
     # DeletionPolicy, UpdateReplacePolicy or both.
     retain: tuple = ()
+    role: str = "one"
+
+    @property
+    def code(self):
+        return self.image, f"arn:aws:iam::123456789012:role/{self.role}"
 
     def resource(self):
         declared = job_resource(self.image, JobDefinitionName=self.name, Retention=self.retention)
+        declared["Properties"]["ContainerProperties"]["JobRoleArn"] = self.code[1]
         return {**declared, **dict.fromkeys(self.retain, "Retain")}
 
 
@@ -49,6 +57,7 @@ class Deploy:
     first_event: int
     attempts: list
     loses_cleanup: bool = False
+    denies_copies: bool = False
 
 
 class Operator:
@@ -57,14 +66,42 @@ class Operator:
         # By stack and logical id, as of the last deploy that succeeded.
         self.jobs, self.held = defaultdict(dict), defaultdict(dict)
         self.handed_out = {}
-        self.good_images = defaultdict(set)
+        # By name, and by stack and logical id: the job that each resource last held under it.
+        self.last_held = defaultdict(dict)
+        # The revisions that CloudFormation let go of without telling the provider.
+        self.unheard = set()
+        # The names for which a copy was denied. Only failed code can then be taken off the top.
+        self.uncopied = set()
         # Names whose provider was not told of everything. Their revisions may be kept for too long.
         self.in_doubt = set()
         self._judged = len(aws.world.changes)
 
-    def deploy(self, jobs, name="app", ending="succeed", failed_first=(), lose_cleanup=False, deliveries=(0.05,)):
-        """`ending` is "succeed", "fail" or the seconds to a cancel. `failed_first` fail with rollback disabled."""
+    def deploy(
+        self,
+        jobs,
+        name="app",
+        ending="succeed",
+        failed_first=(),
+        lose_cleanup=False,
+        deliveries=(0.05,),
+        *,
+        narrow=False,
+    ):
+        """`ending` is "succeed", "fail" or the seconds to a cancel. `failed_first` fail with rollback disabled.
+
+        With `narrow`, the provider may pass only the roles of this deploy, as under RolloutProviderStack.
+        """
         aws, deploy = self.aws, self._begin(name, [*failed_first, jobs], lose_cleanup)
+        roles = {job.code[1] for attempt in deploy.attempts for job in attempt.values()}
+
+        def deny_other_roles(call, proceed):
+            if call.operation == "RegisterJobDefinition" and narrow and _code(call.params)[1] not in roles:
+                self.uncopied.add(call.params["jobDefinitionName"])
+                deploy.denies_copies = True
+                raise ServiceError("AccessDeniedException", "Not authorized to perform iam:PassRole", 403)
+            return proceed()
+
+        aws.network.interceptors.append(deny_other_roles)
         aws.expects_silence |= lose_cleanup
         aws.functions.deliveries = lambda _: [] if lose_cleanup and "CLEANUP" in aws.stack(name).status else deliveries
         for attempt in failed_first:
@@ -72,6 +109,7 @@ class Operator:
         cancel_after = None if isinstance(ending, str) else ending
         aws.deploy(_template(jobs), name, fail_at_end=ending == "fail", cancel_after=cancel_after)
         self._judge(deploy)
+        aws.network.interceptors.remove(deny_other_roles)
         assert ending != "succeed" or self.jobs[name] == jobs or may_refuse_retries(aws), aws.failures(name)
 
     def fail_together(self, jobs_by_stack, apart):
@@ -84,15 +122,26 @@ class Operator:
     def delete(self, name="app"):
         aws, jobs = self.aws, self.jobs.pop(name)
         aws.functions.deliveries = lambda _: [0.05]
+        deploy = Deploy(name, aws.clock.now(), len(aws.stack(name).events), [])
         assert aws.delete(name).status == "DELETE_COMPLETE"
         aws.settle()
+        held = self.held.pop(name)
         retained = {logical_id for logical_id, job in jobs.items() if "DeletionPolicy" in job.retain}
         for arn, revision in self._newly_deregistered():
             assert revision.stack == aws.stack(name).id, f"guarantee 2: {arn} went with another stack"
             is_retained = all(each in retained and jobs[each].name == revision.name for each in revision.governors)
             assert not is_retained, f"guarantee 2: {arn} is a retained resource's"
-        for logical_id, arn in self.held.pop(name).items():
-            assert aws.batch.find(arn).active == (logical_id in retained)
+            last = [self.last_held[revision.name].get((revision.stack, each)) for each in revision.governors]
+            days = min(job.retention.get("KeepForDays", 0) if job else 0 for job in last)
+            is_due = aws.clock.now() >= (revision.left_at or deploy.began) + days * DAY
+            assert is_due, f"guarantee 2: {arn} went before its KeepForDays"
+        for logical_id, arn in held.items():
+            job = jobs[logical_id]
+            if logical_id in retained or job.retention.get("KeepForDays"):
+                assert aws.batch.find(arn).active
+            elif job.name not in self.in_doubt:
+                assert not aws.batch.find(arn).active, f"retention: {arn} outlasts its stack"
+        self._check_names(deploy)
 
     def _begin(self, name, attempts, loses_cleanup=False):
         aws = self.aws
@@ -119,6 +168,9 @@ class Operator:
             else:
                 must_go |= self._commit(deploy)
                 may_go |= self._outside_policy(deploy.stack, self.jobs[deploy.stack])
+            if deploy.denies_copies:
+                own = (each for each in self.handed_out.values() if each.stack == aws.stack(deploy.stack).id)
+                may_go |= {each.arn for each in own if not each.was_deployed}
         for arn, _ in self._newly_deregistered():
             assert arn in may_go, f"guarantee 2: no policy of its own let {arn} go"
         for arn in must_go:
@@ -127,8 +179,7 @@ class Operator:
             resources = aws.stack(deploy.stack).resources
             for logical_id, arn in self.held[deploy.stack].items():
                 assert resources[logical_id].physical_id == arn, f"guarantee 6: {logical_id} was not restored"
-            if "ROLLBACK" in aws.stack(deploy.stack).status and not deploy.loses_cleanup:
-                self._check_callers_by_name(deploy, new[deploy.stack])
+        self._check_names(*deploys)
 
     def _events(self, deploy, *statuses):
         events = self.aws.stack(deploy.stack).events[deploy.first_event :]
@@ -163,7 +214,7 @@ class Operator:
         for logical_id, arn in held.items():
             revision = self.handed_out[arn]
             revision.was_deployed, revision.left_at, revision.governors = True, None, {logical_id}
-            self.good_images[revision.name].add(jobs[logical_id].image)
+            self.last_held[revision.name][revision.stack, logical_id] = jobs[logical_id]
         pruning = self._hand_over(deploy) | {
             logical_id
             for logical_id in jobs.keys() & before.keys()
@@ -177,7 +228,13 @@ class Operator:
             if (revision := self.handed_out[arn]).was_deployed
             and revision.name == jobs[logical_id].name
             and revision.name not in self.in_doubt
+            and not self._has_newer_twin(revision)
         }
+
+    def _has_newer_twin(self, revision):
+        code = _code(self.aws.batch.find(revision.arn).definition)
+        newer = (each for each in self.aws.batch.active(revision.name) if each.number > revision.number)
+        return any(_code(each.definition) == code for each in newer)
 
     def _hand_over(self, deploy):
         """A removed resource's history goes to the one new logical id that has its name. Returns those successors."""
@@ -225,16 +282,35 @@ class Operator:
         arns = [self.aws.batch.find(change.subject).arn for change in changes if change.action == "deregister"]
         return [(arn, self.handed_out[arn]) for arn in arns if arn in self.handed_out]
 
-    def _check_callers_by_name(self, deploy, failed):
-        # CloudFormation sends no Delete for a new resource that is retained.
-        unheard = {event.physical_id for event in self._events(deploy, "DELETE_SKIPPED")}
-        for name in {job.name for job in self.jobs[deploy.stack].values()}:
-            newest = self.aws.batch.resolve(name)
-            if newest.arn in unheard or (newest.registered < deploy.began and name in self.in_doubt):
-                continue
-            assert newest.arn not in failed, f"guarantee 6: callers by name get the failed {newest.arn}"
-            is_good = newest.image in self.good_images[name]
-            assert is_good or name in self.in_doubt, f"guarantee 6: callers by name get the image {newest.image}"
+    def _check_names(self, *deploys):
+        """A name runs what a stack holds under it now, or else what a resource last held."""
+        hidden_now = {each.physical_id for one in deploys for each in self._events(one, *_UNHEARD)}
+        self.unheard |= hidden_now & self.handed_out.keys()
+        mended = {arn for deploy in deploys for arn in self._mended_by(deploy)} - hidden_now
+        for name, last_held in self.last_held.items():
+            active = self.aws.batch.active(name)
+            now = [job for jobs in self.jobs.values() for job in jobs.values() if job.name == name]
+            allowed = {job.code for job in now or last_held.values()}
+            allowed |= {_code(each.definition) for each in active if each.arn in self.unheard - mended}
+            if name in self.uncopied:
+                allowed |= {_code(each.definition) for each in active if not self._has_failed(each.arn)}
+            runs = _code(active[-1].definition) if active else None
+            assert runs in allowed or not (now or active), f"guarantee 6: {name} runs {runs}, of {active[-1].arn}"
+
+    def _mended_by(self, deploy):
+        """A request mends what was hidden from its own stack, under a name that the stack still holds."""
+        heard = {each.physical_id for each in self._events(deploy, "DELETE_COMPLETE", "UPDATE_COMPLETE")}
+        holds = {job.name for job in self.jobs.get(deploy.stack, {}).values()}
+        met = {(each.stack, each.name) for arn in heard if (each := self.handed_out.get(arn)) and each.name in holds}
+        return {arn for arn in self.unheard if (self.handed_out[arn].stack, self.handed_out[arn].name) in met}
+
+    def _has_failed(self, arn):
+        return arn in self.handed_out and not self.handed_out[arn].was_deployed
+
+
+def _code(definition):
+    container = definition["containerProperties"]
+    return container["image"], container["jobRoleArn"]
 
 
 def _template(jobs):

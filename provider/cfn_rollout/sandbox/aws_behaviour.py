@@ -20,6 +20,7 @@ class AwsBehaviour:
     stack_events_lag_for: float = 0
     attributes_go_back: bool = True
     removed_resource_is_shown: bool = True
+    rollback_obeys_deletion_policy: bool = False
     # Batch
     fresh_revision_hidden_for: float = 0
     native_delete_goes_by_name: bool = False

@@ -74,7 +74,7 @@ class RevisionSnapshot:
 
     @property
     def doubtful(self) -> list[ManagedRevision]:
-        """Marked as held by an earlier deploy, and could run in the requested one's place. Only CloudFormation knows."""
+        """Those that could run in the requested one's place, if an earlier deploy's mark as held is still true."""
         newest = self.requested.number if self.requested else 0
         marked = (r for r in self.ours if r.is_current and not self.is_from_this_deploy(r))
         return [r for r in marked if r.origin.owner != self.owner or r.number > newest]

@@ -63,7 +63,7 @@ class Resources:
         kind = self._region.type_of(self.stack, restored)
         current = touch.after if touch else restored
         if touch and touch.is_replacement and not (kind.is_custom and behaviour.reverse_update_after_new_id):
-            self.garbage.append((self.journal.touches.pop(name).after, "Delete"))
+            self.garbage.append(self._undone(self.journal.touches.pop(name).after))
             if kind.is_custom and current.attributes and not behaviour.attributes_go_back:
                 resources[name] = replace(restored, attributes=current.attributes)
             return True
@@ -85,7 +85,7 @@ class Resources:
         self.journal.touches.pop(name, None)
         resources[name] = _with(wanted, result)
         left_behind = {each.physical_id: each for each in (restored, current) if each.physical_id != result.physical_id}
-        self.garbage += [(each, "Delete") for each in left_behind.values() if result.new_id_replaces]
+        self.garbage += [self._undone(each) for each in left_behind.values() if result.new_id_replaces]
         self._event(resources[name], "UPDATE_COMPLETE", note=result.note)
         return True
 
@@ -208,9 +208,15 @@ class Resources:
         for name in [name for name, touch in self.journal.touches.items() if touch.before is None]:
             made = self.journal.touches.pop(name).after
             self.stack.resources.pop(name, None)
-            self.garbage.append(
-                (made, "Delete" if made.deletion_policy == "RetainExceptOnCreate" else made.deletion_policy)
-            )
+            self.garbage.append((made, _policy_on_create(made)))
+
+    def _undone(self, replacement: Deployed) -> Garbage:
+        obeys = self._region.behaviour.rollback_obeys_deletion_policy
+        return replacement, _policy_on_create(replacement) if obeys else "Delete"
+
+
+def _policy_on_create(made: Deployed) -> str:
+    return "Delete" if made.deletion_policy == "RetainExceptOnCreate" else made.deletion_policy
 
 
 def _is_replaced(before: Deployed, result: Result) -> bool:
