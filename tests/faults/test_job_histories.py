@@ -324,7 +324,6 @@ def a_role_swap_fails(operator):
 
 
 def retain_hides_a_rollback(operator):
-    operator.aws.world.behaviour = replace(operator.aws.world.behaviour, rollback_obeys_deletion_policy=True)
     retained = Job(retain=("DeletionPolicy",))
     operator.deploy({"A": retained})
     operator.deploy({"A": replace(retained, image="b")}, ending="fail")
@@ -348,11 +347,13 @@ BROKEN = {
 }
 
 
+@pytest.mark.parametrize("behaviour", [{"rollback_obeys_deletion_policy": True}], ids=str)
 @pytest.mark.parametrize("history", BROKEN)
 def test_a_fixed_history_keeps_the_guarantees(aws, history):
     history(Operator(aws))
 
 
+@pytest.mark.parametrize("behaviour", [{"rollback_obeys_deletion_policy": True}], ids=str)
 @pytest.mark.parametrize("history", BROKEN)
 def test_the_check_fails_on_the_released_provider(aws, history):
     release, guarantee = BROKEN[history]

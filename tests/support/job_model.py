@@ -11,7 +11,6 @@ from support.histories import may_refuse_retries
 from support.templates import job_resource, stack
 
 DAY = 86400
-_UNHEARD = ("DELETE_SKIPPED", "DELETE_FAILED")
 
 
 @dataclass(frozen=True)
@@ -284,7 +283,11 @@ class Operator:
 
     def _check_names(self, *deploys):
         """A name runs what a stack holds under it now, or else what a resource last held."""
-        hidden_now = {each.physical_id for one in deploys for each in self._events(one, *_UNHEARD)}
+        hidden_now = {
+            each.physical_id
+            for one in deploys
+            for each in self._events(one, "DELETE_SKIPPED", *["DELETE_FAILED"] * one.loses_cleanup)
+        }
         self.unheard |= hidden_now & self.handed_out.keys()
         mended = {arn for deploy in deploys for arn in self._mended_by(deploy)} - hidden_now
         for name, last_held in self.last_held.items():

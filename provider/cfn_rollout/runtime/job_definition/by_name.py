@@ -20,7 +20,8 @@ def mend(snapshot: RevisionSnapshot, plan: Plan, name: str, restored: ManagedRev
     if not managed or managed[-1].arn != left[-1].arn:
         return plan
     held = [*_held(snapshot, managed), *(r for r in managed if restored and r.arn == restored.arn)]
-    source = _to_put_on_top(managed, held, restored)
+    last = [r for r in managed if r.arn == snapshot.physical_id and r.state.standing is Standing.RELEASED]
+    source = _to_put_on_top(managed, held or last, restored)
     if source is None:
         return _without_spare_copies(snapshot, plan, managed, restored) if restored else plan
     if not snapshot.copy_refusal:

@@ -159,12 +159,11 @@ def roll_back(snapshot: RevisionSnapshot) -> Plan:
 
 def delete_with_stack(snapshot: RevisionSnapshot, name: str, policy: Retention) -> Plan:
     """What another resource governs is left to that one's Delete, which its DeletionPolicy may prevent."""
-    target, unreported = snapshot.requested, snapshot.unreported if snapshot.requested else []
-    failed = [r for r in snapshot.successors if target and r not in unreported]
-    changes = {r.arn: _released(r, Standing.ROLLED_BACK, snapshot.now) for r in failed}
+    target = snapshot.requested
+    changes = {r.arn: _released(r, Standing.ROLLED_BACK, snapshot.now) for r in snapshot.successors if target}
     if target and target.is_current:
         changes[target.arn] = State(Standing.RELEASED, policy, int(snapshot.now))
-    after = [replace(r, state=changes.get(r.arn, r.state)) for r in snapshot.ours if r not in unreported]
+    after = [replace(r, state=changes.get(r.arn, r.state)) for r in snapshot.ours]
     histories, due, guarded = [], [], []
     for resource, history in retention.histories(after).items():
         is_own = resource == snapshot.owner.resource
@@ -180,7 +179,7 @@ def delete_with_stack(snapshot: RevisionSnapshot, name: str, policy: Retention) 
     for history in histories:
         going = retention.sparing_the_last(history, going)
     # The requested one goes last, so that the name never runs an earlier one.
-    going = sorted([*going, *unreported], key=lambda r: (r.arn == snapshot.physical_id, r.number))
+    going = sorted(going, key=lambda r: (r.arn == snapshot.physical_id, r.number))
     staying = () if plan.search_for else changes.keys() - {r.arn for r in going}
     plan = replace(plan, retags=[Retag(arn, changes[arn].tag()) for arn in sorted(staying)], deregister=going)
     return by_name.mend(snapshot, plan, name)

@@ -48,8 +48,7 @@ class Executor:
         looks_back = operation.is_rollback or (event.action == "Delete" and operation.phase == Phase.FORWARD)
         attempts = history.current_deploy(context.stack.events()) if looks_back else []
         found, work = RevisionSnapshot.of(event, operation, attempts, revisions, time.time()), work or Work()
-        doubtful = {revision.arn for revision in found.doubtful}
-        let_go = doubtful if operation.phase == Phase.DELETION else history.let_go(context.stack.events(), doubtful)
+        let_go = history.let_go(context.stack.events(), {r.arn: r.origin.operation for r in found.doubtful})
         return replace(found, holds=work.holds, copy_refusal=work.copy_refusal, let_go=frozenset(let_go))
 
     def apply(

@@ -74,10 +74,10 @@ class RevisionSnapshot:
 
     @property
     def doubtful(self) -> list[ManagedRevision]:
-        """Those that could run in the requested one's place, if an earlier deploy's mark as held is still true."""
+        """Those that could run in the requested one's place, if their mark as held is still true."""
         newest = self.requested.number if self.requested else 0
-        marked = (r for r in self.ours if r.is_current and not self.is_from_this_deploy(r))
-        return [r for r in marked if r.origin.owner != self.owner or r.number > newest]
+        newer = [r for r in self.mine if r.number > newest and not self.is_from_this_deploy(r)]
+        return [r for r in self.ours if r.is_current and (r.origin.owner != self.owner or r in newer)]
 
     @property
     def is_name_shared(self) -> bool:

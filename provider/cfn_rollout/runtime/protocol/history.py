@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 # A response URL's date is in whole seconds, and comes from another clock than the stack's.
@@ -58,13 +58,17 @@ class Attempt:
 
     def began_by(self, operation_id: str) -> bool:
         """Whether the operation is this one or a later one. Its id is the stack's LastUpdatedTime, in milliseconds."""
-        moment = int(operation_id) / 1000 if operation_id.isdecimal() else 0
+        moment = _moment_of(operation_id)
         # The slack must not reach back into an operation that ended just before.
         return moment + CLOCK_SLACK >= self.began and (moment > self.after or moment >= self.began)
 
     def of_resource(self, logical_id: str) -> list[StackEvent]:
         """Oldest first."""
         return [event for event in reversed(self.events) if event.logical_id == logical_id]
+
+
+def _moment_of(operation_id: str) -> float:
+    return int(operation_id) / 1000 if operation_id.isdecimal() else 0
 
 
 def attempts(events: Iterable[StackEvent]) -> Iterator[Attempt]:
@@ -111,13 +115,14 @@ def last_properties(events: Iterable[StackEvent], physical_id: str) -> Mapping[s
     return next((each.properties for each in own if each.status.endswith("_COMPLETE")), None)
 
 
-def let_go(events: Iterable[StackEvent], physical_ids: Collection[str]) -> set[str]:
-    """Those whose last event says that CloudFormation is done with them, whether or not their Delete got through."""
+def let_go(events: Iterable[StackEvent], made_by: Mapping[str, str]) -> set[str]:
+    """Of physical ids, each with its operation: those that CloudFormation is done with, Delete or no Delete."""
     last: dict[str, str] = {}
-    for event in itertools.islice(events, MOST_EVENTS if physical_ids else 0):
-        if event.physical_id in physical_ids:
+    since = min(map(_moment_of, made_by.values()), default=0) - CLOCK_SLACK
+    for event in itertools.islice(events, MOST_EVENTS if made_by else 0):
+        if event.physical_id in made_by:
             last.setdefault(event.physical_id, event.status)
-        if len(last) == len(physical_ids):
+        if len(last) == len(made_by) or event.at < since:
             break
     return {physical_id for physical_id, status in last.items() if status.startswith("DELETE_")}
 
