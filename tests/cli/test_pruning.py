@@ -120,6 +120,15 @@ def test_a_hidden_rollback_is_flagged_and_mended(aws, run, prune):
     assert by_name(aws) == "next"
 
 
+@pytest.mark.parametrize("behaviour", [{"rollback_obeys_deletion_policy": True}])
+def test_a_rollback_that_retain_hid(aws, run, prune):
+    aws.ok(retained("good", **DAYS))
+    aws.rolled_back(retained("bad", **DAYS), fail_at_end=True)
+    assert flags(aws, run) == [WRONG] * 3
+    prune()
+    assert (aws.active(), by_name(aws)) == ([1, 2, 3], "good")
+
+
 def test_a_failed_revision_that_is_due_needs_no_copy(aws, prune):
     hide_a_rollback(aws)
     prune()

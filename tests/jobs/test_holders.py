@@ -163,7 +163,7 @@ def test_a_service_that_the_region_lacks_is_passed_over(aws, monkeypatch, operat
 
 
 def test_a_reply_that_cannot_be_parsed_keeps_all_and_fails_no_deploy(aws):
-    refusal = 400, {}, b'{"__type": "InvalidAction"}'
+    refusal = 403, {}, b"no"
     aws.network.interceptors.append(lambda call, proceed: refusal if call.is_events_v2 else proceed())
     deploy(aws, "a", "b")
     assert aws.active() == [1, 2]

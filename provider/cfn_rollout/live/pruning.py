@@ -38,15 +38,10 @@ class Pruning:
         """`rows` are those of one name, oldest first. With `agreed`, it does only what the user was asked about."""
         histories = _histories(rows)
         due = self._due(rows, histories, stack_with, now)
-        free = [row for row in due if not row.may_be_in_use and (agreed is None or row.arn in _arns(agreed.retire))]
-        needed, free_arns = set[str](), _arns(free)
-        for history in histories:
-            going = [each for each in history if each.arn in free_arns]
-            needed |= _arns(going) - _arns(retention.sparing_the_last(history, going))
-        # The last one deployed goes last, so that a prune that is cut short leaves the name on no other.
-        last = {each.arn for each in map(retention.last_deployed, histories) if each}
-        retire = sorted((row for row in free if row.arn not in needed), key=lambda row: row.arn in last)
-        stays = [row for row in due if row.may_be_in_use], [row for row in free if row.arn in needed]
+        free = [row for row in due if not row.may_be_in_use]
+        stays = [row for row in due if row.may_be_in_use], _without(free, _arns(_going(free, histories)))
+        allowed = _arns(agreed.retire if agreed else free)
+        retire = _going([row for row in free if row.arn in allowed], histories)
         left = _without(rows, _arns(retire))
         copy = _needed_copy(left, now)
         is_agreed = agreed is None or (copy and agreed.copy and agreed.copy.copy_of == copy.copy_of)
@@ -82,6 +77,16 @@ class Pruning:
 
     def _covers(self, stack: str) -> bool:
         return self.stacks is None or stack in self.stacks
+
+
+def _going(free: Sequence[Row], histories: Sequence[Sequence[ManagedRevision]]) -> list[Row]:
+    """The last one deployed goes last, if at all, so that a prune that is cut short leaves the name on no other."""
+    arns, needed = _arns(free), set[str]()
+    for history in histories:
+        due = [each for each in history if each.arn in arns]
+        needed |= _arns(due) - _arns(retention.sparing_the_last(history, due))
+    last = {each.arn for each in map(retention.last_deployed, histories) if each}
+    return sorted(_without(free, needed), key=lambda row: row.arn in last)
 
 
 def _histories(rows: Sequence[Row]) -> list[list[ManagedRevision]]:
