@@ -67,8 +67,10 @@ class Operator:
         self.handed_out = {}
         # By name, and by stack and logical id: the job that each resource last held under it.
         self.last_held = defaultdict(dict)
+        # By name: the code that a stack held while it stood in UPDATE_FAILED.
+        self.held_while_failed = defaultdict(set)
         # The revisions that CloudFormation let go of without telling the provider.
-        self.unheard = set()
+        self.unheard, self.untold = set(), set()
         # The names for which a copy was denied. Only failed code can then be taken off the top.
         self.uncopied = set()
         # Names whose provider was not told of everything. Their revisions may be kept for too long.
@@ -105,6 +107,8 @@ class Operator:
         aws.functions.deliveries = lambda _: [] if lose_cleanup and "CLEANUP" in aws.stack(name).status else deliveries
         for attempt in failed_first:
             aws.deploy(_template(attempt), name, fail_at_end=True, disable_rollback=True)
+            for job in attempt.values():
+                self.held_while_failed[job.name].add(job.code)
         cancel_after = None if isinstance(ending, str) else ending
         aws.deploy(_template(jobs), name, fail_at_end=ending == "fail", cancel_after=cancel_after)
         self._judge(deploy)
@@ -289,12 +293,18 @@ class Operator:
             for each in self._events(one, "DELETE_SKIPPED", *["DELETE_FAILED"] * one.loses_cleanup)
         }
         self.unheard |= hidden_now & self.handed_out.keys()
+        for deploy in (each for each in deploys if each.loses_cleanup and self._events(each, "CREATE_FAILED")):
+            # No event names what a cancelled Create has registered, so no later request can know of it.
+            made = (each for name in self.aws.batch.revisions for each in self.aws.batch.active(name))
+            self.untold |= {each.arn for each in made if each.registered > deploy.began} - self.handed_out.keys()
         mended = {arn for deploy in deploys for arn in self._mended_by(deploy)} - hidden_now
         for name, last_held in self.last_held.items():
             active = self.aws.batch.active(name)
             now = [job for jobs in self.jobs.values() for job in jobs.values() if job.name == name]
             allowed = {job.code for job in now or last_held.values()}
-            allowed |= {_code(each.definition) for each in active if each.arn in self.unheard - mended}
+            allowed |= {_code(each.definition) for each in active if each.arn in (self.unheard - mended) | self.untold}
+            if not now and not any(self._was_deployed(each.arn) for each in active):
+                allowed |= self.held_while_failed[name]
             if name in self.uncopied:
                 allowed |= {_code(each.definition) for each in active if not self._has_failed(each.arn)}
             runs = _code(active[-1].definition) if active else None
@@ -306,6 +316,9 @@ class Operator:
         holds = {job.name for job in self.jobs.get(deploy.stack, {}).values()}
         met = {(each.stack, each.name) for arn in heard if (each := self.handed_out.get(arn)) and each.name in holds}
         return {arn for arn in self.unheard if (self.handed_out[arn].stack, self.handed_out[arn].name) in met}
+
+    def _was_deployed(self, arn):
+        return arn in self.handed_out and self.handed_out[arn].was_deployed
 
     def _has_failed(self, arn):
         return arn in self.handed_out and not self.handed_out[arn].was_deployed

@@ -19,6 +19,7 @@ COMPLETED = (
     "IMPORT_COMPLETE",
     "IMPORT_ROLLBACK_COMPLETE",
 )
+_DELETE_ENDS = ("DELETE_COMPLETE", "DELETE_FAILED", "DELETE_SKIPPED")
 _ROLLBACK_STARTS = ("ROLLBACK_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS", "IMPORT_ROLLBACK_IN_PROGRESS")
 
 
@@ -124,7 +125,7 @@ def let_go(events: Iterable[StackEvent], made_by: Mapping[str, str]) -> set[str]
             last.setdefault(event.physical_id, event.status)
         if len(last) == len(made_by) or event.at < since:
             break
-    return {physical_id for physical_id, status in last.items() if status.startswith("DELETE_")}
+    return {physical_id for physical_id, status in last.items() if status in _DELETE_ENDS}
 
 
 def rollback_began(events: Iterable[StackEvent]) -> float | None:
