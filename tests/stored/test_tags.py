@@ -9,7 +9,8 @@ from cfn_rollout.runtime.job_definition import ownership, retention
 from support.job_model import Job, Operator
 from support.released import V0_1
 
-SAMPLES = json.loads((Path(__file__).parent / "tags/v1-heir-reused.json").read_text())
+FILES = sorted((Path(__file__).parent / "tags").iterdir())
+SAMPLES = {word: sample for path in FILES for word, sample in json.loads(path.read_text()).items()}
 
 
 def read(word, module=ownership):
