@@ -254,7 +254,7 @@ class Operator:
             self.drained[source] = target, count
         for source, (target, count) in list(self.drained.items()):
             if source in self.names and target in removed:
-                back += count
+                back += max(count - before.get(source, 0), 0)
                 del self.drained[source]
         return back
 
