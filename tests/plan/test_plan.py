@@ -307,7 +307,7 @@ def test_the_documented_policy_is_what_the_client_allows():
     text = (ROOT / "docs/examples/read-only-policy.json").read_text()
     granted = {action for statement in json.loads(text)["Statement"] for action in statement["Action"]}
     reads = {f"{service}:{name}" for service, names in READS.items() for name in names}
-    assert granted == {each.replace("stepfunctions:", "states:") for each in reads}
+    assert granted == {each.replace("stepfunctions:", "states:").replace("eventbridgev2:", "events:") for each in reads}
 
 
 @pytest.mark.parametrize("count", [1, pytest.param(3, marks=pytest.mark.long)])
