@@ -17,6 +17,7 @@ from cfn_rollout.sandbox.services.batch import Batch
 from cfn_rollout.sandbox.services.eks import Eks
 from cfn_rollout.sandbox.services.eks_nodes import NodeSeconds
 from cfn_rollout.sandbox.services.eks_state import Cluster
+from cfn_rollout.sandbox.services.subscribers import Subscribers
 from cfn_rollout.sandbox.transport import loopback, wire
 from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
 from integ.stacks import TOOLS
@@ -58,7 +59,13 @@ class Services:
         self._eks = Eks(world, MinistacksTemplates(boto3.client("ec2", endpoint_url=endpoint)))
         self._eks.roll_seconds, self._eks.config_seconds = (lambda _: ROLL_SECONDS), (lambda: 1)
         self._eks.node_seconds = NodeSeconds(to_start=2, to_stop=2)
-        self._services = {"batch": Batch(world), "eks": self._eks, "autoscaling": AutoScaling(world, self._eks)}
+        self._services = {
+            "batch": Batch(world),
+            "eks": self._eks,
+            "autoscaling": AutoScaling(world, self._eks),
+            # ministack has no eventbridgev2, whose calls are signed as those of events.
+            "events": Subscribers(lambda _: ()),
+        }
 
     def respond(self, method, path, headers, body):
         call = wire.read(method, path, headers, body)
@@ -92,7 +99,10 @@ def running(scratch):
     os.environ.update(DUMMY_ENVIRONMENT, AWS_ENDPOINT_URL=endpoint, AWS_ENDPOINT_URL_S3=endpoint)
     with loopback.serving(Services(endpoint).respond) as sandbox, (TOOLS / "ministack.log").open("w") as log:
         os.environ.update(
-            AWS_ENDPOINT_URL_BATCH=sandbox, AWS_ENDPOINT_URL_EKS=sandbox, AWS_ENDPOINT_URL_AUTO_SCALING=sandbox
+            AWS_ENDPOINT_URL_BATCH=sandbox,
+            AWS_ENDPOINT_URL_EKS=sandbox,
+            AWS_ENDPOINT_URL_AUTO_SCALING=sandbox,
+            AWS_ENDPOINT_URL_EVENTBRIDGEV2=sandbox,
         )
         environment = {**os.environ, **_MINISTACK, "GATEWAY_PORT": str(port), "TMPDIR": str(scratch)}
         command = [TOOLS / "ministack/bin/ministack"]

@@ -27,7 +27,7 @@ export interface RolloutProviderStackProps extends StackProps {
   /** Job, execution and node roles that it may pass, beside those of the constructs that are handed this stack. */
   readonly passRoleArns?: string[];
   /**
-   * It may read jobs, state machines, executions, rules and schedules.
+   * It may read jobs, state machines, executions, rules, subscribers, pipes and schedules.
    * @default - true if a construct that is handed this stack has `keepWhileInUse`
    */
   readonly findRevisionsInUse?: boolean;

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from cfn_rollout.live import drains, wrong_revision
+from cfn_rollout.live import wrong_revision
 from cfn_rollout.live.read_only import Clients
 from cfn_rollout.live.stack import LiveStack
 from cfn_rollout.live.wrong_revision import WrongRevision
@@ -71,7 +71,7 @@ class LiveAccount:
                 self.node_counts[name] = self._count_nodes(live)
                 self.launch_template(live.template_id)
                 # The handler follows a drain's tags in both directions.
-                for other in filter(None, (*tags.sources_of(live), drains.target_of(live))):
+                for other in filter(None, (*tags.sources_of(live), tags.target_of(live))):
                     self.group(other)
         self.control_plane(name.cluster)
         return self.groups[name]

@@ -5,10 +5,9 @@ from enum import StrEnum
 from typing import Any
 
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.nodegroup.group import Group, GroupName, split_reference
+from cfn_rollout.runtime.nodegroup.group import GroupName, split_reference
 from cfn_rollout.runtime.nodegroup.replacement import tags
 from cfn_rollout.runtime.nodegroup.replacement.choice import FindGroup
-from cfn_rollout.runtime.nodegroup.replacement.tags import DrainTag
 
 
 class Because(StrEnum):
@@ -52,16 +51,6 @@ def named_source(link: Mapping[str, Any], cluster: str) -> GroupName | None:
     return GroupName(within or cluster, name) if name else None
 
 
-def is_drained(group: Group | None) -> bool:
-    return bool(group and DrainTag.of_drained(group))
-
-
-def target_of(group: Group | None) -> GroupName | None:
-    """The group that it is drained into. A tag of 0.3.0 names none."""
-    tag = group and DrainTag.of_drained(group)
-    return GroupName(group.name.cluster, tag.target) if group and tag and tag.target else None
-
-
 def drained_in_words(target: str | None) -> str:
     return f"drained into {target}" if target else "drained"
 
@@ -71,6 +60,6 @@ def drained_among(names: Iterable[GroupName], find: FindGroup) -> list[GroupName
     roots = dict.fromkeys(names)
     waiting = list(roots)
     for name in waiting:
-        if (group := find(name)) and (name in roots or is_drained(group)):
+        if (group := find(name)) and (name in roots or tags.is_drained(group)):
             waiting += [each for each in tags.sources_of(group) if each not in waiting]
-    return [name for name in waiting if is_drained(find(name))]
+    return [name for name in waiting if tags.is_drained(find(name))]

@@ -11,7 +11,6 @@ from cfn_rollout.plan import rolls
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.members import GroupResources, by_group
 from cfn_rollout.plan.result import GroupPlan, Verdict
-from cfn_rollout.rehearse.drains import drained, tainted_since
 from cfn_rollout.runtime.intrinsics import targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
@@ -20,6 +19,7 @@ from cfn_rollout.runtime.resource_types import STACK
 from cfn_rollout.runtime.values import stringified
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.stack import StackEvent
+from cfn_rollout.sandbox.drains import drained, tainted_since
 from cfn_rollout.templates import native_group
 
 _HOW_TO_REMOVE = "all its nodes are drained at once; name it in another group's Replaces to move them a batch at a time"

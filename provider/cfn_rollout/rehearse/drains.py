@@ -1,35 +1,17 @@
-"""The replacements and drains that a sandbox has seen. `plan` reads its own sandbox the same way."""
+"""What a rehearsed deploy replaced, drained and restored."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from cfn_rollout.live import drains
 from cfn_rollout.runtime import shapes
-from cfn_rollout.runtime.nodegroup.group import Group, GroupName
-from cfn_rollout.runtime.nodegroup.replacement import tags
+from cfn_rollout.runtime.nodegroup.group import GroupName
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
 from cfn_rollout.sandbox.account import Sandbox
 from cfn_rollout.sandbox.cloudformation.stack import StackEvent
 from cfn_rollout.sandbox.cloudformation.types.custom import Exchange
-
-
-def drained(box: Sandbox) -> dict[str, str | None]:
-    """Each group that is drained now, and into which."""
-    groups = (Group.read(GroupName(*name.split("/")), box.eks.group(name).values) for name in box.eks.group_names)
-    targets = {str(each.name): drains.target_of(each) for each in groups if drains.is_drained(each)}
-    return {name: str(target) if target else None for name, target in targets.items()}
-
-
-def tainted_since(box: Sandbox, began: float) -> set[str]:
-    """The groups of which a drain has begun. They may be gone by now."""
-    updates = (each for each in box.eks.updates if each.started >= began and not each.error)
-    return {
-        update.group
-        for update in updates
-        for taint in update.request.get("taints", {}).get("addOrUpdateTaints", ())
-        if taint["key"] == tags.TAINT["key"]
-    }
+from cfn_rollout.sandbox.drains import drained, tainted_since
 
 
 def report(

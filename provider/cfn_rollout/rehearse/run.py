@@ -21,6 +21,7 @@ from cfn_rollout.sandbox.cloudformation import macro
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, StackEvent
 from cfn_rollout.sandbox.cloudformation.template import Template
 from cfn_rollout.sandbox.cloudformation.types.custom import Exchange
+from cfn_rollout.sandbox.drains import drained
 from cfn_rollout.sandbox.services.batch import Revision
 from cfn_rollout.sandbox.services.eks import Eks
 from cfn_rollout.sandbox.services.eks_state import Update
@@ -109,7 +110,7 @@ def _made_up_parameters(box: Sandbox) -> Iterator[str]:
 def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: bool = False) -> dict[str, Any]:
     """Without `deploy`, deletes the stack."""
     began, first_change, refusal = box.clock.now(), len(box.world.changes), None
-    first_exchange, were_drained = len(box.custom.exchanges), drains.drained(box)
+    first_exchange, were_drained = len(box.custom.exchanges), drained(box)
     try:
         if deploy is None:
             box.delete(name)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.nodegroups import limits
-from cfn_rollout.lint.nodegroups.drains import ALL_AT_ONCE, without_drain
+from cfn_rollout.lint.nodegroups.giving_way import ALL_AT_ONCE, without_drain
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup.group import split_reference

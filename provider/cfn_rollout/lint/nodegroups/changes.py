@@ -6,7 +6,7 @@ from typing import Any
 from cfn_rollout.lint import names
 from cfn_rollout.lint.difference import Difference, same
 from cfn_rollout.lint.nodegroups import gates, limits
-from cfn_rollout.lint.nodegroups.drains import without_drain
+from cfn_rollout.lint.nodegroups.giving_way import without_drain
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import versions

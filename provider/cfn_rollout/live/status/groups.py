@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cfn_rollout.live import drains
 from cfn_rollout.live.status.operation import Activity, Event, at
 from cfn_rollout.live.status.provider_log import progress_in
 from cfn_rollout.runtime.chain import timing
@@ -12,7 +11,7 @@ from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import NodeCount
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.progress_line import ProgressLine
-from cfn_rollout.runtime.nodegroup.replacement import planning
+from cfn_rollout.runtime.nodegroup.replacement import planning, tags
 from cfn_rollout.runtime.nodegroup.replacement.choice import FindGroup
 from cfn_rollout.runtime.nodegroup.update.roll.steps import Kind, Step
 from cfn_rollout.runtime.nodegroup.update.rollback.messages import TO_FINISH
@@ -70,8 +69,8 @@ def status(seen: Sighting, now: float) -> GroupStatus:
     rolls = [update for update in seen.updates if not update.is_config]
     if seen.live:
         found.nodes_replaced, found.nodes = _nodes(seen.live, seen.count, rolls, line)
-        found.size, found.is_drained = seen.live.sizes.get("desiredSize"), drains.is_drained(seen.live)
-        found.drained_into = str(target) if (target := drains.target_of(seen.live)) else None
+        found.size, found.is_drained = seen.live.sizes.get("desiredSize"), tags.is_drained(seen.live)
+        found.drained_into = str(target) if (target := tags.target_of(seen.live)) else None
     found.giving_back_to = [str(each) for each in seen.sources]
     if line.old_nodegroup:
         found.draining, found.nodes_moved = line.old_nodegroup, line.nodes_moved or 0

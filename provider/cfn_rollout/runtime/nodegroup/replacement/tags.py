@@ -92,3 +92,13 @@ def sources_tag(sources: Iterable[GroupName]) -> dict[str, str]:
     while len(value := tags.write_fields(names="/".join(names))) > _LONGEST_VALUE:
         names.pop()
     return {SOURCES: value}
+
+
+def is_drained(group: Group | None) -> bool:
+    return bool(group and DrainTag.of_drained(group))
+
+
+def target_of(group: Group | None) -> GroupName | None:
+    """The group that it is drained into. A tag of 0.3.0 names none."""
+    tag = group and DrainTag.of_drained(group)
+    return GroupName(group.name.cluster, tag.target) if group and tag and tag.target else None
