@@ -49,7 +49,7 @@ Document = Callable[[Resolve], list[Any]]
 _WILDCARD_REASONS = {
     "autoscaling:DescribeAutoScalingGroups": "Read-only. Auto Scaling has no resource-level permission for it.",
     "batch:DescribeJobDefinitions": "Batch has no resource-level permission for DescribeJobDefinitions.",
-    "batch:DescribeJobQueues": "Read-only. Any job, state machine, rule, subscriber, pipe or schedule may hold a revision.",
+    "batch:DescribeJobQueues": "Read-only. Any job, state machine or event target may hold a revision.",
     "batch:RegisterJobDefinition": "The wildcard stands for a name's revisions, or in a full role for its end.",
     "batch:DeregisterJobDefinition": "Limited by tag to this stack's revisions, whose name may have changed since.",
     "cloudformation:DescribeStackEvents": "Read-only. The status of a nested stack's root is needed too.",
