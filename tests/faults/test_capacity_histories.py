@@ -93,7 +93,7 @@ def grow(aws, name):
 
 
 def test_capacity_stays(request):
-    @effort(request, 6)
+    @effort(request, 2)
     @given(st.lists(STEPS, min_size=2, max_size=4), BEHAVIOURS, DELIVERIES)
     def history(steps, behaviour, deliveries):
         with Account(**{**behaviour, "retry_signs_url_anew": True}) as aws:

@@ -1,10 +1,13 @@
+import pytest
+
 from support.templates import job_resource, links, stack
 
 
-def test_fifty_stacks_deploy_at_once_through_one_throttled_provider(aws):
+@pytest.mark.parametrize("count", [15, pytest.param(50, marks=pytest.mark.long)])
+def test_many_stacks_deploy_at_once_through_one_throttled_provider(aws, count):
     aws.eks.roll_seconds = lambda _: 15
     refused = [aws.throttle(service, per_second=10) for service in ("batch", "cloudformation", "eks")]
-    names = [f"s{number}" for number in range(50)]
+    names = [f"s{number}" for number in range(count)]
     for name in names:
         aws.add_group(None, nodegroupName=name)
     for image, version in (("a", "1.32"), ("b", "1.33")):

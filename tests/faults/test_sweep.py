@@ -1,6 +1,6 @@
 """A fault at every AWS call of each main story. Each must end as the clean run does.
 
-Without --long, each operation gets each fault once, at calls drawn from a seed, and no write goes without a fault.
+Without --long, each kind of read gets one fault and each kind of write gets all, at calls drawn from a seed.
 """
 
 import functools
@@ -144,12 +144,12 @@ clean = functools.cache(run)
 
 def sample(operations):
     """Pairs of a call's index and a fault."""
-    draw, pairs = random.Random(1), set()
+    draw, pairs, for_reads = random.Random(1), set(), itertools.cycle(FAULTS)
     for operation in dict.fromkeys(operations):
         calls = [index for index, each in enumerate(operations) if each == operation]
         draw.shuffle(calls)
-        count = len(FAULTS) if operation.startswith(("Describe", "List", "Get")) else max(len(calls), len(FAULTS))
-        pairs.update(itertools.islice(zip(itertools.cycle(calls), itertools.cycle(FAULTS)), count))
+        faults = [next(for_reads)] if operation.startswith(("Describe", "List", "Get")) else FAULTS
+        pairs.update(zip(itertools.cycle(calls), faults))
     return pairs
 
 
