@@ -21,11 +21,11 @@ def retained(image, logical_id="Job", policy="Retain", **more):
     )
 
 
-def fail_with_no_copy(aws, template, code="AccessDeniedException", meanwhile=lambda: None):
+def fail_with_no_copy(aws, template, code="AccessDeniedException", meanwhile=lambda: None, times=1000):
     before, deploy = aws.active(), aws.start(template, fail_at_end=True)
     while aws.active() == before:
         aws.wait(0.01)
-    aws.fail_calls("RegisterJobDefinition", ServiceError(code, "No"), times=1000)
+    aws.fail_calls("RegisterJobDefinition", ServiceError(code, "No"), times=times)
     meanwhile()
     aws.clock.env.run(deploy)
     assert aws.stack().status == "UPDATE_ROLLBACK_COMPLETE"
@@ -36,6 +36,12 @@ def test_the_failed_revision_is_retired_if_no_copy_can_be_registered(aws, code):
     aws.ok(job("good", Retention=MONTH))
     fail_with_no_copy(aws, job("bad", Retention=MONTH), code)
     assert aws.active() == [1]
+
+
+def test_a_right_that_is_slow_to_come_back_costs_no_revision(aws):
+    aws.ok(job("good"))
+    fail_with_no_copy(aws, job("bad"), times=3)
+    assert aws.active() == [1, 2, 3]
 
 
 @pytest.mark.parametrize(("holder", "left"), [("report:2", [1, 2]), ("report:1", [1])])

@@ -25,6 +25,8 @@ ATTRIBUTES = ("JobDefinitionArn", "JobDefinitionName", "Revision", "UnversionedA
 
 # How long a fresh revision may stay unseen by Describe.
 VISIBILITY = 30
+# The rollback may just have given back the right to pass the old role. Until then a denial is raised, and so retried.
+_PATIENCE_WITH_DENIALS = 60
 _RETIRED_PER_STEP = 10
 # Keeps the waiter's payload well under its 256 KiB. A longer list is worked off in rounds.
 _MOST_TO_DEREGISTER = 15_000
@@ -80,7 +82,10 @@ class Executor:
                 new.name, self._batch.definition_of(new.copy_of) if new.copy_of else definition or {}, tags
             )
         except ClientError as error:
-            if new.copy_of is None or aws.is_transient(error):
+            is_early = time.time() < min(
+                context.deadline.began + _PATIENCE_WITH_DENIALS, context.deadline.work - VISIBILITY
+            )
+            if new.copy_of is None or aws.is_transient(error) or (aws.is_denied(error) and is_early):
                 raise
             return Proceed(replace(again, copy_refusal=aws.describe_error(error)))
         log("Registered", resource=context.event.logical_id, revision=arn, copy_of=new.copy_of)
