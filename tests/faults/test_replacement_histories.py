@@ -175,3 +175,11 @@ def test_each_delivery_of_a_delete_awaits_the_nodes_that_are_given_back(aws):
     play(aws, BROKEN_IN_THE_LAST_RELEASE["a reverted commit"])
 
     assert len(aws.eks.nodes("prod/blue")) == 12
+
+
+def test_a_new_stack_whose_rollback_stopped_can_be_deleted(aws):
+    trouble = Trouble(fail_at_end=True, shortage="old")
+
+    assert Operator(aws).deploy({"Green": Spec("green", replaces="spare")}, trouble) == "DELETE_COMPLETE"
+
+    assert "prod/green" not in aws.eks.group_names

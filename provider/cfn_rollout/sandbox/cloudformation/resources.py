@@ -99,7 +99,11 @@ class Resources:
             ]
             for index, (old, _) in enumerate(garbage)
         }
-        return (yield from in_order(self._clock.env, dependants, lambda index: self._delete(*garbage[index], tries)))
+        unreached = dict(enumerate(garbage))
+        is_done = yield from in_order(self._clock.env, dependants, lambda at: self._delete(*unreached.pop(at), tries))
+        # What a failed Delete held up is still the stack's.
+        self.garbage += unreached.values()
+        return is_done
 
     def _revert_alone(self, name: str) -> Process[None]:
         """Takes a failed Update back, though the stack does not roll back."""
