@@ -33,7 +33,9 @@ def floating(stack, key, follows):
 def replaced(stack, key, follows):
     subnets = {"a": ["subnet-0aaaaaaa"], "b": ["subnet-0bbbbbbb"]}[key]
     nodegroup = eks.CfnNodegroup(stack, "Nodes", cluster_name="prod", node_role="arn:role", subnets=subnets)
-    NodegroupUpdate(stack, "Roll", nodegroup=nodegroup, on_replacement=OnReplacement.DRAIN if follows else None)
+    NodegroupUpdate(
+        stack, "Roll", nodegroup=nodegroup, on_replacement=OnReplacement.DRAIN if follows else OnReplacement.DELETE
+    )
 
 
 def short(stack, key, follows):
