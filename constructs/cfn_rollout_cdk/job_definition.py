@@ -10,6 +10,7 @@ from constructs import Construct, Dependable, IConstruct
 
 from cfn_rollout.deploy import permissions
 from cfn_rollout.runtime.job_definition import constraints
+from cfn_rollout.runtime.job_definition.moving_over import RETAINED_TAG
 from cfn_rollout.runtime.job_definition.properties import NAME, SECURE_REFERENCE, UNRESOLVED_SECRET
 from cfn_rollout.runtime.job_definition.retention import DAY
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION, JOB_DEFINITION_REVISION
@@ -86,8 +87,10 @@ class JobDefinitionRevision(Construct):
             self._retain(resource, job_definition_name)
             return
         resource.job_definition_name = job_definition_name or resource.job_definition_name or self._new_name(resource)
-        resource.override_logical_id(resource.stack.resolve(resource.logical_id)[: 255 - len(_ID_SUFFIX)] + _ID_SUFFIX)
+        native_id = resource.stack.resolve(resource.logical_id)
+        resource.override_logical_id(native_id[: 255 - len(_ID_SUFFIX)] + _ID_SUFFIX)
         resource.add_override("Type", JOB_DEFINITION_REVISION)
+        resource.add_property_override("NativeLogicalId", native_id)
         retention = {
             "KeepLast": keep_last,
             "KeepForDays": _days(keep_for),
@@ -105,7 +108,7 @@ class JobDefinitionRevision(Construct):
         validate(self, lambda: self._check_definition(resource))
         is_bounded = keep_last is not None or keep_for is not None
         _definition_users.register(
-            Definition(resource, self._name_arn), lambda: self._warn_of_retain(resource) if is_bounded else None
+            Definition(resource, self._name_arn), lambda: self._settle_policies(resource, is_bounded)
         )
 
     def grant_submit_job(self, identity: iam.IGrantable, queue: batch.IJobQueue | None = None) -> iam.Grant:
@@ -137,7 +140,7 @@ class JobDefinitionRevision(Construct):
         return [f"{resource.node.path}: {name} {UNRESOLVED_SECRET}" for name in with_secrets]
 
     def _retain(self, resource: batch.CfnJobDefinition, deployed_name: str | None) -> None:
-        resource.cfn_options.deletion_policy = resource.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN
+        resource.tags.set_tag(RETAINED_TAG, "true")
         # Other deploys may come between the two of a move.
         resource.add_property_override("ResourceRetentionPolicy.SkipDeregisterOnUpdate", True)
         name_and_revision = Fn.split(":", Fn.select(1, Fn.split("/", resource.ref)))
@@ -149,7 +152,7 @@ class JobDefinitionRevision(Construct):
         # On the way out, workflows hold revisions under the name that the converted definition had.
         converted = [] if resource.job_definition_name else [self._arn_of(deployed_name or _unique_name(resource))]
         definition = Definition(resource, live_arn if deployed_name else self._name_arn, tuple(converted))
-        _definition_users.register(definition, lambda: None)
+        _definition_users.register(definition, lambda: _set_retain(resource))
         Annotations.of(self).add_info(
             "The definition is native, and retires nothing. To move over, deploy this, then remove retain_native."
         )
@@ -169,8 +172,11 @@ class JobDefinitionRevision(Construct):
         )
         return name
 
-    def _warn_of_retain(self, resource: batch.CfnJobDefinition) -> None:
-        if resource.cfn_options.update_replace_policy is CfnDeletionPolicy.RETAIN:
+    def _settle_policies(self, resource: batch.CfnJobDefinition, is_bounded: bool) -> None:
+        # Retain may also skip a rollback's Delete, and leave the name on the failed revision.
+        if resource.cfn_options.deletion_policy is CfnDeletionPolicy.RETAIN:
+            resource.cfn_options.deletion_policy = CfnDeletionPolicy.RETAIN_EXCEPT_ON_CREATE
+        if is_bounded and resource.cfn_options.update_replace_policy is CfnDeletionPolicy.RETAIN:
             Annotations.of(self).add_warning_v2(
                 "cfn-rollout:retentionIsOff",
                 "With UpdateReplacePolicy: Retain, which RemovalPolicy.RETAIN sets, CloudFormation never releases a "
@@ -219,6 +225,12 @@ class _DependsOn(Dependable):
     @property
     def dependency_roots(self) -> list[IConstruct]:
         return self._roots
+
+
+def _set_retain(resource: batch.CfnJobDefinition) -> None:
+    """At synth, so that no removal policy of the app makes the tag untrue."""
+    # Not RetainExceptOnCreate: on the way out, the Delete of a rollback may deregister the whole name.
+    resource.cfn_options.deletion_policy = resource.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN
 
 
 def _unique_name(resource: batch.CfnJobDefinition) -> str:

@@ -199,3 +199,20 @@ def test_errors_give_the_value_and_the_fix(options, message):
     stack = cdk.Stack(cdk.App(), "app")
     with pytest.raises(ValueError, match=message):
         JobDefinitionRevision(stack, "Revisions", **{"job_definition": ecs_job(stack), **options(stack)})
+
+
+@pytest.mark.parametrize("behaviour", [{"rollback_obeys_deletion_policy": True}])
+def test_a_retained_definition_still_hears_of_its_rollback(aws):
+    def retained(image):
+        def build(stack):
+            job = ecs_job(stack, image)
+            JobDefinitionRevision(stack, "Revisions", job_definition=job)
+            cdk.RemovalPolicies.of(job).retain()
+
+        return synth(build)
+
+    aws.ok(retained("good"))
+    aws.rolled_back(retained("bad"), fail_at_end=True)
+    assert aws.batch.resolve("report").image == "good"
+    aws.delete()
+    assert aws.active() == [1, 2, 3]

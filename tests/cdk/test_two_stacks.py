@@ -18,7 +18,7 @@ from support.cdk import container, ecs_job, synth, synth_all
 from support.planning import planned
 from support.submitters import QUEUE, caller, permitted, role_named, submit_step
 from support.templates import resource, stack
-from support.two_stacks import an_execution_outlasts_five_deploys
+from support.two_stacks import a_reader_of_the_revision_follows, an_execution_outlasts_five_deploys
 
 
 def two_stacks(image):
@@ -149,3 +149,11 @@ def test_moving_in_and_out_in_a_pipeline_that_goes_on_deploying(aws, name):
     deploy("f", job_definition_name=deployed_name, retain_native=True)
     deploy("g", job_definition_name=deployed_name, retain_native=True)
     assert [aws.batch.find(each).image for each in held] == list("abcdefg")
+
+
+def test_a_stack_that_reads_only_the_revision_follows_it(aws):
+    def build(scope, image):
+        revisions = JobDefinitionRevision(scope, "Revisions", job_definition=ecs_job(scope, image))
+        ssm.StringParameter(cdk.Stack(scope.node.scope, "user"), "Use", string_value=revisions.revision)
+
+    a_reader_of_the_revision_follows(aws, lambda image: synth_all(lambda scope: build(scope, image)))

@@ -39,3 +39,11 @@ def an_execution_outlasts_five_deploys(aws, templates_for):
     stop(aws, execution)
     deploy(7)
     assert aws.active() == [6, 7]
+
+
+def a_reader_of_the_revision_follows(aws, app):
+    for revision, image in enumerate("ab", 1):
+        templates = app(image)
+        aws.ok(templates["app"])
+        (parameter,) = aws.ok(templates["user"], "user").resources.values()
+        assert parameter.properties["Value"] == str(revision)

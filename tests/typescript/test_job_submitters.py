@@ -3,8 +3,9 @@
 import pytest
 
 from cfn_rollout.runtime.job_definition.properties import UNRESOLVED_SECRET
+from support.cdk import of_type
 from support.submitters import LICENCE, QUEUE, move_over_and_check, permitted, role_named
-from support.two_stacks import an_execution_outlasts_five_deploys
+from support.two_stacks import a_reader_of_the_revision_follows, an_execution_outlasts_five_deploys
 
 
 def test_every_submitter_keeps_every_revision_through_a_move_that_another_stack_uses(aws, ts):
@@ -49,3 +50,19 @@ def test_workflows_go_on_after_leaving(aws, ts):
 def test_a_launch_template_gets_the_user_data_type_that_cdk_would_set(ts, image_type, expected):
     environment = ts.stacks("eksEnvironment", image_type)["app"]["Resources"]["Environment"]
     assert environment["Properties"]["ComputeResources"]["LaunchTemplate"].get("UserdataType") == expected
+
+
+def test_a_stack_that_reads_only_the_revision_follows_it(aws, ts):
+    a_reader_of_the_revision_follows(aws, lambda image: ts.stacks("overriddenImage", image))
+
+
+def test_a_move_in_one_step_is_refused(aws, ts):
+    native, ours = (ts.stacks("submitters", "v1", options, QUEUE, LICENCE)["app"] for options in (None, {}))
+    aws.ok(native)
+    assert "retainNative: true" in aws.rolled_back(ours)
+    assert aws.active() == [1]
+
+
+def test_a_retained_definition_still_hears_of_its_rollback(ts):
+    (definition,) = of_type(ts.stacks("doubtfulJob", "v1", {})["app"], "Custom::JobDefinitionRevision").values()
+    assert definition["DeletionPolicy"] == "RetainExceptOnCreate"

@@ -11,6 +11,8 @@ import { IRolloutProvider } from './provider';
 
 // CloudFormation refuses a change of type, so the converted resource needs a logical id of its own.
 const ID_SUFFIX = 'Revision';
+// By this the provider knows that the move's second deploy deregisters nothing.
+const RETAINED_TAG = 'cfn-rollout:retained';
 const SECURE_REFERENCE = /\{\{resolve:(secretsmanager|ssm-secure):/;
 const UNRESOLVED_SECRET =
   'holds a secure dynamic reference. CloudFormation does not resolve those for a custom resource, so jobs would get ' +
@@ -59,7 +61,7 @@ export class JobDefinitionRevision extends Construct {
     this.jobDefinitionArn = resource.ref;
     const name = props.jobDefinitionName ?? resource.jobDefinitionName;
     if (props.retainNative) {
-      resource.cfnOptions.deletionPolicy = resource.cfnOptions.updateReplacePolicy = CfnDeletionPolicy.RETAIN;
+      resource.tags.setTag(RETAINED_TAG, 'true');
       // Other deploys may come between the two of a move.
       resource.addPropertyOverride('ResourceRetentionPolicy.SkipDeregisterOnUpdate', true);
       const nameAndRevision = Fn.split(':', Fn.select(1, Fn.split('/', resource.ref)));
@@ -73,7 +75,8 @@ export class JobDefinitionRevision extends Construct {
       const liveArn = this.arnOf(resource.jobDefinitionName ?? Fn.select(0, nameAndRevision));
       // On the way out, workflows hold revisions under the name that the converted definition had.
       const otherNameArns = resource.jobDefinitionName ? [] : [this.arnOf(name ?? uniqueName(resource))];
-      register({ resource, nameArn: props.jobDefinitionName ? liveArn : this.nameArn, otherNameArns }, () => undefined);
+      const nameArn = props.jobDefinitionName ? liveArn : this.nameArn;
+      register({ resource, nameArn, otherNameArns }, () => setRetain(resource));
       if (!name) {
         Annotations.of(this).addWarningV2(
           'cfn-rollout:unnamedDefinition',
@@ -91,7 +94,7 @@ export class JobDefinitionRevision extends Construct {
     // Not an attribute, so that a grant needs no export and can make no cycle.
     this.nameArn = this.arnOf(Lazy.uncachedString({ produce: () => resource.jobDefinitionName }));
     this.node.addValidation({ validate: () => secretErrors(resource) });
-    register({ resource, nameArn: this.nameArn }, () => this.warnOfRetain(resource, props));
+    register({ resource, nameArn: this.nameArn }, () => this.settlePolicies(resource, props));
   }
 
   /** Allows batch:SubmitJob with any revision and with the bare name; and on `queue`, which a job also needs. */
@@ -123,7 +126,11 @@ export class JobDefinitionRevision extends Construct {
     return name;
   }
 
-  private warnOfRetain(resource: CfnJobDefinition, props: JobDefinitionRevisionProps): void {
+  private settlePolicies(resource: CfnJobDefinition, props: JobDefinitionRevisionProps): void {
+    // Retain may also skip a rollback's Delete, and leave the name on the failed revision.
+    if (resource.cfnOptions.deletionPolicy === CfnDeletionPolicy.RETAIN) {
+      resource.cfnOptions.deletionPolicy = CfnDeletionPolicy.RETAIN_EXCEPT_ON_CREATE;
+    }
     const isBounded = props.keepLast !== undefined || props.keepFor !== undefined;
     if (isBounded && resource.cfnOptions.updateReplacePolicy === CfnDeletionPolicy.RETAIN) {
       Annotations.of(this).addWarningV2(
@@ -138,6 +145,7 @@ export class JobDefinitionRevision extends Construct {
     const nativeId: string = resource.stack.resolve(resource.logicalId);
     resource.overrideLogicalId(nativeId.slice(0, 255 - ID_SUFFIX.length) + ID_SUFFIX);
     resource.addOverride('Type', 'Custom::JobDefinitionRevision');
+    resource.addPropertyOverride('NativeLogicalId', nativeId);
     const needs = { roles: () => declared(resource), findsRevisionsInUse: props.keepWhileInUse };
     resource.addPropertyOverride('ServiceToken', useProvider(this, props.provider, needs).serviceToken);
     const retention = present({
@@ -152,6 +160,12 @@ export class JobDefinitionRevision extends Construct {
   private arnOf(name: string): string {
     return Stack.of(this).formatArn({ service: 'batch', resource: 'job-definition', resourceName: name });
   }
+}
+
+/** At synth, so that no removal policy of the app makes the tag untrue. */
+function setRetain(resource: CfnJobDefinition): void {
+  // Not RetainExceptOnCreate: on the way out, the Delete of a rollback may deregister the whole name.
+  resource.cfnOptions.deletionPolicy = resource.cfnOptions.updateReplacePolicy = CfnDeletionPolicy.RETAIN;
 }
 
 /** Made here, not by the handler, so that a grant can name it. */

@@ -24,6 +24,7 @@ class AwsBehaviour:
     # Batch
     fresh_revision_hidden_for: float = 0
     native_delete_goes_by_name: bool = False
+    native_retag_registers: bool = False
     # EKS
     native_compares_templates: bool = True
     native_resends_all_versions: bool = True

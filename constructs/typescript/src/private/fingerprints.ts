@@ -8,7 +8,7 @@ const NAME = /(?:"Ref":"|"Fn::GetAtt":\["|\$\{)(\w+)["}.]/g;
 /** A resource's properties, with its raw overrides. */
 export function declared(resource: CfnResource): Fields {
   const { Properties } = (resource as unknown as { rawOverrides: Fields }).rawOverrides;
-  const overrides = { ...fieldsOf(Properties), ServiceToken: undefined, Retention: undefined };
+  const overrides = { ...fieldsOf(Properties), ServiceToken: undefined, Retention: undefined, NativeLogicalId: undefined };
   return { properties: propertiesOf(resource), overrides };
 }
 

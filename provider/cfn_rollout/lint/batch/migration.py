@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from cfn_rollout.lint.batch import arns
 from cfn_rollout.lint.batch.arns import ArnRenderer
-from cfn_rollout.lint.batch.job_definitions import exports, values_of
+from cfn_rollout.lint.batch.job_definitions import exports, members, values_of
 from cfn_rollout.lint.difference import Difference, same
 from cfn_rollout.lint.rule import rule
-from cfn_rollout.runtime.intrinsics import targets
+from cfn_rollout.runtime.intrinsics import plain_map, targets
+from cfn_rollout.runtime.job_definition.moving_over import RETAINED_TAG
 from cfn_rollout.runtime.resource_types import (
     JOB_DEFINITION,
     JOB_DEFINITION_REVISION,
@@ -105,7 +106,8 @@ def exported_revisions(deploy: Difference) -> Iterator[Finding]:
 
 @rule("E9115", "A job definition is retained before it moves")
 def moves_without_retain(deploy: Difference) -> Iterator[Finding]:
-    for old, successor in successions(deploy):
+    named = list(_named_natives(deploy))
+    for old, successor in [*named, *(each for each in successions(deploy) if each not in named)]:
         if old.type == JOB_DEFINITION and old.body.get("DeletionPolicy", "Delete") == "Delete":
             fix = advise(
                 deploy.after,
@@ -114,3 +116,18 @@ def moves_without_retain(deploy: Difference) -> Iterator[Finding]:
             )
             message = f"Removing {old.id} deregisters the revision that workflows hold. First deploy {fix}, then this."
             yield ("Resources", successor.id), message
+        elif (old, successor) in named and RETAINED_TAG not in plain_map(old.get("Tags")):
+            fix = advise(deploy.after, f"that tag on {old.id}", "its JobDefinitionRevision with `retainNative: true`")
+            message = (
+                f"{old.id} is retained, but lacks the tag {RETAINED_TAG}, by which the provider knows that. "
+                f"So this deploy is refused. First deploy {fix}, then this."
+            )
+            yield ("Resources", successor.id), message
+
+
+def _named_natives(deploy: Difference) -> Iterator[tuple[Resource, Resource]]:
+    """The moves that the provider checks."""
+    for new in (each for each in deploy.added() if each.type == JOB_DEFINITION_REVISION):
+        old = deploy.before.resources.get(literal(members(new.properties).get("nativelogicalid")) or "")
+        if old and old.type == JOB_DEFINITION:
+            yield old, new

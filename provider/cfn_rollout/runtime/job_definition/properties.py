@@ -32,6 +32,7 @@ class Properties:
     definition: Mapping[str, Any] = field(repr=False)
     tags: Mapping[str, str]
     retention: Retention
+    native_logical_id: str | None = None
 
     def input_hash(self, name: str) -> str:
         """Stored on the revision. If it changed for the same input, the next deploy would register a needless one."""
@@ -43,7 +44,7 @@ def shape() -> StructureShape:
     return shapes.extend(
         "batch",
         "RegisterJobDefinitionRequest",
-        {"retention": "OurRetention", "resourceRetentionPolicy": "NativeRetention"},
+        {"retention": "OurRetention", "resourceRetentionPolicy": "NativeRetention", "nativeLogicalId": "String"},
         {
             "OurRetention": shapes.structure(
                 {"keepLast": "Count", "keepForDays": "Days", "onRollback": "OnRollback", "keepWhileInUse": "Boolean"}
@@ -62,13 +63,14 @@ def parse(raw: Mapping[str, object]) -> Properties:
     values = {key: value for key, value in converted.items() if value not in ({}, [])}
     name, tags = values.pop("jobDefinitionName", None), values.pop("tags", {})
     retention = _retention(values.pop("retention", None), values.pop("resourceRetentionPolicy", {}))
+    native_logical_id = values.pop("nativeLogicalId", None)
     if name is not None and not NAME.fullmatch(name):
         problems.add(("JobDefinitionName",), "must be 1 to 128 letters, digits, hyphens and underscores.")
     _check_tags(tags, problems)
     _check_body(values, problems)
     _check_secrets(raw, problems)
     problems.raise_if_any()
-    return Properties(name, values, tags, retention)
+    return Properties(name, values, tags, retention, native_logical_id)
 
 
 def _retention(ours: Mapping[str, Any] | None, native: Mapping[str, bool]) -> Retention:

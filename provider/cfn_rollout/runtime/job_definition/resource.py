@@ -8,6 +8,7 @@ from cfn_rollout.runtime.job_definition import (
     constraints,
     decide,
     holder_search,
+    moving_over,
     ownership,
     properties,
 )
@@ -19,7 +20,7 @@ from cfn_rollout.runtime.job_definition.properties import Properties
 from cfn_rollout.runtime.job_definition.work import Outcome, Work
 from cfn_rollout.runtime.problems import Invalid
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
-from cfn_rollout.runtime.protocol.resource import Context, Done, Request
+from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Request
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION
 
 
@@ -59,6 +60,7 @@ class JobDefinitionRevision:
         )
         wanted = Wanted(name, given.input_hash(name), tags, given.retention)
         if not rollback:
+            self._require_native_retained(request, name)
             if given.retention.keep_while_in_use and not (
                 request.previous and request.previous.retention.keep_while_in_use
             ):
@@ -80,6 +82,16 @@ class JobDefinitionRevision:
 
     def delete(self, deletion: Context, state: Work | None) -> Outcome:
         return delete(self._batch, deletion, state)
+
+    def _require_native_retained(self, request: Request[Properties], name: str) -> None:
+        logical_id = request.properties.native_logical_id
+        # A resource that has a revision has moved over already.
+        if not logical_id or ownership.from_arn(request.event.physical_id):
+            return
+        native = ownership.from_arn(request.stack.deployed_id(logical_id))
+        for deployed in self._batch.find([native.arn]) if native else ():
+            if refusal := moving_over.refusal(logical_id, deployed, name):
+                raise Failed(refusal)
 
 
 def _require_rights_to_search() -> None:

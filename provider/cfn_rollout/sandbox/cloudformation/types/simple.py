@@ -73,7 +73,8 @@ class JobDefinition(Native):
         yield self._clock.sleep(1)
         revision = self._batch.find(old.physical_id)
         assert revision is not None
-        if changed(old, new) <= {"Tags", "ResourceRetentionPolicy"}:
+        in_place = {"ResourceRetentionPolicy", *(() if self._world.behaviour.native_retag_registers else ["Tags"])}
+        if changed(old, new) <= in_place:
             revision.tags = self._request(revision.name, new)["tags"]
             return Result(old.physical_id, old.attributes)
         result = self._register(revision.name, new)
