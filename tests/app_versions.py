@@ -6,6 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from cfn_rollout.sandbox.transport import loopback
+from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
+
 ROOT = Path(__file__).parent.parent
 PACKAGE = json.loads((ROOT / "constructs/typescript/package.json").read_text())
 PEERS = PACKAGE["peerDependencies"]
@@ -15,12 +18,14 @@ ENDS = {
     "Newest": [f"{name}@{wanted}" for name, wanted in PEERS.items()],
 }
 PYTHON_APPS = ("nodegroup_defaults", "job_defaults", "two_stacks")
+STRICT = "cdk synth --strict"
 VALUES = {"StackName": "app", "Step": "1", "Cluster": "prod", "Subnet": "subnet-0aaaaaaa"}
 VALUES |= {"NodeRole": "arn:aws:iam::123456789012:role/nodes", "Token": "arn:aws:lambda:us-east-1:1:function:f"}
 
 
 def in_python(python, environment):
-    return {app: _synth([python, "-m", f"integ.apps.{app}"], ROOT, environment) for app in PYTHON_APPS}
+    found = {app: _synth([python, "-m", f"integ.apps.{app}"], ROOT, environment) for app in PYTHON_APPS}
+    return found | {STRICT: _strict_synth(f'"{python}" -m support.manual_app', ROOT / "tests", environment)}
 
 
 def in_typescript():
@@ -39,13 +44,30 @@ def _with_peers(tarball, peers):
         npm = ["npm", "install", "--prefix", folder, "--silent", "--no-audit", "--no-fund", "--no-update-notifier"]
         subprocess.run([*npm, *peers, tarball, f"@types/node@{PACKAGE['devDependencies']['@types/node']}"], check=True)
         sources = [ROOT / "integ/apps/two-stacks.ts", ROOT / "docs/examples/typescript-app.ts"]
-        for source in sources:
+        manual = [ROOT / f"tests/typescript/{name}.ts" for name in ("manual-app", "apps", "parts")]
+        for source in [*sources, *manual, ROOT / "docs/examples/constructs-in-typescript.ts"]:
             Path(folder, source.name).write_text(source.read_text())
         tsc = [ROOT / ".integ/cdk/node_modules/.bin/tsc", "--strict", "--skipLibCheck", "--module", "node16"]
-        subprocess.run([*tsc, *(source.name for source in sources)], cwd=folder, check=True)
+        subprocess.run([*tsc, *(source.name for source in sources), "manual-app.ts"], cwd=folder, check=True)
         manifests = {name: Path(folder, "node_modules", name, "package.json") for name in PEERS}
         installed = [f"{name}=={json.loads(path.read_text())['version']}" for name, path in manifests.items()]
-        return installed, {each.stem: _synth(["node", f"{each.stem}.js"], folder, None) for each in sources}
+        found = {each.stem: _synth(["node", f"{each.stem}.js"], folder, None) for each in sources}
+        for app in ("typescript-app", "manual-app"):
+            found[f"{STRICT} of {app}"] = _strict_synth(f"node {app}.js", folder, None)
+        return installed, found
+
+
+def _strict_synth(app, folder, environment):
+    """The exit status, and what the CLI said if it failed."""
+    # The CLI asks for the account, and goes on when it is denied.
+    with tempfile.TemporaryDirectory() as out, loopback.serving(lambda *_: (403, {}, b"")) as endpoint:
+        inherited = {name: value for name, value in (environment or os.environ).items() if not name.startswith("AWS_")}
+        settings = {**DUMMY_ENVIRONMENT, "AWS_ENDPOINT_URL": endpoint, "CDK_HOME": out}
+        settings |= {"CDK_DISABLE_CLI_TELEMETRY": "true", "CDK_DISABLE_VERSION_CHECK": "true"}
+        cdk = [ROOT / ".integ/cdk/node_modules/.bin/cdk", "--no-notices", "--no-version-reporting"]
+        command = [*cdk, "synth", "--strict", "--quiet", "--app", app, "--output", Path(out, "cdk.out")]
+        done = subprocess.run(command, cwd=folder, env=inherited | settings, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr if done.returncode else ""
 
 
 def _synth(command, folder, environment):

@@ -1,9 +1,7 @@
 """Each block in the manual is a file's, each of those files works, and every link leads somewhere."""
 
-import inspect
 import json
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -22,7 +20,9 @@ from cfn_rollout.rehearse import demo, existing
 from cfn_rollout.runtime.transform.settings import LINK_PROPERTIES
 from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.templates.reading import decode, read_template
-from support.cdk import ecs_job, l2_group, network, synth
+from support import manual_app
+from support.assemblies import warnings_in
+from support.cdk import synth_all
 from support.linting import findings
 from support.manual import EXAMPLES, blocks_of, example, install_as_told, run_cli
 from support.templates import ROOT, job
@@ -33,7 +33,6 @@ PAGES = [
 ]
 BLOCKS = [block for page in PAGES for block in blocks_of(page) if block[1] != "mermaid"]
 TEMPLATES = [path for path in sorted(EXAMPLES.glob("*.yaml")) if "Resources:" in path.read_text()]
-IN_PYTHON = runpy.run_path(str(EXAMPLES / "constructs_in_python.py"))
 
 
 def named(*languages):
@@ -87,14 +86,10 @@ def test_the_other_files():
     assert to_find_holders["Action"] == permissions.for_finding_holders()[0]["Action"]
 
 
-@pytest.mark.parametrize("name", re.findall(r"^def (\w+)", example("constructs_in_python.py"), re.M))
-def test_python(aws, name):
-    def build(stack):
-        yours = {"stack": stack, "vpc": network(stack), "job_definition": ecs_job(stack)}
-        yours["nodegroup"] = l2_group(stack, nodegroup_name="own")
-        IN_PYTHON[name](*(yours[each] for each in inspect.signature(IN_PYTHON[name]).parameters))
-
-    synthesised = synth(build)
+@pytest.mark.parametrize("name", manual_app.IN_PYTHON)
+def test_python(aws, tmp_path, name):
+    synthesised = synth_all(lambda stack: manual_app.build(stack, name), tmp_path)["app"]
+    assert warnings_in(tmp_path) == []
     assert findings(synthesised, ignored=()) == []
     aws.ok(synthesised)
 

@@ -82,7 +82,8 @@ def main():
     with ThreadPoolExecutor() as pool:
         runs = {"Lowest": pool.submit(results_with, lowest_versions()), "Newest": pool.submit(results_with, [])}
         expected = results(sys.executable)
-    for _, arguments, status in [*((".", name, 0) for name in ("package", *app_versions.PYTHON_APPS)), *COMMANDS]:
+    succeeding = ("package", app_versions.STRICT, *app_versions.PYTHON_APPS)
+    for _, arguments, status in [*((".", name, 0) for name in succeeding), *COMMANDS]:
         if expected[arguments][0] != status:
             sys.exit(f"With the pins, `{arguments}` did not exit with {status}:\n{expected[arguments][1]}")
     failed = False

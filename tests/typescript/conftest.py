@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cfn_rollout.runtime.transform.expand import expand
+from support.assemblies import warnings_in
 from support.templates import NODE_ROLE, RELEASE, ROOT
 
 HERE = Path(__file__).parent
@@ -25,7 +26,13 @@ class Apps:
         reply = json.loads(self._process.stdout.readline())
         if "error" in reply:
             raise RuntimeError(reply["error"])
+        self._outdir = reply["outdir"]
         return reply["templates"]
+
+    @property
+    def warnings(self):
+        """Of the last synth."""
+        return warnings_in(self._outdir)
 
     def expanded(self, name, *values, module="apps"):
         return expand(self.stacks(name, *values, module=module)["app"]).template

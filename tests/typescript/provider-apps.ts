@@ -77,3 +77,8 @@ export function imported(stack: Stack) {
   const role = new iam.Role(stack, 'Shared', { assumedBy });
   providerOf(stack, { passRoleArns: [role.roleArn], clusterNames: [role.roleName] });
 }
+
+export function hyphens(stack: Stack, name: string) {
+  jobWith(new Stack(Stage.of(stack), name), 'Job', providerOf(stack));
+  new CfnWaitConditionHandle(stack, 'NotEmpty');
+}

@@ -13,7 +13,7 @@ async function synthesise(module: string, name: string, values: unknown[]) {
   // As in a new project: a finding of CDK's own validation fails the synth.
   const app = new App({ outdir, context: { '@aws-cdk/core:validateAgainstDefaultRules': true } });
   build(new Stack(app, 'app'), ...values);
-  return { templates: Object.fromEntries(app.synth().stacks.map((stack) => [stack.stackName, stack.template])) };
+  return { outdir, templates: Object.fromEntries(app.synth().stacks.map((stack) => [stack.stackName, stack.template])) };
 }
 
 async function serve() {

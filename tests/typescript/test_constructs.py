@@ -25,6 +25,7 @@ from cfn_rollout_cdk import (
     pin_logical_id,
 )
 from support.account import Account
+from support.assemblies import warnings_in
 from support.cdk import ecs_job, l2_group, of_type, only, synth
 from support.linting import findings
 from support.manual import example
@@ -279,13 +280,15 @@ def test_a_launch_template_version_that_floats_is_warned_of(ts, version, warns):
 def test_an_example_of_the_docs(aws, ts, name):
     aws.add_group()
     template = ts.expanded("example", name)
+    assert ts.warnings == []
     assert findings(template, ignored=()) == []
     aws.ok(template)
 
 
 def test_the_example_app(aws, ts, tmp_path):
-    environment = {**os.environ, "CDK_OUTDIR": str(tmp_path)}
-    subprocess.run(["node", "typescript-app.js"], cwd=ts.folder, env=environment, check=True)
+    environment = {**os.environ, "CDK_OUTDIR": str(tmp_path), "CDK_VALIDATION": "true"}
+    subprocess.run(["node", "--liftoff-only", "typescript-app.js"], cwd=ts.folder, env=environment, check=True)
+    assert warnings_in(tmp_path) == []
     provider, app = assembly.stacks(tmp_path)
     aws.ok(read_template(provider.path), "provider")
     assert findings(read_template(app.path), ignored=()) == []

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
@@ -86,6 +88,24 @@ def test_each_kind_of_role_is_named_without_a_reference(aws, stacks):
     assert "passRoleArns of rollout" in synthesised["app"]["Outputs"]["Warnings"]["Value"]
 
 
+@pytest.mark.parametrize("name", ["app--prod", "a---name--that--is--longer--than--its--share"])
+def test_a_role_is_matched_with_and_without_collapsed_hyphens(aws, stacks, name):
+    patterns = take_over(aws, stacks("hyphens", name))["PassRoleArns"]
+
+    def is_passed(stack):
+        role = f"{ROLE}{stack[:25]}-{'JobContainerExecutionRole0123ABCD'[:25]}-AbCdEf012345"
+        return any(fnmatchcase(role, each) for each in patterns)
+
+    assert is_passed(name)
+    assert is_passed(re.sub("-+", "-", name))
+    assert not is_passed(name.replace("--", "-other-", 1))
+
+
+def test_by_itself_it_passes_a_strict_synth(ts):
+    ts.stacks("alone", {}, module="provider-apps")
+    assert ts.warnings == []
+
+
 @pytest.mark.parametrize(("count", "patterns"), [(30, 30), (70, 1)])
 def test_many_roles_fit_into_the_providers_policy(aws, stacks, count, patterns):
     assert len(take_over(aws, stacks("many", count))["PassRoleArns"]) == patterns
@@ -93,7 +113,7 @@ def test_many_roles_fit_into_the_providers_policy(aws, stacks, count, patterns):
 
 def test_a_prop_may_come_from_another_stack(aws, stacks):
     synthesised = stacks("imported")
-    assert "Fn::ImportValue" not in json.dumps(synthesised["rollout"]["Conditions"])
+    assert "Conditions" not in synthesised["rollout"]
     role = next(iter(aws.ok(synthesised["app"]).resources.values()))
     assert take_over(aws, synthesised)["PassRoleArns"] == [role.attributes["Arn"]]
 

@@ -4,10 +4,10 @@ import { CfnOutput, Fn, Lazy, Stack, StackProps, Stage } from 'aws-cdk-lib/core'
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { CfnInclude } from 'aws-cdk-lib/cloudformation-include';
 import { Construct, IConstruct } from 'constructs';
+import { withoutConditions } from './private/conditions';
 import { checkTransformName, DEFAULT_EXPORT, defaults, TRANSFORM } from './private/default-provider';
-import { acknowledge } from './private/findings';
 import { PassedRoles } from './private/passed-roles';
-import { isKnown, refuse } from './private/synth';
+import { Fields, isKnown, refuse } from './private/synth';
 import type { IRolloutProvider } from './provider';
 
 const FILES = join(__dirname, '..', 'provider');
@@ -60,6 +60,7 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
   public readonly serviceToken: string;
   public readonly transformName: string;
   private readonly roles: PassedRoles;
+  private readonly conditions: () => Record<string, boolean>;
   private findsRevisionsInUse?: boolean;
 
   constructor(scope: Construct, id: string, props: RolloutProviderStackProps = {}) {
@@ -89,18 +90,15 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
       PermissionsBoundaryArn: props.permissionsBoundaryArn ?? '',
       ExportName: exportName,
     };
-    const template = new CfnInclude(this, 'Template', { templateFile: join(FILES, 'provider.yaml'), parameters });
-    // A condition cannot hold a value from another stack, so these are decided here.
-    for (const [name, values] of Object.entries({
-      HasJobDefinitionNames: () => rights.JobDefinitionNames,
-      HasClusterNames: () => rights.ClusterNames,
-      HasPassRoleArns: passRoleArns,
-      HasBoundary: () => [parameters.PermissionsBoundaryArn],
-    })) {
-      const isSet = Lazy.uncachedString({ produce: () => String(values().some(Boolean)) });
-      template.getCondition(name).expression = Fn.conditionEquals(isSet, 'true');
-    }
-    acknowledge(this, 'settings');
+    new CfnInclude(this, 'Template', { templateFile: join(FILES, 'provider.yaml'), parameters });
+    this.conditions = () => ({
+      HasJobDefinitionNames: rights.JobDefinitionNames.some(Boolean),
+      HasClusterNames: rights.ClusterNames.some(Boolean),
+      HasPassRoleArns: passRoleArns().some(Boolean),
+      FindsRevisionsInUse: Boolean(this.findsRevisionsInUse),
+      HasBoundary: Boolean(parameters.PermissionsBoundaryArn),
+      HasTransformName: Boolean(this.transformName),
+    });
     new CfnOutput(this, 'Settings', {
       description: 'What the provider is allowed, for cfn-rollout plan.',
       value: Lazy.uncachedString({ produce: () => this.toJsonString({ ...rights, PassRoleArns: passRoleArns() }) }),
@@ -124,6 +122,15 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
     }
     Stack.of(user).node.addDependency(this);
     if (needs.roles) this.roles.add(user, needs.roles);
+  }
+
+  /**
+   * The props decide the template's conditions. Left in, they could hold no value from another stack, and validators
+   * would warn that they are constant.
+   * @internal
+   */
+  protected _toCloudFormation(): Fields {
+    return withoutConditions(super._toCloudFormation(), this.conditions());
   }
 
   private requireNeighbour(user: IConstruct): void {

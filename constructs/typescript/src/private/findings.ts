@@ -5,11 +5,6 @@ import { fieldsOf } from './synth';
 export const FINDINGS = {
   attribute: { cdk: ['F1020', 'F6101'], cfnLint: ['E1010', 'E6101'], reason: 'The transform adds the last link.' },
   dependency: { cdk: ['E3005'], cfnLint: ['E3005'], reason: 'The transform adds the last link.' },
-  settings: {
-    cdk: ['W8003', 'E3510'],
-    cfnLint: ['W8003', 'E3510'],
-    reason: "The provider's settings make its conditions constant, and a condition drops each grant on an empty list.",
-  },
   cycle: {
     cdk: ['F3004'],
     cfnLint: ['E3004'],

@@ -5,7 +5,7 @@ import { Construct } from 'constructs';
 import { declared } from './fingerprints';
 import { afterAspects, fieldsOf } from './synth';
 
-// CloudFormation names a role STACK-LOGICALID-RANDOM, and cuts the first two to no less than this.
+// CloudFormation names a role STACK-LOGICALID-RANDOM, and may cut the first two to 25 each. This leaves a margin.
 const KEPT_LETTERS = 20;
 // Of the 10,240 characters that the role's inline policies may have.
 const MOST_CHARACTERS = 4000;
@@ -50,7 +50,7 @@ export class PassedRoles {
         const named = appRoles.filter((role) => ids.get(role) === logicalId);
         const own = named.filter((role) => role.stack === Stack.of(user));
         const arn = asText(value);
-        const roles = arn ? [{ arn }] : (own.length ? own : named).map(byName);
+        const roles = arn ? [{ arn }] : (own.length ? own : named).flatMap(byName);
         if (!roles.length || roles.includes(undefined)) warnOfUnknown(user, this.provider);
         return roles.filter((role) => role !== undefined);
       }),
@@ -66,7 +66,7 @@ function rolesIn(value: unknown): unknown[] {
   return Object.entries(fieldsOf(value)).flatMap(([key, each]) => (/rolearn$/i.test(key) ? [each] : rolesIn(each)));
 }
 
-function byName(role: CfnRole): Role | undefined {
+function byName(role: CfnRole): Role | Role[] | undefined {
   const overrides = fieldsOf(declared(role).overrides);
   const { RoleName, Path } = role.stack.resolve({ RoleName: role.roleName, Path: role.path, ...overrides });
   const path = asText(Path ?? '/');
@@ -75,9 +75,12 @@ function byName(role: CfnRole): Role | undefined {
   // The name of a nested stack starts with that of its root.
   const root = role.node.scopes.filter(Stack.isStack).filter((stack) => !stack.nested).pop() as Stack;
   if (!path || Token.isUnresolved(root.stackName)) return undefined;
-  const isWhole = root === role.stack && root.stackName.length <= KEPT_LETTERS;
-  const ofStack = `${start}${root.stackName.slice(0, KEPT_LETTERS)}${isWhole ? '' : '*'}-`;
-  return { arn: `${ofStack}${role.stack.resolve(role.logicalId).slice(0, KEPT_LETTERS)}*`, wideArn: `${ofStack}*` };
+  // It may collapse repeated hyphens. A wildcard in their place would cover other stacks' roles.
+  return [root.stackName, root.stackName.replace(/-+/g, '-')].map((name) => {
+    const isWhole = root === role.stack && name.length <= KEPT_LETTERS;
+    const ofStack = `${start}${name.slice(0, KEPT_LETTERS)}${isWhole ? '' : '*'}-`;
+    return { arn: `${ofStack}${role.stack.resolve(role.logicalId).slice(0, KEPT_LETTERS)}*`, wideArn: `${ofStack}*` };
+  });
 }
 
 /** A resolved value that means the same in the provider's stack, or undefined. */

@@ -57,7 +57,9 @@ export function widen(policy: Policy, definitions: Definition[]): void {
       for (const finding of wildcards.map((arn) => asNagPrints(context.resolve(arn)))) {
         if (acknowledged.has(finding)) continue;
         acknowledged.add(finding);
-        Validations.of(policy).acknowledge({ id: `AwsSolutions-IAM5[Resource::${finding}]`, reason: REASON });
+        // Not through Validations.acknowledge, which in an older CDK refuses the :: in cdk-nag's ids.
+        const id = `Annotation::AwsSolutions-IAM5[Resource::${finding}]`;
+        policy.node.addMetadata(Validations.ACKNOWLEDGED_RULES_METADATA_KEY, { [id]: REASON });
       }
       const given = asJson(original);
       return { ...given, Statement: distinct(listed(given.Statement).flatMap((each) => widened(each, find))) };
