@@ -142,7 +142,21 @@ class Run:
             pair = self._stack(kind, f"two-stacks-{deploys}", "two-stacks", self._scratch)
             options = {"deploys": deploys, "has_queue": not self._is_real}
             found[f"two-stacks, as {form}"] = partial(stories.two_stacks, pair, self._clients, values, **options)
+        values = {**values, **self._native_stand_in()}
+        for form, kind in (("app", AppStack), ("TypeScript app", TypeScriptStack)):
+            moved = self._stack(kind, f"moved-{form.split()[0].lower()}", "moved-job", self._scratch)
+            # Only RolloutProviderStack keeps the failed deploy's rights through the rollback.
+            story = partial(stories.moved_job, moved, self._clients, values, may_copy=kind is AppStack)
+            found[f"moved-job, as {form}"] = story
         return found
+
+    def _native_stand_in(self):
+        if self._is_real:
+            return {}
+        stack = self._stack(TemplateStack, "native", "native-stand-in")
+        stack.deploy()
+        stack.expect("CREATE_COMPLETE")
+        return stack.outputs
 
     def _stack(self, kind, name, *source):
         stack = kind(self._clients["cloudformation"], f"{self._prefix}-{name}", *source)

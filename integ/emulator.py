@@ -1,16 +1,19 @@
 """ministack for CloudFormation, Lambda and Step Functions; the sandbox for Batch, EKS and Auto Scaling. On loopback."""
 
+import json
 import os
 import signal
 import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from types import SimpleNamespace
 
 import boto3
 from botocore.exceptions import ClientError
 
+from cfn_rollout.deploy.template import SETTINGS_OUTPUT
 from cfn_rollout.sandbox.services.autoscaling import AutoScaling
 from cfn_rollout.sandbox.services.base import ACCOUNT, ServiceError, World
 from cfn_rollout.sandbox.services.batch import Batch
@@ -19,7 +22,7 @@ from cfn_rollout.sandbox.services.eks_nodes import NodeSeconds
 from cfn_rollout.sandbox.services.eks_state import Cluster
 from cfn_rollout.sandbox.transport import loopback, wire
 from cfn_rollout.sandbox.transport.network import DUMMY_ENVIRONMENT
-from integ.stacks import TOOLS
+from integ.stacks import TOOLS, Stack
 
 ROLL_SECONDS = 10
 _MINISTACK = {
@@ -54,6 +57,7 @@ class Services:
 
     def __init__(self, endpoint):
         self._stub = boto3.client("eks", endpoint_url=endpoint)
+        self._stacks = boto3.client("cloudformation", endpoint_url=endpoint)
         world = World(time.time)
         self._eks = Eks(world, MinistacksTemplates(boto3.client("ec2", endpoint_url=endpoint)))
         self._eks.roll_seconds, self._eks.config_seconds = (lambda _: ROLL_SECONDS), (lambda: 1)
@@ -66,9 +70,20 @@ class Services:
             if call.service == "eks" and "resourceArn" not in call.params:
                 with suppress(ClientError):
                     self._copy(call.params.get("clusterName") or call.params["name"], call.params.get("nodegroupName"))
+            if call.operation == "RegisterJobDefinition":
+                self._require_pass_role(call.params)
             return wire.write(call, call.on(self._services.get(call.service)))
         except ServiceError as error:
             return wire.write_error(call, error)
+
+    def _require_pass_role(self, definition):
+        """ministack enforces no IAM. A definition that is named after its app is held to that app's provider stack."""
+        provider = Stack(self._stacks, f"{definition['jobDefinitionName']}-provider")
+        role = definition.get("containerProperties", {}).get("jobRoleArn")
+        if role and provider.described():
+            patterns = json.loads(provider.outputs[SETTINGS_OUTPUT])["PassRoleArns"]
+            if not any(fnmatchcase(role, each) for each in patterns):
+                raise ServiceError("AccessDeniedException", f"Not authorized to perform iam:PassRole on {role}", 403)
 
     def _copy(self, cluster, name):
         self._eks.clusters[cluster] = Cluster(self._stub.describe_cluster(name=cluster)["cluster"]["version"])

@@ -109,7 +109,7 @@ class TemplateStack(Stack):
         )
 
     def _parameters(self, values):
-        return {str(key): values[key] for key in read_template(self._path)["Parameters"]}
+        return {str(key): values[key] for key in read_template(self._path).get("Parameters", ())}
 
     def _body(self, parameters):
         return self._path.read_text()

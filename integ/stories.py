@@ -92,6 +92,45 @@ def two_stacks(stack, clients, values, *, deploys, has_queue):
     same(active(), [])
 
 
+def moved_job(stack, clients, values, *, may_copy):
+    """A move in one step and then in two, a reverted commit, and a role swap that fails. All under KeepLast 2."""
+    batch = clients["batch"]
+
+    def deploy(status, form="ours", step="1", role="First", fails=""):
+        stack.deploy(**values, Form=form, Step=step, Role=role, Fails=fails)
+        stack.expect(status)
+        return _active(batch, stack.name)
+
+    def named_by_workflow():
+        machine = clients["stepfunctions"].describe_state_machine(stateMachineArn=stack.reader.outputs["Machine"])
+        return json.loads(machine["definition"])["States"]["Submit"]["Result"]["JobDefinition"]
+
+    try:
+        native = deploy("CREATE_COMPLETE", "native")
+        same(deploy("UPDATE_ROLLBACK_COMPLETE"), native)
+        assert "retainNative: true" in stack.reasons(), stack.reasons()
+        deploy("UPDATE_COMPLETE", "retained")
+        first, *_, moved = deploy("UPDATE_COMPLETE")
+        same(first["jobDefinitionArn"], native[0]["jobDefinitionArn"])
+
+        deploy("UPDATE_COMPLETE", step="2", fails="reader")
+        stack.reader.expect("UPDATE_ROLLBACK_COMPLETE")
+        reverted = deploy("UPDATE_COMPLETE")
+        # The CLI finds no change in the workflow's stack, which so keeps a revision that is two deploys old.
+        same(named_by_workflow(), moved["jobDefinitionArn"])
+        same([each["revision"] - moved["revision"] for each in reverted[-3:]], [0, 1, 2])
+
+        newest = deploy("UPDATE_ROLLBACK_COMPLETE", step="3", role="Second", fails="definition")[-1]
+        assert "FailsOnPurpose: unknown property" in stack.reasons(), stack.reasons()
+        same(first_image(newest), "report:1")
+        same(newest["containerProperties"]["jobRoleArn"], moved["containerProperties"]["jobRoleArn"])
+        same(newest["revision"], reverted[-1]["revision"] + (2 if may_copy else 0))
+    finally:
+        stack.delete()
+        for retained in _active(batch, stack.name):
+            batch.deregister_job_definition(jobDefinition=retained["jobDefinitionArn"])
+
+
 def _active(batch, name):
     listed = batch.describe_job_definitions(jobDefinitionName=name, status="ACTIVE")["jobDefinitions"]
     return sorted(listed, key=lambda each: each["revision"])
