@@ -30,6 +30,8 @@ class JobHistory(History):
     @initialize(behaviour=BEHAVIOURS)
     def start(self, behaviour):
         self.open(behaviour)
+        # Such a retry may come with a response URL that has expired.
+        self.aws.expects_silence = may_refuse_retries(self.aws)
 
     def deploy(self, template, ending, deliveries):
         """Whether it succeeded. A number as the ending cancels it after so many seconds."""
@@ -360,3 +362,12 @@ def test_the_check_fails_on_the_released_provider(aws, history):
     aws.install_released(release)
     with pytest.raises(AssertionError, match=rf"^guarantee {guarantee}:"):
         history(Operator(aws))
+
+
+@pytest.mark.parametrize("behaviour", [{"new_id_counts_as_replacement": True}], ids=str)
+def test_a_former_name_keeps_its_code_when_a_retried_return_to_it_fails(aws):
+    operator, back = Operator(aws), {"A": Job("other", "bad")}
+    operator.deploy({"A": Job("other", "a")})
+    operator.deploy({"A": Job("report", "a")})
+    operator.deploy(back, ending="fail", failed_first=[back])
+    assert aws.batch.resolve("other").image == "a"

@@ -145,10 +145,10 @@ def roll_back(snapshot: RevisionSnapshot) -> Plan:
     )
     if not target.is_current:
         plan = Plan(deregister=duplicates)
-    elif target.origin.is_reused and restored is None:
+    elif target.origin.is_reused and restored is None and target.origin.base == ownership.base_of(None):
         # A retained resource has come back, and leaves again. Its revision was in use before this deploy.
         plan = Plan([Retag(target.arn, _released(target, Standing.RELEASED, snapshot.now).tag())], None, duplicates)
-    elif restored and (target.state.retention.keep_on_rollback or target.origin.is_reused):
+    elif target.origin.is_reused or (restored and target.state.retention.keep_on_rollback):
         plan = Plan(_failed(snapshot, [target]), None, duplicates)
     else:
         guarded = [target] if target.state.retention.keep_while_in_use else []
