@@ -176,7 +176,7 @@ class Operator:
                 role, count = request["nodegroupName"].partition("-")[0], len(eks.updates)
                 eks.roll_seconds = lambda _: self.roll_seconds[role]
                 reference = f"prod/{request['nodegroupName']}"
-                is_mixed = len({node.own_version for node in eks.nodes(reference)}) > 1
+                is_mixed = _has_stray_nodes(eks.nodes(reference), eks.group(reference).values)
                 reply = start(request)
                 for update in eks.updates[count:]:
                     values = eks.group(update.group).values
@@ -214,3 +214,9 @@ class Operator:
         """And a minute more, as between a person's commands."""
         self.aws.settle()
         self.aws.wait(60)
+
+
+def _has_stray_nodes(nodes, values):
+    """An autoscaler may have left only those that a failed roll launched."""
+    own = values.get("launchTemplate", {}).get("version"), values["releaseVersion"]
+    return len({node.own_version for node in nodes}) > 1 or any((n.template_version, n.release) != own for n in nodes)
