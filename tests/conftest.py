@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import random
 from unittest import mock
 
 import pytest
@@ -30,6 +31,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: runs only with --long, since a case beside it covers much the same")
+    config.addinivalue_line("markers", "sampled: without --long, the same third of its cases runs each time")
     config.addinivalue_line("markers", "every_poll: the waiter does not sleep through updates")
 
 
@@ -40,8 +42,16 @@ def pytest_collection_modifyitems(config, items):
         if "ts" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("typescript"))
     if not config.getoption("long"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+        left_out = {item for item in items if item.get_closest_marker("long")} | set(_beyond_their_sample(items))
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
+
+
+def _beyond_their_sample(items):
+    cases = {}
+    for item in (each for each in items if each.get_closest_marker("sampled")):
+        cases.setdefault(item.function, []).append(item)
+    return [item for each in cases.values() for item in random.Random(1).sample(each, len(each) * 2 // 3)]
 
 
 def pytest_collection_finish():

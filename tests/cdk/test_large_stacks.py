@@ -93,6 +93,7 @@ def roles(aws):
     return {each.attributes["Arn"] for name, each in deployed if each.type == "AWS::IAM::Role" and "Cfn" not in name}
 
 
+@pytest.mark.long
 def test_100_definitions_keep_exact_grants_and_leave_room(aws):
     template, findings = with_findings(jobs, 100)
     assert findings == []
@@ -106,7 +107,8 @@ def test_100_definitions_keep_exact_grants_and_leave_room(aws):
     assert of_type(app(jobs, 1), MANAGED) == {}
 
 
-@pytest.mark.parametrize("hours", [1, pytest.param(4, marks=pytest.mark.long)])
+@pytest.mark.parametrize("hours", [1, 4])
+@pytest.mark.long
 def test_40_groups_in_a_row_keep_exact_grants(aws, hours):
     template, findings = with_findings(groups, 40, hours=hours)
     assert findings == []
@@ -168,6 +170,7 @@ def test_rollbacks_and_cleanups_keep_their_rights_across_a_step(aws):
 @pytest.mark.parametrize(
     ("build", "count", "options"), [(groups, 7, {"hours": 1}), (jobs, 14, {}), (jobs, 14, {"ordered": True})]
 )
+@pytest.mark.sampled
 def test_a_full_role_of_the_release_upgrades_in_one_deploy(aws, build, count, options):
     before, after = app(build, count, is_released=True, **options), app(build, count, **options)
     aws.guard.other_code[only(before, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = V0_1.handler

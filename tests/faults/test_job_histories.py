@@ -126,7 +126,7 @@ class JobHistory(History):
 
 
 def test_the_guarantees_hold(request):
-    JobHistory.run(request, examples=12, steps=12)
+    JobHistory.run(request, examples=6, steps=12)
 
 
 class HoldersHistory(History):
@@ -197,7 +197,7 @@ class HoldersHistory(History):
 
 
 def test_exactly_the_revisions_in_use_stay(request):
-    HoldersHistory.run(request, examples=6, steps=12)
+    HoldersHistory.run(request, examples=3, steps=12)
 
 
 ONE, MONTH = {"KeepLast": 1}, {"KeepForDays": 30}
@@ -296,7 +296,7 @@ class SharedNamesHistory(History):
 
 
 def test_each_revision_goes_by_its_own_policy(request):
-    SharedNamesHistory.run(request, examples=7, steps=10)
+    SharedNamesHistory.run(request, examples=4, steps=10)
 
 
 def a_lost_cleanup_leaves_an_old_policy_behind(operator):

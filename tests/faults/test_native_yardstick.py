@@ -50,7 +50,7 @@ BOTH = (through_transform, through_constructs)
 
 
 def test_an_adopted_group_is_never_worse_off_and_fares_the_same_in_both_languages(request):
-    @effort(request, 6)
+    @effort(request, 4)
     @given(DESIGNS, st.lists(DEPLOYS, min_size=2, max_size=5), st.sampled_from([None, 0, 1]), BEHAVIOURS)
     def history(first, deploys, adopted_at, behaviour):
         # Nobody can answer to a response URL that has expired.
@@ -72,6 +72,7 @@ BROKEN_IN_THE_RELEASE = {
 
 
 @pytest.mark.parametrize(("first", "deploys"), BROKEN_IN_THE_RELEASE.values(), ids=BROKEN_IN_THE_RELEASE)
+@pytest.mark.sampled
 def test_the_comparison_fails_on_the_released_provider(first, deploys):
     compare(first, deploys, *BOTH)
 

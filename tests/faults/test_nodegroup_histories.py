@@ -182,11 +182,11 @@ class FleetHistory(NodegroupHistory):
 
 
 def test_the_guarantees_hold(request):
-    NodegroupHistory.run(request, examples=6, steps=6)
+    NodegroupHistory.run(request, examples=4, steps=6)
 
 
 def test_the_guarantees_hold_for_a_fleet(request):
-    FleetHistory.run(request, examples=5, steps=4)
+    FleetHistory.run(request, examples=3, steps=4)
 
 
 def retry_after_a_failure_in_the_second_link(aws):

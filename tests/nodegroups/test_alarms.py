@@ -119,6 +119,7 @@ def test_a_roll_by_hand_that_does_the_work_is_baked_too(aws):
 @pytest.mark.parametrize(
     ("options", "more"), [({}, {}), ({}, {"OnRollback": "KEEP"}), ({"disable_rollback": True}, {})], ids=str
 )
+@pytest.mark.sampled
 def test_a_dependant_waits_until_a_retry_has_baked_without_an_alarm(aws, options, more, fires_at):
     def fleet(release):
         # A new try may bake the launch template once before its roll, and needs time for both bakes.

@@ -48,6 +48,7 @@ def canary_and_dependant(aws, **canary):
 @pytest.mark.parametrize("keeps_nodes", [False, True])
 @pytest.mark.parametrize("guards", [0, 2])
 @pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.sampled
 def test_the_old_template_does_not_promote_a_release_that_an_alarm_rejected(aws, count, guards, keeps_nodes):
     operator = canary_and_dependant(aws, links=count, guards=guards, keeps_nodes=keeps_nodes)
     assert operator.deploy(Trouble(alarm_after=60)) == "UPDATE_ROLLBACK_COMPLETE"

@@ -117,6 +117,7 @@ def test_a_drain_takes_a_batch_at_a_time(aws, form, change):
 
 @BOTH_FORMS
 @pytest.mark.parametrize("change", [{}, {"logical_id": "Next", "Replaces": "web"}], ids=["no settings", "Replaces"])
+@pytest.mark.sampled
 def test_a_rollback_gives_the_nodes_back_before_the_new_group_goes(aws, form, change):
     aws.ok(form(old()))
     since = scale(aws, 14)
@@ -130,6 +131,7 @@ def test_a_rollback_gives_the_nodes_back_before_the_new_group_goes(aws, form, ch
 @BEHAVIOURS
 @pytest.mark.parametrize("minutes", [4, 12, 70], ids=["at the start", "in the first link", "in the second"])
 @pytest.mark.parametrize("how", ["alarm", "cancelled"])
+@pytest.mark.sampled
 def test_a_drain_that_is_stopped_is_undone(aws, since, how, minutes):
     aws.cloudwatch.alarms["errors"] = Alarm()
     aws.cloudwatch.all_fire = lambda: how == "alarm" and aws.clock.now() > since + minutes * 60

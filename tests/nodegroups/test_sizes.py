@@ -56,6 +56,7 @@ def test_a_new_maximum_keeps_the_size(aws, form):
     ],
     ids=str,
 )
+@pytest.mark.sampled
 def test_an_edit_its_rollback_and_the_deploy_after(aws, edit, during):
     aws.ok(adopted())
     scale(aws, 14)

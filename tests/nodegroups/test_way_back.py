@@ -40,6 +40,7 @@ def on_green(aws, blue):
 
 @pytest.mark.parametrize("behaviour", [{}, {"removed_resource_is_shown": False}], ids=str)
 @pytest.mark.parametrize("later", [(), ("replaced",), ("renamed",), ("drained into a third",)], ids=str)
+@pytest.mark.sampled
 def test_deleting_the_target_restores_its_source_first(aws, on_green, later):
     changed = {
         "replaced": [nodes("green2", logical_id="Green", Replaces="blue")],
@@ -109,6 +110,7 @@ def test_a_second_target_is_refused_before_it_is_made(aws, on_green):
 
 @pytest.mark.parametrize("behaviour", [{}, {"reverse_update_after_new_id": True}], ids=str)
 @pytest.mark.parametrize("skips", [False, True], ids=["continued", "skipped"])
+@pytest.mark.sampled
 def test_a_rollback_stops_if_the_old_nodes_cannot_return(aws, blue, skips):
     aws.ok(nodes("blue", Hours=3))
     aws.later(600, lambda: aws.eks.launch_limits.update({"prod/blue": 0}))

@@ -73,6 +73,7 @@ def test_a_chain_carries_on_when_the_provider_is_upgraded_in_its_midst(aws, seco
 @pytest.mark.parametrize("release", RELEASES[1:], ids=str)
 @pytest.mark.parametrize("alarm_fires", [False, True], ids=["quiet", "alarm"])
 @pytest.mark.parametrize("seconds", [8, 60, 130, 200, 260])
+@pytest.mark.sampled
 def test_a_canary_finishes_its_bake_when_the_provider_is_upgraded_in_its_midst(aws, seconds, alarm_fires):
     def chain(patch):
         gate = {"Alarms": ["errors"], "BakeMinutes": 3}
