@@ -176,7 +176,8 @@ class Operator:
                 role, count = request["nodegroupName"].partition("-")[0], len(eks.updates)
                 eks.roll_seconds = lambda _: self.roll_seconds[role]
                 reference = f"prod/{request['nodegroupName']}"
-                is_mixed = _has_stray_nodes(eks.nodes(reference), eks.group(reference).values)
+                instances = eks.fleet(reference).instances(self.aws.clock.now())
+                is_mixed = _has_stray_nodes(instances, eks.group(reference).values)
                 reply = start(request)
                 for update in eks.updates[count:]:
                     values = eks.group(update.group).values
@@ -216,7 +217,8 @@ class Operator:
         self.aws.wait(60)
 
 
-def _has_stray_nodes(nodes, values):
-    """An autoscaler may have left only those that a failed roll launched."""
+def _has_stray_nodes(instances, values):
+    """An autoscaler may have left only those of a failed roll, or be starting more of them."""
+    nodes = [each for each in instances if each.state != "Terminating"]
     own = values.get("launchTemplate", {}).get("version"), values["releaseVersion"]
     return len({node.own_version for node in nodes}) > 1 or any((n.template_version, n.release) != own for n in nodes)
