@@ -117,6 +117,8 @@ def rollback_undoes_only_its_deploy(deploy, role, live, warnings):
         assert answered < backward[-1].update.ends + 5, "guarantee 6: the roll back failed, and was not tried again"
         assert warnings, "guarantee 8: the rollback did not wait for its roll, and did not say so"
         return
+    if _was_rolled_back_alone_in_vain(deploy, role, [change.update for _, change in changes]):
+        return
     assert not any("minor" in each.fields for each in backward), "guarantee 6: the minor went back unasked"
     may_keep_nodes = any(each.specs[role].keeps_nodes for each in deploy.operations)
     for name in moved & {"tier"} if may_keep_nodes else moved - {"minor"}:
@@ -125,6 +127,14 @@ def rollback_undoes_only_its_deploy(deploy, role, live, warnings):
         targets = _targets(deploy, role, name) or [live[name]]
         assert live[name] in targets, f"guarantees 6 and 8: {role} has {name} {live[name]}, not one of {targets}"
     assert live["theirs"] == before["theirs"], "guarantee 8: someone else's label changed"
+
+
+def _was_rolled_back_alone_in_vain(deploy, role, updates):
+    """The link warned that its roll back was still running, which then failed. rollback-stack calls it no more."""
+    events = [event for each in deploy.operations for event in each.link_events(role)]
+    if not (events and updates and updates[-1].error and events[-1].status == "UPDATE_ROLLBACK_COMPLETE"):
+        return False
+    return updates[-1].started < events[-1].at < updates[-1].ends and updates[-1].id in events[-1].note
 
 
 def _targets(deploy, role, name):
