@@ -184,3 +184,24 @@ def test_a_retry_after_a_failed_lone_rollback_is_undone_whole(aws):
 
     assert operator.roll_back() == "UPDATE_ROLLBACK_COMPLETE"
     assert operator.live("web")["key"] == "a"
+
+
+def test_a_lone_roll_back_that_outlasts_its_link_says_so_and_the_next_deploy_works(aws):
+    operator = Operator(aws, {"web": SLOW}, web=Spec(links=1))
+    operator.deploy()
+    operator.edit("web", key="c")
+    assert operator.deploy(Trouble(failing_roll=2), disable_rollback=True) == "UPDATE_FAILED"
+    assert operator.roll_back() == "UPDATE_ROLLBACK_COMPLETE"
+    assert any("did not wait" in event.note for event in aws.stack().events)
+    operator.edit("web", key="c")
+    assert operator.deploy() == "UPDATE_COMPLETE"
+
+
+def test_nodes_that_an_autoscaler_starts_on_a_failed_roll_are_rolled_back(aws):
+    operator = Operator(aws, {"web": SLOW}, web=Spec(links=5))
+    operator.deploy()
+    scale(aws, 1, operator.specs["web"].name("web"))
+    operator.moves = [(130, 15)]
+    operator.edit("web", key="b")
+    assert operator.deploy(Trouble(failing_roll=1)) == "UPDATE_ROLLBACK_COMPLETE"
+    assert {node.template_version for node in aws.eks.nodes(operator.specs["web"].reference("web"))} == {"1"}
