@@ -205,3 +205,12 @@ def test_nodes_that_an_autoscaler_starts_on_a_failed_roll_are_rolled_back(aws):
     operator.edit("web", key="b")
     assert operator.deploy(Trouble(failing_roll=1)) == "UPDATE_ROLLBACK_COMPLETE"
     assert {node.template_version for node in aws.eks.nodes(operator.specs["web"].reference("web"))} == {"1"}
+
+
+@pytest.mark.parametrize("behaviour", [{"rollback_resolves_anew": False, "rollback_calls_unreached": True}], ids=str)
+def test_a_continued_rollback_tries_again_though_the_first_link_is_called_anew(aws):
+    operator = Operator(aws, {"web": SLOW}, web=Spec(links=2, guards=2))
+    operator.deploy()
+    operator.edit("web", key="b")
+    assert operator.deploy(Trouble(fail_at_end=True, failing_roll=2)) == "UPDATE_ROLLBACK_COMPLETE"
+    assert operator.live("web")["key"] == "a"

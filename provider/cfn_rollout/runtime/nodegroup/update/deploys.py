@@ -98,6 +98,10 @@ class Deploys:
             not each.status.startswith("DELETE") for one in attempts for each in one.of_resource(self._logical_id)
         )
 
+    def has_answered_in_rollback(self) -> bool:
+        events = history.of_rollback(self.attempts[0].events) if self.attempts else []
+        return any(each.logical_id == self._logical_id and each.status == "UPDATE_COMPLETE" for each in events)
+
     def has_skipped(self, groups: Sequence[GroupName]) -> bool:
         """Whether this rollback was continued past a guard or a link of one of these groups."""
         failures = history.unresolved(history.of_rollback(self.attempts[0].events)) if self.attempts else []

@@ -28,7 +28,9 @@ def plan(link: FirstLink) -> Progress:
     # One resource alone goes back by one attempt. But once it has its completed properties, no rollback calls it again.
     is_partial = deploys.operation.is_of_one_resource and restored != deploys.last_completed()
     attempts = deploys.attempts[:1] if is_partial else deploys.attempts
-    failed = [*filter(None, [link.before]), *deploys.requests(attempts[1:])]
+    # A continued rollback may call a link again. Its old properties are then no longer the failed deploy's.
+    last = deploys.requests(attempts[:1]) if deploys.has_answered_in_rollback() else []
+    failed = [*(last or filter(None, [link.before])), *deploys.requests(attempts[1:])]
     snapshot = deploys.snapshot(failed)
     found = link.versions_in(snapshot)
     handover = HandoverState(reported=found, declared=goals.declared(restored, live))
