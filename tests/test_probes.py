@@ -98,6 +98,7 @@ def test_the_sandboxs_defaults_confirm_every_row_and_nothing_is_left(tmp_path):
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.probe and row.reading], ids=lambda row: row.reading)
+@pytest.mark.sampled
 def test_flipping_a_reading_refutes_its_row(row):
     default = next(field.default for field in dataclasses.fields(AwsBehaviour) if field.name == row.reading)
     flipped = not default if isinstance(default, bool) else 90

@@ -164,6 +164,7 @@ FIELD_CASES = {
 
 
 @pytest.mark.parametrize(("first", "step", "guarantee"), FIELD_CASES.values(), ids=FIELD_CASES)
+@pytest.mark.sampled
 def test_a_case_that_the_last_release_fails(first, step, guarantee):
     play(first, [step])
 

@@ -154,6 +154,7 @@ def test_every_page_is_read(aws, kind):
         ("us-east-1", EndpointConnectionError, True),
     ],
 )
+@pytest.mark.sampled
 def test_a_service_that_the_region_lacks_is_passed_over(aws, monkeypatch, operation, region, error, fails):
     holder, _ = HOLDERS["input"](aws, "report:1")
     monkeypatch.setenv("AWS_REGION", region)

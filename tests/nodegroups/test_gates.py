@@ -183,6 +183,7 @@ def test_a_new_follower_is_said_to_be_born_on_the_rejected_release(aws):
 
 @BOTH_BEHAVIOURS
 @pytest.mark.parametrize("fails_in", ["the canary", "its second link", "a follower"])
+@pytest.mark.sampled
 def test_the_last_good_template_is_the_way_back(aws, fails_in):
     nodes = Fleet(aws)
     if fails_in == "a follower":

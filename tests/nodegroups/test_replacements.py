@@ -104,6 +104,7 @@ def test_a_size_that_may_not_be_carried_fails_the_deploy(aws, since):
 
 @BOTH_FORMS
 @pytest.mark.parametrize("change", [{}, {"logical_id": "Next", "Replaces": "web"}], ids=["no settings", "Replaces"])
+@pytest.mark.sampled
 def test_a_drain_takes_a_batch_at_a_time(aws, form, change):
     aws.ok(form(old()))
     since = scale(aws, 14)

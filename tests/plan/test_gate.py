@@ -62,6 +62,7 @@ def deployed(aws):
         ({"image": "b"}, ["retire"], ["1 new revision, 1 retired."]),
     ],
 )
+@pytest.mark.sampled
 def test_each_disturbance_is_named_and_gated(aws, deployed, edit, kinds, words):
     template = fleet(**edit)
     result = run_plan(aws, template, "--detailed-exitcode")

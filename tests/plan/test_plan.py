@@ -253,6 +253,7 @@ def unknown_by_a_denial(operation, **metadata):
         unknown_by_a_denial("GetParameter", ReleaseVersion="LATEST"),
     ],
 )
+@pytest.mark.sampled
 def test_what_is_not_known_may_roll(aws, story):
     result = run_plan(aws, *story(aws), "--detailed-exitcode")
     assert result.output.startswith("1 node group may roll")

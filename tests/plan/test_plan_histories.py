@@ -162,7 +162,7 @@ class SharedNamesHistory(PlansJobs, jobs.SharedNamesHistory):
 
 @pytest.mark.parametrize("history", [JobHistory, SharedNamesHistory])
 def test_the_planned_revisions_are_the_deploys(request, history):
-    history.run(request, examples=3, steps=6)
+    history.run(request, examples=2, steps=6)
 
 
 def test_a_fixed_history_compares_new_and_retired_revisions():

@@ -50,6 +50,7 @@ def test_a_baseline_still_holds_its_first_values(aws):
 
 @pytest.mark.parametrize("fails", [False, True], ids=["forward", "rolled back"])
 @pytest.mark.parametrize("seconds", [3, 40, 85, 130, 200, 330, 400])
+@pytest.mark.sampled
 def test_a_chain_carries_on_when_the_provider_is_upgraded_in_its_midst(aws, seconds, fails):
     def chain(template_version, release):
         return update(5, LaunchTemplate=on_template(template_version), ReleaseVersion=release, ServiceTimeout=120)
