@@ -157,7 +157,7 @@ def _under_policy(
 
 
 def _without_owner(history: Sequence[ManagedRevision], why: str, now: float) -> dict[str, tuple[str, bool]]:
-    policy = (retention.last_deployed(history) or history[-1]).state.retention
+    policy = retention.last_policy(history)
     due = retention.expired_without_owner(history, policy, now)
     going = {each.arn for each in retention.sparing_the_last(history, due)}
     newest = {each.origin.input: each for each in history if each.arn not in going}

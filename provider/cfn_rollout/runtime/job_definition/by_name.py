@@ -73,15 +73,15 @@ def _without_spare_copies(
 ) -> Plan:
     """An earlier try may have died before it saw whether its copy was the only one."""
     copies = [r for r in copies_of(restored, managed) if r.origin.operation == snapshot.operation]
-    confirming = (change for r in copies[:1] for change in retag(r, replace(r.origin, number=r.number).tag()))
+    confirming = (change for r in copies[:1] for change in retag(r, r.confirming_tag()))
     return replace(plan, retags=[*plan.retags, *confirming], deregister=[*plan.deregister, *copies[1:]])
 
 
 def _uncovering(snapshot: RevisionSnapshot, plan: Plan, source: ManagedRevision, left: Sequence[Revision]) -> Plan:
     """With no copy to be had, the failed revisions on top go, whatever their KeepForDays."""
     own = ownership.owned_by(snapshot.owner.stack, left, snapshot.operation)
-    is_failed = {r.arn: r for r in own if r.state.standing is Standing.ROLLED_BACK}
-    failed = [is_failed[r.arn] for r in takewhile(lambda r: r.arn in is_failed, reversed(left))]
+    rolled_back = {r.arn: r for r in own if r.state.standing is Standing.ROLLED_BACK}
+    failed = [rolled_back[r.arn] for r in takewhile(lambda r: r.arn in rolled_back, reversed(left))]
     guarded, holds = [r for r in failed if r.state.retention.keep_while_in_use], snapshot.holds
     if guarded and holds is None:
         return Plan(plan.retags, search_for=source.name)

@@ -61,10 +61,8 @@ def restore(snapshot: RevisionSnapshot, wanted: Wanted) -> Plan:
     # A reported one gets its own Delete, and this request may be just a late duplicate of the one that made it.
     doubtful = [r for r in snapshot.successors if r not in unreported and r.arn not in snapshot.reported]
     retags = [*_failed(snapshot, doubtful), *(_retags(snapshot, restored, wanted) if restored else ())]
-    plan, requested = (
-        Plan(retags, None, unreported, restored.arn if restored else snapshot.physical_id),
-        snapshot.requested,
-    )
+    plan = Plan(retags, None, unreported, restored.arn if restored else snapshot.physical_id)
+    requested = snapshot.requested
     return by_name.mend(snapshot, plan, requested.name, restored or requested) if requested else plan
 
 
@@ -168,7 +166,7 @@ def delete_with_stack(snapshot: RevisionSnapshot, name: str, policy: Retention) 
     for resource, history in retention.histories(after).items():
         is_own = resource == snapshot.owner.resource
         if is_own or not any(each.is_current for each in history):
-            its_policy = policy if is_own else (retention.last_deployed(history) or history[-1]).state.retention
+            its_policy = policy if is_own else retention.last_policy(history)
             is_kept_whole = its_policy.outlives_stack and len(history) > 1
             expired = [] if is_kept_whole else retention.expired_without_owner(history, its_policy, snapshot.now)
             histories.append(history)

@@ -135,7 +135,7 @@ class Executor:
             raise Failed("The deploy was cancelled while the revision was being registered, so it was withdrawn.")
         winner = duplicates.winner(own, found)
         if not winner.is_confirmed:
-            self._batch.retag(winner.arn, replace(winner.origin, number=winner.number).tag())
+            self._batch.retag(winner.arn, winner.confirming_tag())
         if winner.arn != own.arn:
             self._batch.deregister(own.arn)
         return Proceed(replace(work, fresh=None, answer=winner.arn if is_answer else work.answer))

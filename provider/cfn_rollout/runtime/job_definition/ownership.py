@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from cfn_rollout.runtime.codec import digest
@@ -114,6 +114,9 @@ class ManagedRevision(Revision):
     @property
     def is_confirmed(self) -> bool:
         return self.origin.number == self.number
+
+    def confirming_tag(self) -> dict[str, str]:
+        return replace(self.origin, number=self.number).tag()
 
     @property
     def is_current(self) -> bool:

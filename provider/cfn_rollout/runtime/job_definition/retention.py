@@ -57,6 +57,11 @@ def last_deployed(history: Sequence[ManagedRevision]) -> ManagedRevision | None:
     return next((revision for revision in reversed(history) if revision.was_deployed), None)
 
 
+def last_policy(history: Sequence[ManagedRevision]) -> Retention:
+    """The one that governs a history whose resource has gone."""
+    return (last_deployed(history) or history[-1]).state.retention
+
+
 def kept_until(revision: ManagedRevision, policy: Retention) -> float | None:
     if policy.keep_for_days is None or revision.state.released_at is None:
         return None
