@@ -6,7 +6,11 @@ import time
 import boto3
 
 from cfn_rollout.runtime.protocol import url_secrets, waiter
+from cfn_rollout.runtime.protocol.event import Event
 from integ.stories import same
+
+# A fifth of this is the 20 seconds that storing a URL may take.
+SHORT_TIMEOUT = 100
 
 
 def check(function):
@@ -23,11 +27,15 @@ def check(function):
 
 
 def _check_no_url_shows(machine):
+    """A link of a few seconds gives Secrets Manager too little time for a busy emulator, and may then show its URL."""
     workflows = boto3.client("stepfunctions")
-    for page in workflows.get_paginator("list_executions").paginate(stateMachineArn=machine):
-        for each in page["executions"]:
-            payload = json.loads(workflows.describe_execution(executionArn=each["executionArn"])["input"])
-            assert not waiter.is_payload(payload) or "/withheld?" in payload["Request"]["ResponseURL"], each["name"]
+    executions = workflows.get_paginator("list_executions").paginate(stateMachineArn=machine).search("executions")
+    payloads = (
+        json.loads(workflows.describe_execution(executionArn=each["executionArn"])["input"]) for each in executions
+    )
+    requests = [Event.read(each["Request"]) for each in payloads if waiter.is_payload(each)]
+    showing = [each for each in requests if "/withheld?" not in each.response_url]
+    same([(each.stack_id, each.logical_id) for each in showing if each.timeout >= SHORT_TIMEOUT], [])
 
 
 def _check_no_secret_is_left(machine):

@@ -25,6 +25,8 @@ _LONGEST_DELIVERY = 20
 _SHORTEST_DELIVERY = 2
 # In a VPC without its endpoint, Secrets Manager never replies.
 _LONGEST_SECRET_CALL = 5
+# Giving up on this one shows the URL, which is worse than a late start.
+_LONGEST_SECRET_STORING = 20
 _SHORTEST_SECRET_CALL = 1
 _LAMBDA_RETRY_DELAYS = (60, 120)
 _RETRY_SLACK = 60
@@ -160,15 +162,15 @@ class Invocation:
         return None
 
     def _withhold_url(self) -> None:
-        self._url_secret = url_secrets.store(self._context.event, self._secret_limit())
+        self._url_secret = url_secrets.store(self._context.event, self._secret_limit(_LONGEST_SECRET_STORING))
         if self._url_secret:
             self.payload = replace(self.payload, request=without_url(self.payload.request, self._url_secret))
 
     def _next_payload(self, pause: Pause) -> dict[str, Any]:
         return replace(self.payload, memory=pause.memory).write(self._function.invoked_function_arn, pause.seconds)
 
-    def _secret_limit(self) -> float:
-        return max(self._soon(_LONGEST_SECRET_CALL, share=0.2), time.time() + _SHORTEST_SECRET_CALL)
+    def _secret_limit(self, longest: int = _LONGEST_SECRET_CALL) -> float:
+        return max(self._soon(longest, share=0.2), time.time() + _SHORTEST_SECRET_CALL)
 
     def _lambda_will_retry_in_time(self, driver: Driver) -> bool:
         """An invocation is not told which try it is. But the third and last cannot begin this early.
