@@ -73,23 +73,25 @@ def known_regions(service: str) -> list[str]:
     return regions
 
 
-def client(service: str, *, retries: bool = True) -> Any:
+def client(service: str, *, retries: bool = True, read_timeout: int = 15) -> Any:
     """A client that is made on its first call, since most invocations need only one or two."""
-    return _LazyClient(service, retries)
+    return _LazyClient(service, retries, read_timeout)
 
 
 class _LazyClient:
-    def __init__(self, service: str, retries: bool) -> None:
-        self._service, self._retries = service, retries
+    def __init__(self, service: str, retries: bool, read_timeout: int) -> None:
+        self._service, self._options = service, (retries, read_timeout)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(_client(self._service, os.environ.get("AWS_REGION"), self._retries), name)
+        return getattr(_client(self._service, os.environ.get("AWS_REGION"), *self._options), name)
 
 
 @functools.cache
-def _client(service: Any, region: str | None, retries: bool) -> Any:
+def _client(service: Any, region: str | None, retries: bool, read_timeout: int) -> Any:
     attempts = 5 if retries else 1
-    config = Config(connect_timeout=3, read_timeout=15, retries={"mode": "standard", "total_max_attempts": attempts})
+    config = Config(
+        connect_timeout=3, read_timeout=read_timeout, retries={"mode": "standard", "total_max_attempts": attempts}
+    )
     return _session().create_client(service, region_name=region, config=config)
 
 

@@ -33,6 +33,10 @@ class UnknownName(Problem):
     meant: str | None = None
 
 
+class Passing(Problem):
+    """One that is worth waiting out."""
+
+
 class Invalid(Exception):
     """The input is refused. Nothing has been changed."""
 

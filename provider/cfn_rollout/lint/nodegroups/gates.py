@@ -8,7 +8,7 @@ from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.aws import cloudwatch
 from cfn_rollout.runtime.nodegroup.baseline import held_values
-from cfn_rollout.runtime.nodegroup.settings import MOST_HOURS
+from cfn_rollout.runtime.nodegroup.settings import GATE_SETTINGS, MOST_HOURS
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.resource_types import ALARMS, NODEGROUP, NODEGROUP_BASELINE, NODEGROUP_UPDATE
 from cfn_rollout.runtime.transform.settings import KEY
@@ -58,7 +58,7 @@ def is_gated(link: Resource) -> bool:
     """Whatever the conditions and the parameters are."""
     listed = link.get("Alarms")
     is_named = isinstance(listed, list) and any(is_set(each) and each != "" for each in listed)
-    return is_named or properties.is_gated({name: literal(link.get(name)) for name in ("BakeMinutes", "OnRollback")})
+    return is_named or properties.is_gated({name: literal(link.get(name)) for name in {*GATE_SETTINGS} - {"Alarms"}})
 
 
 def awaits_transform(resource: Resource) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cfn_rollout.runtime import codec
+from cfn_rollout.runtime.agent.questions import Blocker
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class ProgressLine:
     nodes_moved: int | None = None
     bake_began: float | None = None
     bake_ends: float | None = None
+    # With WatchPods: what holds the roll or the drain up.
+    blockers: tuple[Blocker, ...] = ()
 
     @property
     def fields(self) -> dict[str, object]:

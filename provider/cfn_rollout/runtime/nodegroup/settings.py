@@ -17,7 +17,7 @@ from cfn_rollout.runtime.problems import Problems
 
 # As long as the native resource waits.
 MOST_HOURS = 36
-GATE_SETTINGS = ("Alarms", "BakeMinutes", "OnRollback")
+GATE_SETTINGS = ("Alarms", "BakeMinutes", "OnRollback", "WatchPods")
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class RollSettings:
     # Each alarm's name, and its region:account if it was given as an ARN.
     alarms: tuple[tuple[str, str | None], ...] = _declared("Alarms", _TEXTS, (), read=cloudwatch.read_references)
     bake_minutes: int = _count("BakeMinutes", MOST_HOURS * 60, argument="bake")
+    watch_pods: bool = _declared("WatchPods", _BOOLEAN, False)
     drain_retries: int = _count("DrainRetries", 10)
     on_rollback: str = _choice("OnRollback", "RESTORE", "KEEP", "KEEP_IF_HEALTHY")
     on_replacement: str = _choice("OnReplacement", "DELETE", "DRAIN")
@@ -88,13 +89,14 @@ class RollSettings:
 
     @property
     def has_checks(self) -> bool:
-        return bool(self.alarms or self.bake_minutes)
+        return bool(self.alarms or self.bake_minutes or self.watch_pods)
 
     @property
     def gate(self) -> str:
         """A digest of what a roll has to pass. Empty for a chain that is not gated."""
         is_gated = self.has_checks or self.on_rollback == "KEEP_IF_HEALTHY"
-        return digest([[name for name, _ in self.alarms], self.bake_minutes], 8) if is_gated else ""
+        checks = [[name for name, _ in self.alarms], self.bake_minutes, *["pods"] * self.watch_pods]
+        return digest(checks, 8) if is_gated else ""
 
 
 # By field.

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.agent import names
+from cfn_rollout.runtime.nodegroup.aws.agent import Agent
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import AutoScaling
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import CloudWatch
 from cfn_rollout.runtime.nodegroup.aws.ec2 import LaunchTemplates
@@ -15,6 +17,7 @@ OPERATIONS = {
     "cloudwatch": CloudWatch.OPERATIONS,
     "ec2": LaunchTemplates.OPERATIONS,
     "eks": (*Eks.READS, *Eks.WRITES),
+    "lambda": Agent.OPERATIONS,
     "ssm": PublicParameters.OPERATIONS,
 }
 
@@ -26,6 +29,7 @@ class Services:
     auto_scaling: AutoScaling
     cloudwatch: CloudWatch
     parameters: PublicParameters
+    agent: Agent
 
     @classmethod
     def connect(cls) -> "Services":
@@ -36,4 +40,6 @@ class Services:
             AutoScaling(aws.client("autoscaling", retries=False)),
             CloudWatch(aws.client("cloudwatch")),
             PublicParameters(aws.client("ssm")),
+            # A call can be long, so it is a later poll that repeats it.
+            Agent(aws.client("lambda", retries=False, read_timeout=names.TIMEOUT + 10), aws.client("eks")),
         )

@@ -3,13 +3,16 @@
 They know the link only from the copy of its properties that the expander gives them, under the key Link.
 """
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.agent.questions import Findings
 from cfn_rollout.runtime.intrinsics import plain_map
+from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.aws.services import Services
 from cfn_rollout.runtime.nodegroup.checks import request
 from cfn_rollout.runtime.nodegroup.group import Group
@@ -22,10 +25,12 @@ from cfn_rollout.runtime.nodegroup.update.first_link import FirstLink
 from cfn_rollout.runtime.nodegroup.update.gate import phases as gate
 from cfn_rollout.runtime.nodegroup.update.goal import Edit
 from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
+from cfn_rollout.runtime.nodegroup.update.pods import messages as pod_messages
+from cfn_rollout.runtime.nodegroup.update.pods import phases as pods
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.nodegroup.update.roll import situation
-from cfn_rollout.runtime.problems import Invalid, Problem
+from cfn_rollout.runtime.problems import Invalid, Passing, Problem
 from cfn_rollout.runtime.protocol.resource import Context
 
 # A key beside Link: the template makes no alarm, so one that is missing now will stay so.
@@ -60,17 +65,32 @@ def refusals(
     if problems or completed is None or not given.settings.gate or live.is_busy:
         return problems
     progress = deploy.plan(FirstLink(given, before, 0, live, deploys, lookups), judges_control_plane=False)
-    return _of_gate(progress, lookups, context.deadline.began, refuses_missing=ALARMS_EXIST in triggers)
-
-
-def _of_gate(progress: Progress, lookups: Lookups, now: float, *, refuses_missing: bool) -> list[Problem]:
     assert progress.gate.record is not None
     # Alarms that are known only later are missing here, so this gate's digest may not be the link's.
     progress = progress.with_goal(gate=progress.gate.record.gate or progress.goal.gate)
-    at = situation.read(progress, lookups, now)
-    action = gate.watch_alarms(at) if isinstance(at, Situation) else None
-    if isinstance(at, Situation) and isinstance(action, Proceed) and progress.goal.alarms:
-        names = [each.name for each in lookups.alarms(progress.goal.alarms) if refuses_missing or not each.is_missing]
+    at = situation.read(progress, lookups, context.deadline.began)
+    if not isinstance(at, Situation):
+        return []
+    problems = _of_gate(at, refuses_missing=ALARMS_EXIST in triggers)
+    if problems or (question := pods.survey_needed(at)) is None:
+        return problems
+    needs_agent = completed.settings.watch_pods and gate.is_needed(at)
+    return of_pods(lookups.ask(question), context, is_forced=given.settings.force, needs_agent=needs_agent)
+
+
+def of_pods(findings: Findings | Unavailable, context: Context, *, is_forced: bool, needs_agent: bool) -> list[Problem]:
+    """Not `needs_agent` in the deploy that sets WatchPods, which may make the agent only later."""
+    if not isinstance(findings, Unavailable):
+        refusal = pod_messages.refusal(findings, is_forced=is_forced)
+        return [Problem((), f"{refusal} Nothing was changed.")] if refusal else []
+    is_early = time.time() < min(context.deadline.began + findings.patience, context.deadline.work)
+    return [(Passing if is_early else Problem)((), findings.message)] if needs_agent else []
+
+
+def _of_gate(at: Situation, *, refuses_missing: bool) -> list[Problem]:
+    action, alarms = gate.watch_alarms(at), at.progress.goal.alarms
+    if isinstance(action, Proceed) and alarms:
+        names = [each.name for each in at.seen.alarms(alarms) if refuses_missing or not each.is_missing]
         action = gate.watch_alarms(replace(at, progress=action.progress.with_goal(alarms=tuple(names))))
     return [Problem((), action.reason)] if isinstance(action, Fail) else []
 
@@ -82,9 +102,8 @@ def _sizes(triggers: Mapping[str, Any]) -> list[object]:
 def _known_properties(triggers: Mapping[str, Any], live: Group, *, is_read: bool) -> Properties:
     """A value that would have made a cycle is missing from the copy, or has left only a list of its parts."""
     link = plain_map(triggers.get("Link"))
-    given = {
-        name: shapes.lookup(link, name) for name in ("Version", "ReleaseVersion", "AllowDowngrade", *GATE_SETTINGS)
-    }
+    names = "Version", "ReleaseVersion", "AllowDowngrade", "ForceUpdateEnabled", *GATE_SETTINGS
+    given = {name: shapes.lookup(link, name) for name in names}
     whole: dict[str, object] = {name: value for name, value in given.items() if isinstance(value, str)}
     if isinstance(given["Alarms"], list):
         whole["Alarms"] = [each for each in given["Alarms"] if isinstance(each, str)]

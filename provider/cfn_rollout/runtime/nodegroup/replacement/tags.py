@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cfn_rollout.runtime import tags
+from cfn_rollout.runtime.agent.names import TAINT_KEY
 from cfn_rollout.runtime.nodegroup.config import DESIRED, MAX, MAX_UNAVAILABLE, MIN
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 
 DRAINED, SOURCES = "cfn-rollout:drained", "cfn-rollout:sources"
-TAINT = {"key": "cfn-rollout-draining", "effect": "NO_SCHEDULE"}
+TAINT = {"key": TAINT_KEY, "effect": "NO_SCHEDULE"}
 # As a config entry.
 TAINT_ENTRY = f"taints {TAINT['effect']} {TAINT['key']}"
 MOST_TAGS, _LONGEST_VALUE = 50, 256

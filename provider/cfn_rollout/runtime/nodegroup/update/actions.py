@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from cfn_rollout.runtime.agent.questions import Question
+from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import Capacity, NodeCount
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
 from cfn_rollout.runtime.nodegroup.group import ControlPlane, Group, GroupName
@@ -14,6 +16,8 @@ from cfn_rollout.runtime.nodegroup.update.roll.steps import Step
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE
 from cfn_rollout.runtime.protocol.phase import Operation
+
+A = TypeVar("A")
 
 
 class Observation(Protocol):
@@ -41,6 +45,7 @@ class Observation(Protocol):
     def nodes(self) -> NodeCount | None: ...
     def alarms(self, names: Sequence[str]) -> Sequence[AlarmState]: ...
     def firing_since(self, alarm: AlarmState, since: float) -> AlarmState | None: ...
+    def ask(self, question: Question[A]) -> A | Unavailable: ...
 
 
 @dataclass(frozen=True)

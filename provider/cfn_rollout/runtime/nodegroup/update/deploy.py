@@ -33,6 +33,9 @@ def plan(link: FirstLink, *, judges_control_plane: bool = True) -> Progress:
     handover = HandoverState(only_reports, declared=goals.declared(given, live, goal.template_version))
     progress = Progress(given.group, link.began, goal, live=live.attributes, handover=handover)
     progress = replacement.for_deploy(progress, link, completed, tried)
+    # A new group has no pods to lose, and a new cluster's agent may not have its role yet.
+    has_pods_to_move = progress.goal.drains or not deploys.has_made(live)
+    progress = progress.with_goal(watches_pods=given.settings.watch_pods and has_pods_to_move)
     if tried:
         began, spans = deploys.attempts[-1].began, deploys.spans(deploys.attempts[1:])
         progress = progress.with_goal(retried=replace(failed_deploy(completed, tried, live), began=began, spans=spans))

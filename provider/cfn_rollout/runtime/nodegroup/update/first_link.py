@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from cfn_rollout.runtime.agent.questions import Question
+from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
 from cfn_rollout.runtime.nodegroup.checks import request
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
@@ -11,6 +13,8 @@ from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.nodegroup.updates import Update
+
+A = TypeVar("A")
 
 
 class Lookups(request.Lookups, Protocol):
@@ -20,6 +24,7 @@ class Lookups(request.Lookups, Protocol):
     def update(self, update_id: str) -> Update | None: ...
     def alarms(self, names: Sequence[str]) -> Sequence[AlarmState]: ...
     def firing_since(self, alarm: AlarmState, since: float) -> AlarmState | None: ...
+    def ask(self, question: Question[A]) -> A | Unavailable: ...
 
 
 @dataclass(frozen=True)

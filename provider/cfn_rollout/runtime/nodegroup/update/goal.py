@@ -51,6 +51,7 @@ class Goal:
     gate: str = ""
     alarms: tuple[str, ...] = ()
     bake_seconds: int = 0
+    watches_pods: bool = False
     # Something reads the chain's attributes, and so counts on a pass.
     is_read: bool = False
 

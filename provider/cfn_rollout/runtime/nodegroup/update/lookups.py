@@ -6,7 +6,9 @@ from typing import Any, TypeVar, cast
 from botocore.exceptions import BotoCoreError, ClientError
 
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.agent.questions import Question
 from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import Capacity, NodeCount
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
 from cfn_rollout.runtime.nodegroup.aws.ec2 import TemplateVersion
@@ -137,6 +139,9 @@ class Lookups:
 
     def firing_since(self, alarm: AlarmState, since: float) -> AlarmState | None:
         return self.services.cloudwatch.firing_since(alarm, since)
+
+    def ask(self, question: Question[T]) -> T | Unavailable:
+        return self._once(f"agent {question}", lambda: self.services.agent.ask(self.name.cluster, question))
 
     def recommended_release(self, parameter: str) -> str | None:
         return self.services.parameters.release(parameter)

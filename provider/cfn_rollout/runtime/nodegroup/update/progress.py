@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cfn_rollout.runtime.agent.questions import Blocker
 from cfn_rollout.runtime.codec import INLINE
 from cfn_rollout.runtime.nodegroup.aws.update_scanner import Scanning
 from cfn_rollout.runtime.nodegroup.group import GroupName
@@ -11,6 +12,8 @@ from cfn_rollout.runtime.nodegroup.replacement.state import ReplacementState
 from cfn_rollout.runtime.nodegroup.update.gate.state import GateState
 from cfn_rollout.runtime.nodegroup.update.goal import Goal
 from cfn_rollout.runtime.nodegroup.update.handover.state import HandoverState
+from cfn_rollout.runtime.nodegroup.update.pods import messages as pod_messages
+from cfn_rollout.runtime.nodegroup.update.pods.state import PodState
 from cfn_rollout.runtime.nodegroup.update.roll.state import RollState
 from cfn_rollout.runtime.protocol.answer import clip
 
@@ -37,6 +40,8 @@ class Progress(Scanning):
     gate: GateState = field(default=GateState(), metadata=INLINE)
     handover: HandoverState = field(default_factory=HandoverState, metadata=INLINE)
     replacement: ReplacementState = field(default=ReplacementState(), metadata=INLINE)
+    # None until the agent has been asked.
+    pods: PodState | None = None
 
     def with_goal(self, **changes: Any) -> "Progress":
         return replace(self, goal=replace(self.goal, **changes))
@@ -98,10 +103,19 @@ class Progress(Scanning):
             now = f"Step {number} of {number + len(steps)}, {running.title}, is running as update {running.update_id}."
         ahead = f" Still to start: {'; '.join(steps)}." if steps else ""
         drained = f" {moved.count} of the {moved.total} nodes of {moved.old_group} have moved." if moved else ""
-        return f"{self.group}: {now}{running.replaced if running else ''}{drained}{ahead}"
+        blocked = f" {pod_messages.blockers(self._blockers)}" if self._blockers else ""
+        return f"{self.group}: {now}{running.replaced if running else ''}{drained}{blocked}{ahead}"
 
     @property
     def line(self) -> ProgressLine:
+        return replace(self._line_of_nodes, blockers=self._blockers)
+
+    @property
+    def _blockers(self) -> tuple[Blocker, ...]:
+        return self.pods.blockers if self.pods else ()
+
+    @property
+    def _line_of_nodes(self) -> ProgressLine:
         running, group = self.roll.running, str(self.group)
         if moved := self.replacement.moved:
             return ProgressLine(group, self.waiting_for, moved.total, moved.old_group, moved.count)

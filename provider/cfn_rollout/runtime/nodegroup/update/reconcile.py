@@ -8,16 +8,19 @@ from collections.abc import Callable
 from cfn_rollout.runtime.nodegroup.replacement import forward, way_back
 from cfn_rollout.runtime.nodegroup.update.actions import Action, Observation, Situation
 from cfn_rollout.runtime.nodegroup.update.gate import phases as gate
+from cfn_rollout.runtime.nodegroup.update.pods import phases as pods
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.roll import following, situation
 from cfn_rollout.runtime.nodegroup.update.roll import phases as roll
 
 _PHASES: tuple[Callable[[Situation], Action | None], ...] = (
+    pods.survey,
     gate.write_record,
     way_back.give_back,
     gate.watch_alarms,
     roll.await_other_updates,
     roll.await_new_values,
+    pods.await_pods,
     gate.record_pass,
     forward.move_nodes,
     gate.bake_without_roll,

@@ -21,7 +21,7 @@ from cfn_rollout.runtime.nodegroup.update.lookups import Lookups
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.properties import Link, Properties
 from cfn_rollout.runtime.nodegroup.update.rollback import planning as rollback
-from cfn_rollout.runtime.problems import Invalid, Problem
+from cfn_rollout.runtime.problems import Invalid, Passing, Problem
 from cfn_rollout.runtime.protocol.descriptor import Descriptor
 from cfn_rollout.runtime.protocol.resource import Context, Done, Failed, Proceed, Request, Wait
 from cfn_rollout.runtime.resource_types import NODEGROUP
@@ -147,8 +147,10 @@ class NodegroupUpdate:
 
 
 def refuse_or_wait(problems: Sequence[Problem], context: Context) -> Wait[Any]:
-    """Raises Invalid, unless EC2 may just not show a version yet that this very deploy made."""
+    """Raises Invalid, unless the problems may pass, or EC2 may just not show a version yet that this deploy made."""
     began = context.deadline.began
+    if all(isinstance(problem, Passing) for problem in problems):
+        return Wait(None, str(problems[0]), began)
     is_early = time.time() < min(began + VISIBILITY, context.deadline.work)
     if is_early and any(isinstance(problem, MissingVersion) for problem in problems):
         return Wait(None, "EC2 does not show the launch template version.", began)

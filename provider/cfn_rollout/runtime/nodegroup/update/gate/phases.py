@@ -52,7 +52,7 @@ def watch_alarms(at: Situation) -> Action | None:
             return None
         watched = watching.look(progress, seen, at.now)
         return None if watched is progress else Proceed(watched) if isinstance(watched, Progress) else watched
-    if not _is_needed(at):
+    if not is_needed(at):
         return None
     if progress.goal.is_read and not progress.goal.replacement and _size_when_done(at) == 0:
         return Fail(messages.empty(at.live, is_read=True))
@@ -75,6 +75,7 @@ def record_pass(at: Situation) -> Action | None:
     if progress.gate.is_in_force and (progress.gate.was_empty or not at.seen.capacity(at.live).in_service):
         return _after_empty_bake(at, over)
     passed = replace(record, gate=progress.goal.gate, passed=_result(at.goal, at.live, record, at.seen))
+    passed = passed if at.rolls else replace(passed, unready=None)
     return Proceed(over.with_gate(record=passed, unsaved_record=Unsaved.RESULT))
 
 
@@ -122,7 +123,7 @@ def _asks_for_versions(progress: Progress) -> bool:
     )
 
 
-def _is_needed(at: Situation) -> bool:
+def is_needed(at: Situation) -> bool:
     """Whether the request leads to versions that have not passed this gate."""
     progress, record = at.progress, at.progress.gate.record
     if record is None:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cfn_rollout.runtime.agent.questions import CheckHealth
 from cfn_rollout.runtime.nodegroup import versions
+from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.update import goal as goals
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
@@ -26,6 +28,9 @@ def for_deploy(progress: Progress, link: FirstLink, edit: Edit, tried: Sequence[
     record = _record(link, edit.completed, found, given.settings.gate)
     if not (edit.changes_versions or goal.drains):
         return _with_result(progress, record, link)
+    if record.deploy != link.deploys.id and record.passed == link.live.attributes:
+        # Nothing is left on the nodes of the deploy that noted these.
+        record = replace(record, unready=None)
     record = replace(record.opened_by(link.deploys.id), gate=NO_GATE if goal.drains else record.gate)
     goal = _aimed_at_record(goal, given, edit.completed, tried, record)
     has_passed = goal.release in (None, record.passed["ReleaseVersion"], record.before["ReleaseVersion"])
@@ -52,7 +57,7 @@ def own_record(live: Group, gate: str, deploys: Deploys) -> GateRecord | None:
 
 
 def healthy_versions(link: FirstLink, failed: Properties, began: float | None) -> dict[str, str] | None:
-    """With KEEP_IF_HEALTHY, those on which the nodes may stay. Any may, unless an alarm has objected since `began`."""
+    """With KEEP_IF_HEALTHY, those on which the nodes may stay. Any may, unless the gate has objected since `began`."""
     if failed.settings.on_rollback != "KEEP_IF_HEALTHY":
         return None
     names, lookups = [name for name, _ in failed.settings.alarms], link.lookups
@@ -61,10 +66,18 @@ def healthy_versions(link: FirstLink, failed: Properties, began: float | None) -
         states = lookups.alarms(names)
         return not any(each.stops_a_roll or lookups.firing_since(each, began or link.began) for each in states)
 
-    if not names or lookups.if_permitted("gate", is_quiet):
-        return {}
     record = own_record(link.live, failed.settings.gate, link.deploys)
+    if (not names or lookups.if_permitted("gate", is_quiet)) and not _may_have_broken_pods(link, record):
+        return {}
     return record.last_passed_in(link.deploys.id) if record else None
+
+
+def _may_have_broken_pods(link: FirstLink, record: GateRecord | None) -> bool:
+    """Also if the agent cannot tell."""
+    if record is None or record.unready is None or record.deploy != link.deploys.id:
+        return False
+    health = link.lookups.ask(CheckHealth(link.live.name.name, excused=record.unready))
+    return isinstance(health, Unavailable) or bool(health.stuck)
 
 
 def _with_result(progress: Progress, record: GateRecord, link: FirstLink) -> Progress:

@@ -21,6 +21,8 @@ class GateRecord:
     # When the deploy that wrote it began, in milliseconds.
     deploy: int
     is_undone: bool = False
+    # With WatchPods, until the deploy has passed: the workloads that were not Ready before it.
+    unready: tuple[str, ...] | None = None
 
     @classmethod
     def starting_from(cls, values: Mapping[str, str], gate: str, deploy: int) -> "GateRecord":
@@ -35,19 +37,21 @@ class GateRecord:
             passed, before = (
                 dict(zip(LIVE_ATTRIBUTES, fields[name].split("/"), strict=True)) for name in ("passed", "before")
             )
-            return cls(fields["gate"], passed, before, int(fields["deploy"]), fields["undone"] == "1")
+            unready = tuple(filter(None, fields["unready"].split("/"))) if "unready" in fields else None
+            return cls(fields["gate"], passed, before, int(fields["deploy"]), fields["undone"] == "1", unready)
         except (KeyError, ValueError):
             return None
 
     def tag(self) -> dict[str, str]:
         passed, before = ("/".join(each[name] for name in LIVE_ATTRIBUTES) for each in (self.passed, self.before))
-        undone = int(self.is_undone)
-        return {TAG: tags.write_fields(gate=self.gate, deploy=self.deploy, undone=undone, passed=passed, before=before)}
+        fields = {"gate": self.gate, "deploy": self.deploy, "undone": int(self.is_undone)}
+        unready = {} if self.unready is None else {"unready": "/".join(self.unready)}
+        return {TAG: tags.write_fields(**fields, passed=passed, before=before, **unready)}
 
     def opened_by(self, deploy: int) -> "GateRecord":
         """A later try of the same deploy keeps what was there before the first."""
         is_open = self.deploy == deploy and not self.is_undone
-        return self if is_open else GateRecord(self.gate, self.passed, self.passed, deploy)
+        return self if is_open else replace(self, before=self.passed, deploy=deploy, is_undone=False)
 
     def undone(self, deploy: int) -> "GateRecord":
         """As before that deploy. What it passed is kept aside, for another try of its rollback."""

@@ -1,9 +1,10 @@
-"""Watching a gate's alarms. Only time in which they are watched counts toward a bake. Pure."""
+"""Watching a gate's alarms and pods. Only time in which the alarms are watched counts toward a bake. Pure."""
 
 from dataclasses import replace
 
 from cfn_rollout.runtime.nodegroup.update.actions import Fail, Observation, Wait
 from cfn_rollout.runtime.nodegroup.update.gate import messages
+from cfn_rollout.runtime.nodegroup.update.pods import watching as pods
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.roll import polling
 
@@ -14,7 +15,12 @@ _LONGEST_UNWATCHED = 60
 
 
 def look(progress: Progress, seen: Observation, now: float) -> Progress | Fail | Wait:
-    """The progress to go on with, if no alarm fires or has fired since the last look."""
+    """The progress to go on with, if no pod is stuck, and no alarm fires or has fired since the last look."""
+    watched = _at_alarms(progress, seen, now)
+    return pods.look(watched, seen, now) if isinstance(watched, Progress) else watched
+
+
+def _at_alarms(progress: Progress, seen: Observation, now: float) -> Progress | Fail | Wait:
     if not progress.watches_alarms:
         return progress
     states, last = seen.alarms(progress.goal.alarms), progress.gate.watched_at or now

@@ -1,11 +1,13 @@
 """A link's answer, when it has finished or its time is up. Each must fit into CloudFormation's limit."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from cfn_rollout.runtime.nodegroup.config import DesiredConfig
 from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES
 from cfn_rollout.runtime.nodegroup.update.actions import Fail, Finish
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import LARGEST, Continuation
+from cfn_rollout.runtime.nodegroup.update.pods import messages as pod_messages
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.rollback import messages as rollback_messages
 from cfn_rollout.runtime.nodegroup.update.rollback import setbacks
@@ -16,6 +18,10 @@ from cfn_rollout.runtime.protocol.resource import Context, Done, Failed
 
 # What a Continuation gains after the request is planned: its steps, the running update, its tries and a short warning.
 _ROOM_TO_GROW = 520
+# And with WatchPods, if no workload is handed on.
+_ROOM_FOR_PODS = 280
+# More never fit.
+_MOST_WORKLOADS = 300
 _OUT_OF_TIME = (
     "Time ran out. {where} EKS cannot cancel an update, so one that is running goes on. To allow more time, add links "
     "(OnDeadline: CONTINUE here, then a resource with Continues), or raise Hours in the transform, or timeout in CDK. "
@@ -51,7 +57,8 @@ def unfinished(context: Context, progress: Progress, spent: float) -> Done:
 
 def require_room_for_alarms(context: Context, progress: Progress) -> None:
     bare = progress.with_goal(config=DesiredConfig())
-    if len(_answer(context, bare, "").attributes["Continuation"]) + _ROOM_TO_GROW > LARGEST:
+    room = _ROOM_TO_GROW + _ROOM_FOR_PODS * progress.goal.watches_pods
+    if len(_answer(context, bare, "").attributes["Continuation"]) + room > LARGEST:
         message = "these names are too long to hand along the chain. Put them under a composite alarm, and name that."
         raise Invalid([Problem(("Alarms",), message)])
 
@@ -68,12 +75,23 @@ def _where(progress: Progress, spent: float) -> str:
     return f"{progress.summary} {in_words(spent)} spent."
 
 
-def _from_whole_to_trimmed(progress: Progress) -> list[Progress]:
-    """First to go is the running config, which a new try then cannot send again. Then the warnings get shorter."""
+def _from_whole_to_trimmed(whole: Progress) -> list[Progress]:
+    """First to go are watched workloads. Then the running config, which a new try cannot send again, and warnings."""
+    *larger, progress = _with_ever_fewer_workloads(whole)
     sections = progress.roll.running.sections if progress.roll.running else ()
     smaller = progress.with_goal(config=progress.goal.config.without(sections))
     cut = [tuple(clip(each, length) for each in progress.warnings[:count]) for count, length in ((4, 100), (1, 80))]
-    return [progress, smaller, *(replace(smaller, warnings=warnings) for warnings in cut)]
+    return [*larger, progress, smaller, *(replace(smaller, warnings=warnings) for warnings in cut)]
+
+
+def _with_ever_fewer_workloads(progress: Progress) -> Iterator[Progress]:
+    yield progress
+    ready = list(progress.pods.ready.items()) if progress.pods else []
+    kept = len(ready)
+    while progress.pods and kept:
+        kept = min(kept * 9 // 10, _MOST_WORKLOADS)
+        warnings = (pod_messages.too_many_workloads(len(ready) - kept), *progress.warnings)
+        yield replace(progress, pods=replace(progress.pods, ready=dict(ready[:kept])), warnings=warnings)
 
 
 def _answer(context: Context, progress: Progress, note: str, own_warning: str | None = None) -> Done:

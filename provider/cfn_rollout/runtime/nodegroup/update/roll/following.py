@@ -65,6 +65,7 @@ def follow_update(progress: Progress, seen: Observation, now: float) -> Action |
         return Proceed(ended)
     if update is None or update.failed:
         return _after_failure(progress, running, update, seen, now)
+    ended = replace(ended, pods=ended.pods and replace(ended.pods, holding=(), blockers=()))
     ended = ended.with_goal(config=progress.goal.config.without(running.sections))
     ended = ended.with_roll(done=(*progress.roll.done, running.kind))
     return Proceed(

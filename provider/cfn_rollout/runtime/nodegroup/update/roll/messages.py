@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
 from cfn_rollout.runtime.nodegroup.update.actions import Observation, Situation
+from cfn_rollout.runtime.nodegroup.update.pods import watching as pods
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.roll import steps
 from cfn_rollout.runtime.nodegroup.update.roll.state import Running
@@ -29,7 +30,8 @@ def failure(progress: Progress, running: Running, update: Update | None, seen: O
     tries = f"It was tried {retries + 1} times" if retries else "It was not retried"
     again = "run continue-update-rollback" if seen.operation.is_rollback else "deploy again"
     ended = f"This ended {running.title} of {running.group or progress.group} (update {update.id})"
-    return f"{cause}. {ended}.{replaced} {tries}: fix the cause, then {again}."
+    blocked = pods.what_blocked(progress, seen) if update.is_blocked_drain else ""
+    return f"{blocked} {cause}. {ended}.{replaced} {tries}: fix the cause, then {again}.".lstrip()
 
 
 def withdrawn_release(refused: Step, cause: str, live: Group) -> str:
