@@ -12,6 +12,7 @@ from cfn_rollout.cli import display
 from cfn_rollout.live.drains import drained_in_words
 from cfn_rollout.live.status.groups import GroupStatus
 from cfn_rollout.live.status.watcher import Status
+from cfn_rollout.runtime.nodegroup.update.pods import messages as pods
 from cfn_rollout.runtime.problems import printable
 from cfn_rollout.runtime.protocol.deadline import in_words
 
@@ -22,8 +23,8 @@ def show(status: Status) -> None:
         display.line(f"Cause: {cause}", "red")
     for name, group in status.nodegroups.items():
         display.line(f"  {name}: {_progress(group)}")
-        for warning in group.warnings:
-            display.line(f"    Warning: {warning}", "yellow")
+        for note in _notes(group):
+            display.line(f"    {note}", "yellow")
     if not status.nodegroups:
         display.line("  It has no node group.")
     for name, wrong in status.wrong_revisions.items():
@@ -52,8 +53,8 @@ def print_lines(looks: Iterable[Status]) -> Status:
         for name, group in status.nodegroups.items() if status.is_running else ():
             if marks[name] != earlier.get(name):
                 display.line(f"  {name}: {_progress(group)}")
-                for warning in (each for each in group.warnings if each not in earlier.get(name, ())):
-                    display.line(f"    Warning: {warning}")
+                for note in (each for each in _notes(group) if each not in earlier.get(name, ())):
+                    display.line(f"    {note}")
         before = status
     assert before is not None
     return before
@@ -71,7 +72,7 @@ def _bars(status: Status) -> Group:
     for name, group in status.nodegroups.items():
         bar = ProgressBar(total=group.nodes or 1, completed=group.nodes_moved or group.nodes_replaced or 0, width=24)
         grid.add_row(Text(printable(name)), bar, Text(printable(_progress(group))))
-    warnings = [f"{name}: {text}" for name, group in status.nodegroups.items() for text in group.warnings]
+    warnings = [f"{name}: {text}" for name, group in status.nodegroups.items() for text in _notes(group)]
     notes = [Text(printable(text), "yellow") for text in (*status.causes, *warnings)]
     return Group(Text(printable(_heading(status)), "bold"), grid, *notes)
 
@@ -86,7 +87,9 @@ def _heading(status: Status) -> str:
 def _progress(group: GroupStatus) -> str:
     parts = [f"giving nodes back to {', '.join(group.giving_back_to)}"] if group.giving_back_to else []
     parts += [group.step, *[drained_in_words(group.drained_into)] * group.is_drained]
-    if group.draining:
+    if group.draining and group.is_evicting:
+        parts.append(f"{group.nodes_moved} of the {group.nodes} nodes of {group.draining} are empty")
+    elif group.draining:
         parts.append(f"{group.nodes_moved} of {group.nodes} nodes moved from {group.draining}")
     elif group.nodes_replaced or (group.nodes_replaced == 0 and group.seconds_left is not None):
         parts.append(f"{group.nodes_replaced} of {group.nodes} nodes replaced")
@@ -103,6 +106,13 @@ def _progress(group: GroupStatus) -> str:
     )
 
 
+def _notes(group: GroupStatus) -> list[str]:
+    return [
+        *(f"Blocked: {pods.blocker(each)}" for each in group.blockers),
+        *(f"Warning: {each}" for each in group.warnings),
+    ]
+
+
 def _marks(status: Status) -> dict[str, tuple[object, ...]]:
     return {
         name: (
@@ -111,7 +121,7 @@ def _marks(status: Status) -> dict[str, tuple[object, ...]]:
             group.nodes_moved,
             group.is_drained,
             *group.giving_back_to,
-            *group.warnings,
+            *_notes(group),
         )
         for name, group in status.nodegroups.items()
     }

@@ -6,6 +6,7 @@ from typing import Any
 
 from cfn_rollout.live.status.operation import Activity, Event, at
 from cfn_rollout.live.status.provider_log import progress_in
+from cfn_rollout.runtime.agent.questions import Blocker
 from cfn_rollout.runtime.chain import timing
 from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import NodeCount
@@ -29,6 +30,10 @@ class GroupStatus:
     # Of a drain: the group that is being emptied, and how many of its `nodes` have moved.
     draining: str | None = None
     nodes_moved: int | None = None
+    # With WatchPods: its pods are evicted, so a node that has moved is empty, and still there.
+    is_evicting: bool = False
+    # With WatchPods: the pods and budgets that hold the roll or the drain up.
+    blockers: list[Blocker] = field(default_factory=list)
     # The size that Auto Scaling aims for.
     size: int | None = None
     is_drained: bool = False
@@ -71,6 +76,7 @@ def status(seen: Sighting, now: float) -> GroupStatus:
         found.nodes_replaced, found.nodes = _nodes(seen.live, seen.count, rolls, line)
         found.size, found.is_drained = seen.live.sizes.get("desiredSize"), tags.is_drained(seen.live)
         found.drained_into = str(target) if (target := tags.target_of(seen.live)) else None
+    found.blockers, found.is_evicting = list(line.blockers), line.is_evicting
     found.giving_back_to = [str(each) for each in seen.sources]
     if line.old_nodegroup:
         found.draining, found.nodes_moved = line.old_nodegroup, line.nodes_moved or 0

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from cfn_rollout.runtime import codec
-from cfn_rollout.runtime.agent import names, questions, reading
+from cfn_rollout.runtime.agent import evicting, names, questions, reading
 from cfn_rollout.runtime.agent.kubernetes import Kubernetes, ListExpired, NoAnswer
 from cfn_rollout.runtime.agent.questions import Fault, Question
 
@@ -13,6 +13,7 @@ _ANSWERS: dict[type[Question[Any]], Callable[[Kubernetes, Any], object]] = {
     questions.CheckRights: reading.check_rights,
     questions.Survey: reading.survey,
     questions.CheckHealth: reading.check_health,
+    questions.Evict: evicting.evict,
 }
 _TRIES = 3
 

@@ -50,12 +50,30 @@ class Kubernetes:
     def nodes(self, group: str) -> list[Node]:
         return [Node.read(each) for each in self._list("/api/v1/nodes", labelSelector=f"{GROUP_LABEL}={group}")]
 
-    def pods(self) -> Iterator[Pod]:
+    def pods(self, node: str = "") -> Iterator[Pod]:
         """Those that have not finished, a page at a time."""
-        return map(Pod, self._list("/api/v1/pods", fieldSelector=_UNFINISHED))
+        selector = f"spec.nodeName={node},{_UNFINISHED}" if node else _UNFINISHED
+        return map(Pod, self._list("/api/v1/pods", fieldSelector=selector))
 
     def budgets(self) -> list[Budget]:
         return [Budget.read(each) for each in self._list("/apis/policy/v1/poddisruptionbudgets")]
+
+    def evict(self, pod: Pod) -> bool:
+        """False if it is refused, as by a budget. The uid keeps a StatefulSet's successor from being taken for it."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": pod.namespace, "name": pod.name},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        try:
+            reply = self._send("POST", f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction", eviction)
+        except NoAnswer as error:
+            # An admission webhook, or a namespace that is being deleted, forbids it too.
+            if error.fault == Fault.FORBIDDEN and self.may(*names.RIGHT_TO_EVICT):
+                return False
+            raise
+        return bool(reply.status < 300)
 
     def may(self, verb: str, api_group: str, resource: str) -> bool:
         """Every authenticated user may ask this about itself."""

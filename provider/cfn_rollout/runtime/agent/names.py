@@ -11,11 +11,12 @@ CLUSTER_VARIABLE, ENDPOINT_VARIABLE, STS_HOST_VARIABLE = "CLUSTER_NAME", "CLUSTE
 # The agent's access entry puts it into this Kubernetes group.
 KUBERNETES_GROUP = "cfn-rollout-agent"
 # All that the agent may do in the cluster: each verb, API group and resource.
+RIGHT_TO_EVICT = ("create", "", "pods/eviction")
 RIGHTS = (
     ("list", "", "nodes"),
     ("list", "", "pods"),
     ("list", "policy", "poddisruptionbudgets"),
-    ("create", "", "pods/eviction"),
+    RIGHT_TO_EVICT,
 )
 # Of the taint on a group that is being drained. The agent evicts from no other node.
 TAINT_KEY = "cfn-rollout-draining"

@@ -102,6 +102,10 @@ class Pod:
         return f"{self.namespace}/{self.name}"
 
     @property
+    def uid(self) -> str:
+        return str(self._metadata["uid"])
+
+    @property
     def is_ready(self) -> bool:
         return _condition(self._pod, "Ready").get("status") == "True"
 
@@ -114,6 +118,19 @@ class Pod:
     @property
     def runs_to_completion(self) -> bool:
         return self.owner_kind == "Job" or self._spec.get("restartPolicy", "Always") != "Always"
+
+    @property
+    def is_protected(self) -> bool:
+        """Evicting it loses work, so it gets time to finish. Not `safe-to-evict`, which ordinary add-ons carry."""
+        has_asked = self._metadata.get("annotations", {}).get("karpenter.sh/do-not-disrupt") == "true"
+        return has_asked or self.runs_to_completion or not self.owner_kind
+
+    @property
+    def is_tied_to_its_zone(self) -> bool:
+        """It may be, by a volume or a selector."""
+        expressions = (each for term in self._required_terms for each in term.get("matchExpressions", ()))
+        labels = {*self._spec.get("nodeSelector", {}), *(each["key"] for each in expressions)}
+        return ZONE_LABEL in labels or any("persistentVolumeClaim" in each for each in self._spec.get("volumes", ()))
 
     @property
     def workload(self) -> str | None:

@@ -116,3 +116,70 @@ class CheckHealth(Question[Health]):
     ready: dict[str, int] = field(default_factory=dict)
     # If given, every other workload counts too, by its pods on the group and those without a node.
     excused: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class NotReadyToEvict:
+    """Evicted pods would have nowhere to go, or could come straight back."""
+
+    untainted_nodes: int = 0
+    # Of the target: how many Ready nodes it lacks, and the zones in which it has none.
+    missing_nodes: int = 0
+    missing_zones: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Remaining:
+    """What is still on a batch's nodes."""
+
+    # Examples of the pods that were not evicted, and of those that are shutting down.
+    pods: tuple[str, ...] = ()
+    terminating: tuple[str, ...] = ()
+    blockers: tuple[Blocker, ...] = ()
+    # Whether each of the former is held for good or is broken anyway, and whether each tolerates our taint.
+    are_hopeless: bool = False
+    all_tolerate: bool = False
+
+
+@dataclass(frozen=True)
+class Evictions:
+    # If this is set, nothing was done.
+    not_ready: NotReadyToEvict | None = None
+    remaining: Remaining = Remaining()
+    # Examples of the bare, Job and do-not-disrupt pods that were spared, or else evicted.
+    protected: tuple[str, ...] = ()
+    evicted_at: float = 0
+    health: Health = Health()
+    nodes: int = 0
+    empty_nodes: int = 0
+    # The next batch's last node, if there is one, and how many nodes with pods come after that.
+    next_last_node: str = ""
+    later_nodes: int = 0
+
+
+@dataclass(frozen=True)
+class Evict(Question[Evictions]):
+    """Empty a batch of the source's nodes, wait until the pods run again, and name the next batch."""
+
+    answer_type = Evictions
+    alias = names.EVICT
+    source: str
+    # Of the target.
+    health: CheckHealth
+    # How long to go on. What is left then is for the next call.
+    seconds: float
+    at_once: int
+    # Nodes go in the order of their names. The batch is those after the one, up to the other.
+    after_node: str
+    last_node: str
+    # A pod that was made later has come in spite of the taint, and would only do so again.
+    made_before: float
+    includes_tolerating: bool
+    spares_protected: bool
+    # When a pod was last evicted. The longer ago, the longer the pauses.
+    evicted_at: float
+    # How many Ready nodes the target needs, and the zones of its subnets.
+    target_nodes: int = 0
+    zones: tuple[str, ...] = ()
+    # If it is too small to be in each, only a pod that is tied to its zone needs a node there.
+    spans_all_zones: bool = True

@@ -51,6 +51,11 @@ class Workloads:
         elif not count.is_stuck_here:
             count.a_stuck_pod, count.is_stuck_here = example, is_here
 
+    def size(self, workload: str) -> int:
+        """Its pods that are Ready, or may yet be."""
+        count = self._counts.get(workload, _Count())
+        return count.ready + count.starting
+
     def ready_on_group(self) -> dict[str, int]:
         """A DaemonSet that is stuck on some node already would look worse whenever the group shrinks."""
         return {
@@ -68,7 +73,7 @@ class Workloads:
         for workload, count in self._counts.items():
             before, is_suspect = ready_before.get(workload, 0), excused is not None and workload not in excused
             # Starting pods count here, or moving a healthy pod would fail a workload that had a broken one before.
-            if count.a_stuck_pod and (count.ready + count.starting < before or (is_suspect and count.is_stuck_here)):
+            if count.a_stuck_pod and (self.size(workload) < before or (is_suspect and count.is_stuck_here)):
                 stuck.append(count.a_stuck_pod)
             elif count.a_starting_pod and (count.ready < before or (is_suspect and count.starts_here)):
                 starting.append(count.a_starting_pod)

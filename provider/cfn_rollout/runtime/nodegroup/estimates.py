@@ -11,7 +11,7 @@ NODE_JOIN = 120
 # Between a blocked roll and its next try.
 RETRY_PAUSE = 180
 # How long EKS tries to evict a node's pods.
-_EVICTION_LIMIT = 900
+EVICTION_LIMIT = 900
 # From this size on, a batch of any percentage has two nodes or more, and the number of batches has peaked.
 _PEAK_SIZE = 200
 # Users report about 5 minutes a node, and 20 to 30 for one or two.
@@ -38,7 +38,7 @@ def roll_seconds(batch_count: int) -> float:
 
 def retry_seconds(retries: int) -> float:
     """Each loses the batch that was blocked."""
-    return (_PER_BATCH + _EVICTION_LIMIT + RETRY_PAUSE) * retries
+    return (_PER_BATCH + EVICTION_LIMIT + RETRY_PAUSE) * retries
 
 
 def seconds_left(batch_count: int, done: float, elapsed: float) -> float:

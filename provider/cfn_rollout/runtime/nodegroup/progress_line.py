@@ -16,6 +16,8 @@ class ProgressLine:
     # Of a drain: the group that is being emptied, and how many of its `total_nodes` have moved.
     old_nodegroup: str = ""
     nodes_moved: int | None = None
+    # With WatchPods a node counts as moved once it is empty, and none is ended meanwhile.
+    is_evicting: bool = False
     bake_began: float | None = None
     bake_ends: float | None = None
     # With WatchPods: what holds the roll or the drain up.

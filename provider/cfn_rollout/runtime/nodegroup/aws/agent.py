@@ -2,15 +2,13 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from cfn_rollout.runtime import aws, codec
 from cfn_rollout.runtime.agent import names
-from cfn_rollout.runtime.agent.questions import Fault, Question
-
-A = TypeVar("A")
+from cfn_rollout.runtime.agent.questions import A, Fault, Question
 
 # An agent that has gone Inactive takes some minutes to wake.
 _PATIENCE_WITH_OUTAGES = 600

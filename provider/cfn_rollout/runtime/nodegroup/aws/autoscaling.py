@@ -27,6 +27,8 @@ class Capacity:
     in_service: int
     # With those that are starting, and those that are leaving.
     present: int
+    # Those of its subnets.
+    zones: tuple[str, ...] = ()
 
     def applied_to(self, group: Group) -> Group:
         """EKS copies the size from Auto Scaling only now and then. Not for a roll, which adds nodes of its own."""
@@ -68,6 +70,7 @@ class AutoScaling:
             sum(each["DesiredCapacity"] for each in groups) if groups else None,
             states.count("InService"),
             sum(not each.startswith(("Terminated", "Warmed")) for each in states),
+            tuple(sorted({zone for each in groups for zone in each.get("AvailabilityZones", [])})),
         )
 
     def launch_failure(self, names: tuple[str, ...]) -> str:

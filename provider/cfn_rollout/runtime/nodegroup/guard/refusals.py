@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfn_rollout.runtime import shapes
+from cfn_rollout.runtime.agent.questions import Survey
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup.aws.services import Services
 from cfn_rollout.runtime.nodegroup.baseline import resets
 from cfn_rollout.runtime.nodegroup.baseline.held_values import CREATE_ONLY, version_fields
 from cfn_rollout.runtime.nodegroup.checks import dry_run
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName, cluster_name, split_reference
-from cfn_rollout.runtime.nodegroup.replacement.choice import FindGroup, obstacle_to_draining
+from cfn_rollout.runtime.nodegroup.replacement.choice import obstacle_to_draining
 from cfn_rollout.runtime.nodegroup.update import properties
 from cfn_rollout.runtime.problems import Problem
 from cfn_rollout.runtime.protocol.resource import Context
@@ -42,19 +43,35 @@ def find(
 
 
 def of_drain(
-    triggers: Mapping[str, Any], old_triggers: Mapping[str, Any], live: Group | None, find: FindGroup
+    services: Services,
+    context: Context,
+    live: Group | None,
+    triggers: Mapping[str, Any],
+    old_triggers: Mapping[str, Any],
 ) -> list[Problem]:
-    """Of one that is asked for, before the new group is made."""
+    """Of one that may not give way, before the new group is made."""
     group, link = plain_map(triggers.get("Group")), plain_map(triggers.get("Link"))
+    old_link = plain_map(old_triggers.get("Link"))
     named, cluster = shapes.lookup(link, "Replaces"), cluster_name(str(group.get("ClusterName", "")))
     is_replaced = live is not None and bool(old_triggers.get("Group")) and not applies(triggers, old_triggers)
-    if live and is_replaced and str(shapes.lookup(link, "OnReplacement")).upper() == "DRAIN":
+    choice, find = str(shapes.lookup(link, "OnReplacement")).upper(), services.eks.group
+    watches_pods = _is_true(link, "WatchPods")
+    if live and is_replaced and (choice == "DRAIN" or (watches_pods and choice != "DELETE")):
         setting, source = "OnReplacement", live if live.sizes["desiredSize"] else None
-    elif isinstance(named, str) and named != shapes.lookup(plain_map(old_triggers.get("Link")), "Replaces"):
+    elif isinstance(named, str) and named != shapes.lookup(old_link, "Replaces"):
         name = split_reference(named)[1]
         setting, source = "Replaces", find(GroupName(cluster, name)) if cluster and name else None
     else:
         return []
     target = live.name.name if live and not is_replaced else group.get("NodegroupName")
-    obstacle = obstacle_to_draining(source, target, find) if source else None
-    return [Problem((setting,), obstacle)] if obstacle else []
+    if source and (obstacle := obstacle_to_draining(source, target, find)):
+        return [Problem((setting,), obstacle)]
+    if not (source and watches_pods):
+        return []
+    findings = services.agent.ask(source.name.cluster, Survey(source.name.name, drained=(source.name.name,)))
+    is_forced, needs_agent = _is_true(link, "ForceUpdateEnabled"), _is_true(old_link, "WatchPods")
+    return dry_run.of_pods(findings, context, is_forced=is_forced, needs_agent=needs_agent)
+
+
+def _is_true(link: Mapping[str, Any], name: str) -> bool:
+    return str(shapes.lookup(link, name)).strip().lower() == "true"

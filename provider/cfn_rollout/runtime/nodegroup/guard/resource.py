@@ -117,7 +117,7 @@ class NodegroupGuard:
 
     def _refusals_of_drain(self, request: Request[Properties], live: Group | None) -> list[Problem]:
         triggers, old = request.properties.triggers, request.previous and request.previous.triggers
-        return refusals.of_drain(plain_map(triggers), plain_map(old), live, self._eks.group)
+        return refusals.of_drain(self._services, request, live, plain_map(triggers), plain_map(old))
 
     def _refusals(self, request: Request[Properties], live: Group) -> list[Problem]:
         triggers, old = request.properties.triggers, request.previous and request.previous.triggers

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cfn_rollout.runtime.nodegroup.config import DESIRED, MAX, MAX_UNAVAILABLE, MIN
 from cfn_rollout.runtime.nodegroup.group import Group
-from cfn_rollout.runtime.nodegroup.replacement import steps
+from cfn_rollout.runtime.nodegroup.replacement import eviction, steps
 from cfn_rollout.runtime.nodegroup.replacement.state import Batch, Moved
 from cfn_rollout.runtime.nodegroup.replacement.steps import IfRefused
 from cfn_rollout.runtime.nodegroup.replacement.tags import TAINT_ENTRY
@@ -33,27 +33,35 @@ def move_nodes(
     if_refused: IfRefused = Fail,
 ) -> Action | None:
     """None once the source is empty. Both groups are idle and have their live sizes; the source had `total` nodes."""
-    left, batch = _size(source), at.progress.replacement.batch
-    moved = Moved(str(source.name), max(total - left, 0), max(total, left))
-    at = replace(at, progress=at.progress.with_replacement(moved=moved))
+    state, task = at.progress.replacement, at.progress.goal.replacement
+    left, batch, evicts = _size(source), state.batch, bool(task and task.evicts)
+    if not evicts:
+        moved = Moved(str(source.name), max(total - left, 0), max(total, left))
+        at = replace(at, progress=at.progress.with_replacement(moved=moved))
     if batch is None:
         if at.seen.capacity(source).present > left:
             return steps.wait(at, f"a batch of {source.name} to leave")
-        return _plan_batch(at, left, min(at_once, left), plan_growth) if left else None
+        # Evicting ends no node, so the target may as well grow by all of them at once.
+        return _plan_batch(at, left, left if evicts else min(at_once, left), plan_growth) if left else None
     if not batch.source_size < left <= batch.source_size + batch.count:
         # The batch is taken, or an autoscaler has moved the source since it was planned.
-        unused = (at.progress.replacement.spare or 0) + batch.count * (left > batch.source_size)
+        unused = (state.spare or 0) + batch.count * (left > batch.source_size)
         return Proceed(at.progress.with_replacement(batch=None, spare=unused))
+    idle = state.eviction.idle_nodes if state.eviction else 0
+    batch = replace(batch, target_size=batch.target_size - idle, in_service=batch.in_service - idle)
     return (
         steps.grow(at, target, batch.target_size, batch.in_service)
         or (steps.await_health(at, target) if needs_healthy_target else None)
-        or empty_batch(at, source, batch, if_refused)
+        or (
+            eviction.empty_batch(at, source, target, batch, at_once)
+            if evicts
+            else end_nodes(at, source, batch.source_size, if_refused)
+        )
     )
 
 
-def empty_batch(at: Moment, source: Group, batch: Batch, if_refused: IfRefused) -> Action | None:
+def end_nodes(at: Moment, source: Group, size: int, if_refused: IfRefused = Fail) -> Action | None:
     """EKS drains and ends the nodes that a lower size leaves over."""
-    size = batch.source_size
     return steps.configure(at, source, "taking a batch", {DESIRED: size, **_bounds(source, size)}, if_refused)
 
 

@@ -25,6 +25,18 @@ def move_nodes(at: Situation) -> Action | None:
     return _drain(at, task, source)
 
 
+def end_empty_nodes(at: Situation) -> Action | None:
+    """Only after the gate is passed: until then a rollback finds the old nodes ready."""
+    if at.ahead or not at.progress.goal.emptied:
+        return None
+    name, *others = at.progress.goal.emptied
+    done = Proceed(at.progress.with_goal(emptied=tuple(others)))
+    source = at.seen.other_group(name)
+    if source is None or not tags.is_tainted(source):
+        return done
+    return steps.await_idle(at, source) or drain.end_nodes(at, at.seen.with_live_size(source), 0) or done
+
+
 def _carry(at: Situation, task: Replacement, source: Group | None) -> Action | None:
     """It is looked at anew in each step, up to the chain's last answer, since an autoscaler moves both sizes."""
     target, progress = at.live, at.progress
@@ -59,7 +71,7 @@ def _drain(at: Situation, task: Replacement, source: Group) -> Action:
         return Proceed(_with_spare_nodes(at.progress, task, source, target, had))
     if had is None and at.progress.replacement.batch:
         # Someone has restored the source meanwhile.
-        return Proceed(at.progress.with_replacement(batch=None))
+        return Proceed(at.progress.with_replacement(batch=None, eviction=None))
     tag, growth = _tag(at, task, source, had), functools.partial(_plan_growth, task, target)
     return (
         _name_sources(at, [source.name, *_inherited(at, source)], if_refused)
@@ -75,19 +87,40 @@ def _drain(at: Situation, task: Replacement, source: Group) -> Action:
             needs_healthy_target=True,
         )
         or steps.tag(at, source, replace(tag, unfinished=0).tag())
-        or _after(at.progress, tag.desired)
+        or _after(_to_be_ended(at.progress, task), tag.desired)
     )
 
 
+def _to_be_ended(progress: Progress, task: Replacement) -> Progress:
+    is_ours_to_end = task.evicts and not task.is_source_deleted
+    return progress.with_goal(emptied=(*progress.goal.emptied, task.source)) if is_ours_to_end else progress
+
+
 def _tag(at: Situation, task: Replacement, source: Group, had: DrainTag | None) -> DrainTag:
-    ours = {"deploy": task.deploy, "temporary": int(task.is_target_temporary), "unfinished": 1}
-    sizes = source.sizes
+    state, sizes = at.progress.replacement, source.sizes
+    ours = {
+        "deploy": task.deploy,
+        "temporary": int(task.is_target_temporary),
+        "unfinished": int(not (state.eviction and state.eviction.is_done)),
+        "evicts": int(task.evicts),
+        "grown": state.target_size if task.evicts and state.batch else _grown(had, at.live),
+    }
     if had:
         # A drain that an earlier deploy has finished is not this one's to undo.
         return replace(had, target=at.live.name.name, **(ours if sizes["desiredSize"] else {}))
-    lacking = max(sizes["desiredSize"] - at.seen.capacity(source).in_service, 0)
-    bounds = sizes["minSize"], sizes["maxSize"], sizes["desiredSize"], source.pace.get("maxUnavailable", 0)
-    return DrainTag(task.deploy, *bounds, 0, at.live.name.name, lacking, int(task.is_target_temporary), unfinished=1)
+    return DrainTag(
+        min=sizes["minSize"],
+        max=sizes["maxSize"],
+        desired=sizes["desiredSize"],
+        unavailable=source.pace.get("maxUnavailable", 0),
+        target=at.live.name.name,
+        lacking=max(sizes["desiredSize"] - at.seen.capacity(source).in_service, 0),
+        **ours,
+    )
+
+
+def _grown(had: DrainTag | None, target: Group) -> int:
+    return had.grown if had and had.is_for(target.name) else 0
 
 
 def _with_spare_nodes(
@@ -96,7 +129,9 @@ def _with_spare_nodes(
     size, moved = target.sizes["desiredSize"], max(had.desired - source.sizes["desiredSize"], 0) if had else 0
     is_begun_by_last_release = had and not had.target and had.deploy == task.deploy
     born = size - had.others if had and is_begun_by_last_release else task.spare
-    return progress.with_replacement(spare=min(max(born - moved, 0), size), target_size=size)
+    grown = _grown(had, target)
+    spare = size + source.sizes["desiredSize"] - grown if grown else born - moved
+    return progress.with_replacement(spare=min(max(spare, 0), size), target_size=size)
 
 
 def _plan_growth(task: Replacement, target: Group, progress: Progress, count: int) -> tuple[Progress, int, int]:

@@ -37,8 +37,8 @@ def for_deploy(
         born = _declared_sizes(link.given, link.live.name, link.deploys).get(DESIRED, link.live.sizes["desiredSize"])
         # A drained target comes back with the nodes that its MinSize asks for.
         own = DrainTag.of_drained(link.live)
-        spare = born if is_new else own.min if own else 0
-        tasks = [replace(each, spare=spare, is_target_temporary=is_temporary) for each in tasks]
+        spare, evicts = born if is_new else own.min if own else 0, link.given.settings.watch_pods
+        tasks = [replace(each, spare=spare, is_target_temporary=is_temporary, evicts=evicts) for each in tasks]
         is_unproven = is_new and not born and any(each.size for each in tasks)
         progress = progress.warn(warning, messages.born_empty(link.live.name) if is_unproven else None)
     # An earlier try may have named another source.
@@ -67,8 +67,12 @@ def way_back(
     if sources and deploys.has_skipped([target, *(each.name for each in sources)]):
         return [Replacement(each.name, Task.RESTORE, deploys.id, is_optional=True) for each in sources]
     tasks = [Replacement(each.name, task, deploys.id) for task in (Task.RESTORE, Task.GIVE_BACK) for each in sources]
-    doomed = [each for each in sources if (tag := DrainTag.on(each)) and tag.temporary]
-    return [*tasks, *(Replacement(each.name, Task.EMPTY_TARGET, deploys.id, is_optional=True) for each in doomed[:1])]
+    emptying = [
+        Replacement(each.name, Task.EMPTY_TARGET, deploys.id, is_optional=True, evicts=bool(tag.evicts))
+        for each in sources
+        if (tag := DrainTag.on(each)) and tag.temporary
+    ]
+    return [*tasks, *emptying[:1]]
 
 
 def sources_drained_in(
@@ -122,21 +126,23 @@ def _replaced(link: FirstLink, named: Replacement | None) -> tuple[Replacement |
     if source is None or setting == "DELETE" or (DrainTag.of_drained(source) and not size):
         return carry, None
     obstacle = choice.obstacle_to_draining(source, target.name.name, link.lookups.other_group)
-    if setting == "DRAIN" or given.settings.replaces:
+    drain = replace(carry, task=Task.DRAIN, is_source_deleted=given.facts.deletes_replaced)
+    is_same_cluster, watches_pods = name.cluster == target.name.cluster, given.settings.watch_pods
+    if (setting == "DRAIN" or given.settings.replaces) and (is_same_cluster or not watches_pods):
         if obstacle:
             raise Invalid([Problem(("OnReplacement",), obstacle)])
-        return replace(carry, task=Task.DRAIN), None
+        return drain, None
     cause = choice.reason_to_give_way(
         given.facts,
         previous.facts if previous else TemplateFacts(),
-        is_same_cluster=name.cluster == target.name.cluster,
+        is_same_cluster=is_same_cluster,
         batches=estimates.batches(size, target.at_once(size)),
         bake_seconds=given.settings.bake_minutes * 60,
         obstacle=obstacle,
     )
-    return (
-        (carry, messages.gave_way(name, cause)) if cause else (replace(carry, task=Task.DRAIN, is_optional=True), None)
-    )
+    if cause and watches_pods and size:
+        raise Invalid([Problem(("WatchPods",), messages.may_not_give_way(name, cause))])
+    return (carry, messages.gave_way(name, cause)) if cause else (replace(drain, is_optional=not watches_pods), None)
 
 
 def _of_drained_group(

@@ -44,6 +44,10 @@ class Replacement:
     is_target_temporary: bool = False
     # Wait for nodes until the time is up, since a failure would stop nothing.
     waits_on: bool = False
+    # Pods are evicted through the agent, where otherwise nodes are ended.
+    evicts: bool = False
+    # CloudFormation deletes the source when the deploy has succeeded.
+    is_source_deleted: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,27 @@ class Moved:
     old_group: str
     count: int
     total: int
+    are_empty: bool = False
+
+    def __str__(self) -> str:
+        verb = "are empty" if self.are_empty else "have moved"
+        return f"{self.count} of the {self.total} nodes of {self.old_group} {verb}"
+
+
+@dataclass(frozen=True)
+class Eviction:
+    """How far evicting has come. `Evict` explains the fields that it shares."""
+
+    began: float
+    made_before: float
+    evicted_at: float
+    after_node: str = ""
+    last_node: str = ""
+    # It takes the pods that tolerate our taint, and any that came late.
+    is_last_pass: bool = False
+    is_done: bool = False
+    # How many of the target's new nodes only later batches need.
+    idle_nodes: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +95,7 @@ class ReplacementState:
     # How many updates there have been, so that each gets a token of its own.
     resizes: int = 0
     batch: Batch | None = None
+    eviction: Eviction | None = None
     # Those of the target's nodes that count toward the next batches, and its size when that was so.
     spare: int | None = None
     target_size: int = 0

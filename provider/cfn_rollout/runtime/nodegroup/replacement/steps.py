@@ -9,7 +9,7 @@ from cfn_rollout.runtime.nodegroup import config, estimates
 from cfn_rollout.runtime.nodegroup.config import DESIRED, DesiredConfig
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.replacement import messages
-from cfn_rollout.runtime.nodegroup.replacement.state import ReplacementState
+from cfn_rollout.runtime.nodegroup.replacement.state import ReplacementState, Task
 from cfn_rollout.runtime.nodegroup.update.actions import (
     Action,
     Change,
@@ -71,7 +71,10 @@ def grow(at: Moment, group: Group, size: int, in_service: int) -> Action | None:
         return configure(replace(at, progress=_with_new_nodes(at.progress)), group, "growing", {DESIRED: size})
     if (count := at.seen.capacity(group).in_service) < in_service:
         return _await_nodes(at, group, count, in_service)
-    state = at.progress.replacement
+    state, task = at.progress.replacement, at.progress.goal.replacement
+    if task and task.task == Task.DRAIN and task.evicts:
+        # The agent sees them join.
+        return None
     if state.has_new_nodes:
         # An instance is InService before its node has joined the cluster.
         return Proceed(at.progress.with_replacement(has_new_nodes=False, joined_at=at.now + estimates.NODE_JOIN))
@@ -86,7 +89,7 @@ def await_health(at: Moment, target: Group) -> Action | None:
     if not target.health:
         return None
     waiting = wait(at, f"{target.name} to be healthy")
-    return Fail(messages.unhealthy(target)) if _has_waited_in_vain(at, waiting) or _is_last_look(at) else waiting
+    return Fail(messages.unhealthy(target)) if has_waited_in_vain(at, waiting) or _is_last_look(at) else waiting
 
 
 def await_idle(at: Moment, *groups: Group) -> Wait | None:
@@ -110,7 +113,7 @@ def next_task(progress: Progress) -> Proceed:
 def _await_nodes(at: Moment, group: Group, count: int, needed: int) -> Action:
     at, task = replace(at, progress=_with_new_nodes(at.progress)), at.progress.goal.replacement
     waiting = wait(at, f"{needed - count} more of the nodes of {group.name} to be in service")
-    has_given_up = _has_waited_in_vain(at, waiting) and not (task and task.waits_on)
+    has_given_up = has_waited_in_vain(at, waiting) and not (task and task.waits_on)
     # The last link gives the reason while it still can.
     cause = at.seen.launch_failure(group) if has_given_up or _is_last_look(at) else ""
     return Fail(messages.nodes_never_came(group, count, needed, cause)) if cause or has_given_up else waiting
@@ -120,7 +123,7 @@ def _with_new_nodes(progress: Progress) -> Progress:
     return progress.with_replacement(has_new_nodes=True)
 
 
-def _has_waited_in_vain(at: Moment, waiting: Wait) -> bool:
+def has_waited_in_vain(at: Moment, waiting: Wait) -> bool:
     return at.now >= (waiting.since or 0) + PATIENCE_WITH_NODES
 
 

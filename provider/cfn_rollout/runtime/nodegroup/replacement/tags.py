@@ -38,6 +38,9 @@ class DrainTag:
     temporary: int = 0
     # 1 until the last node has gone.
     unfinished: int = 0
+    # 1 if pods are evicted. The source then keeps its size, so `grown`, the target's, tells what a retry need not add.
+    evicts: int = 0
+    grown: int = 0
 
     @classmethod
     def on(cls, group: Group) -> "DrainTag | None":

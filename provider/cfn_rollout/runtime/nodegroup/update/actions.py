@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from cfn_rollout.runtime.agent.questions import Question
+from cfn_rollout.runtime.agent.questions import A, Question
 from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.aws.autoscaling import Capacity, NodeCount
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
@@ -16,8 +16,6 @@ from cfn_rollout.runtime.nodegroup.update.roll.steps import Step
 from cfn_rollout.runtime.nodegroup.updates import Update, UpdateHistory
 from cfn_rollout.runtime.protocol.deadline import USUAL_PAUSE
 from cfn_rollout.runtime.protocol.phase import Operation
-
-A = TypeVar("A")
 
 
 class Observation(Protocol):
@@ -62,6 +60,7 @@ class Writer(Protocol):
         """Two calls with the same `attempt` start one update."""
 
     def tag(self, group: Group, tags: Mapping[str, str]) -> Refusal | None: ...
+    def ask(self, question: Question[A]) -> A | Unavailable: ...
 
 
 @dataclass(frozen=True)

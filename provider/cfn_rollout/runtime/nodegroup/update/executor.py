@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from botocore.exceptions import ClientError
 
 from cfn_rollout.runtime import aws
+from cfn_rollout.runtime.agent.questions import A, Question
 from cfn_rollout.runtime.codec import digest
+from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.aws.update_scanner import ScanUnfinished
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.nodegroup.update import actions, reconcile
@@ -73,6 +75,9 @@ class _Writer:
                 raise
             return _refusal(error)
         return None
+
+    def ask(self, question: Question[A]) -> A | Unavailable:
+        return self._lookups.services.agent.ask(self._lookups.name.cluster, question)
 
 
 def _refusal(error: ClientError) -> Refusal:

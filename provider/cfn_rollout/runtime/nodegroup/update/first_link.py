@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from cfn_rollout.runtime.agent.questions import Question
+from cfn_rollout.runtime.agent.questions import A, Question
 from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.aws.cloudwatch import AlarmState
 from cfn_rollout.runtime.nodegroup.checks import request
@@ -13,8 +13,6 @@ from cfn_rollout.runtime.nodegroup.snapshot import Snapshot
 from cfn_rollout.runtime.nodegroup.update.deploys import Deploys
 from cfn_rollout.runtime.nodegroup.update.properties import Properties
 from cfn_rollout.runtime.nodegroup.updates import Update
-
-A = TypeVar("A")
 
 
 class Lookups(request.Lookups, Protocol):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from cfn_rollout.runtime.codec import stored_as
 from cfn_rollout.runtime.nodegroup import config, versions
 from cfn_rollout.runtime.nodegroup.config import DesiredConfig
-from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group
+from cfn_rollout.runtime.nodegroup.group import LIVE_ATTRIBUTES, Group, GroupName
 from cfn_rollout.runtime.nodegroup.replacement.state import Replacement
 from cfn_rollout.runtime.nodegroup.update.properties import Properties, Template
 from cfn_rollout.runtime.nodegroup.update.rollback.state import FailedDeploy
@@ -44,6 +44,8 @@ class Goal:
     # The task at hand, and those after it.
     replacement: Replacement | None = field(default=None, metadata=stored_as("takeover"))
     later_replacements: tuple[Replacement, ...] = ()
+    # Groups whose pods were evicted, and whose nodes end once the gate is passed.
+    emptied: tuple[GroupName, ...] = ()
     # A drain is gated like a roll, even when it is done.
     drains: bool = field(default=False, metadata=stored_as("is_taking_over"))
 

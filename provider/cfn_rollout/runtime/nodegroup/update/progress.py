@@ -102,7 +102,7 @@ class Progress(Scanning):
             number = len(self.roll.done) + 1
             now = f"Step {number} of {number + len(steps)}, {running.title}, is running as update {running.update_id}."
         ahead = f" Still to start: {'; '.join(steps)}." if steps else ""
-        drained = f" {moved.count} of the {moved.total} nodes of {moved.old_group} have moved." if moved else ""
+        drained = f" {moved}." if moved else ""
         blocked = f" {pod_messages.blockers(self._blockers)}" if self._blockers else ""
         return f"{self.group}: {now}{running.replaced if running else ''}{drained}{blocked}{ahead}"
 
@@ -118,7 +118,7 @@ class Progress(Scanning):
     def _line_of_nodes(self) -> ProgressLine:
         running, group = self.roll.running, str(self.group)
         if moved := self.replacement.moved:
-            return ProgressLine(group, self.waiting_for, moved.total, moved.old_group, moved.count)
+            return ProgressLine(group, self.waiting_for, moved.total, moved.old_group, moved.count, moved.are_empty)
         if running and running.kind:
             return ProgressLine(group, total_nodes=None if running.old_nodes is None else running.total_nodes)
         line = ProgressLine(group, self._awaited)

@@ -24,6 +24,7 @@ _PHASES: tuple[Callable[[Situation], Action | None], ...] = (
     gate.record_pass,
     forward.move_nodes,
     gate.bake_without_roll,
+    forward.end_empty_nodes,
     roll.finish,
     Situation.wait_for_waiter,
     roll.await_control_plane,

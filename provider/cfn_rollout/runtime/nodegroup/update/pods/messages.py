@@ -30,7 +30,7 @@ def refusal(findings: Findings, *, is_forced: bool) -> str:
     """Why the pods could not all move. Empty if they can."""
     permanent = [] if is_forced else [each for each in findings.blockers if each.is_permanent]
     pinned = (
-        f"{_listed(findings.pinned)} can run only on the old group, by its name or a node's. "
+        f"{listed(findings.pinned)} can run only on the old group, by its name or a node's. "
         "Select a label that both groups have."
     )
     return " ".join(filter(None, [blockers(permanent), pinned if findings.pinned else ""]))
@@ -41,10 +41,10 @@ def warnings(findings: Findings) -> Iterator[str]:
     for each in findings.blockers[:2]:
         yield blocker(each) + (" ForceUpdateEnabled ends it anyway." if each.is_permanent else "")
     if findings.tolerating:
-        yield f"{_listed(findings.tolerating)} can stay on a tainted node, and so may end with the old group."
+        yield f"{listed(findings.tolerating)} can stay on a tainted node, and so may end with the old group."
     if findings.spread:
         yield (
-            f"{_listed(findings.spread)} must be spread by hostname, where empty nodes still count, and so may find "
+            f"{listed(findings.spread)} must be spread by hostname, where empty nodes still count, and so may find "
             "no node. Set nodeTaintsPolicy: Honor."
         )
 
@@ -65,7 +65,7 @@ def _with_reason(pod: UnreadyPod) -> str:
     return f"{pod.pod} ({pod.reason})" if pod.reason else pod.pod
 
 
-def _listed(pods: Sequence[str]) -> str:
+def listed(pods: Sequence[str]) -> str:
     return f"The pod{'s' * (len(pods) > 1)} {', '.join(pods)}"
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cfn_rollout.runtime.agent.questions import STUCK_AFTER, CheckHealth, Findings, Survey
+from cfn_rollout.runtime.agent.questions import CheckHealth, Findings, Survey
 from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.replacement.state import Task
 from cfn_rollout.runtime.nodegroup.update.actions import Action, Fail, Proceed, Situation, Wait
@@ -13,8 +13,6 @@ from cfn_rollout.runtime.nodegroup.update.pods.state import PodState
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.roll import polling
 
-# By then each pod that we moved is Ready or stuck. Others may be starting at any time.
-LONGEST_WAIT_FOR_PODS = STUCK_AFTER + 120
 _PAUSE = 15
 
 
@@ -57,7 +55,7 @@ def await_pods(at: Situation) -> Action | None:
     if health.stuck:
         return Fail(messages.stuck(health.stuck))
     waiting = polling.wait_for(progress, "the pods to be Ready again", at.now)
-    is_over = not health.starting or at.now >= (waiting.since or 0) + LONGEST_WAIT_FOR_PODS
+    is_over = not health.starting or at.now >= (waiting.since or 0) + watching.LONGEST_WAIT_FOR_PODS
     return None if is_over else Wait(waiting.progress, 0, _PAUSE)
 
 

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from cfn_rollout.runtime.agent.questions import CheckHealth, Survey
+from cfn_rollout.runtime.agent.questions import STUCK_AFTER, CheckHealth, Survey
 from cfn_rollout.runtime.nodegroup.aws.agent import Unavailable
 from cfn_rollout.runtime.nodegroup.update.actions import Fail, Observation, Wait
 from cfn_rollout.runtime.nodegroup.update.pods import messages
 from cfn_rollout.runtime.nodegroup.update.progress import Progress
 from cfn_rollout.runtime.nodegroup.update.roll import polling
 
+# By then each pod that we moved is Ready or stuck. Others may be starting at any time.
+LONGEST_WAIT_FOR_PODS = STUCK_AFTER + 120
 # A look reads all pods of the cluster. Pods show for how long they have been unready, so nothing is missed between two.
 _BETWEEN_LOOKS = 110
 _MOST_BLOCKERS = 3
