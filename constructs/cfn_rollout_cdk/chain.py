@@ -58,9 +58,11 @@ class Chain(Construct):
         timeout: Duration | None,
         provider: IRolloutProvider,
         statements: documents.Statements,
-        drained_cluster: str | None,
+        cluster: str,
         release: Callable[[], object],
+        *,
         adopted: AdoptedGroup | None = None,
+        may_drain: bool = True,
     ) -> None:
         """`properties` are the first link's, less what that takes from an adopted group. `release` is unresolved."""
         hours = None if timeout is None else self._hours(timeout, properties.get("BakeMinutes"))
@@ -78,7 +80,8 @@ class Chain(Construct):
             ]
 
         resources = self._resources = ChainResources(self, properties, hours, provider, statements, reads, adopted)
-        resources.drained_cluster = drained_cluster
+        resources.drained_cluster = cluster if may_drain else None
+        resources.watched_cluster = cluster if properties.get("WatchPods", False) is not False else None
         Expander.of(Stack.of(self)).add(resources)
         if settings.may_read_alarms_in_rollback(properties):
             provider._let_rollback_read_alarms(resources.first)

@@ -60,6 +60,7 @@ class ExistingNodegroupUpdate(Chain):
         triggers: object = None,
         alarms: Sequence[settings.Alarm] | None = None,
         bake: Duration | None = None,
+        watch_pods: bool | IResolvable | None = None,
         drain_retries: int | float | None = None,
         on_rollback: OnRollback | str | None = None,
         on_replacement: OnReplacement | str | None = None,
@@ -104,9 +105,10 @@ class ExistingNodegroupUpdate(Chain):
 
         first_link = {**values, **roll}
         # A token may name a group that the stack replaces, and is granted the cluster's groups in any case.
-        drained = cluster if settings.asks_for_drain(roll) or not name else None
+        may_drain = settings.asks_for_drain(roll) or not name
+        provider = provider or RolloutProvider.of(self)
         self._add_links(
-            first_link, timeout, provider or RolloutProvider.of(self), statements, drained, lambda: release_version
+            first_link, timeout, provider, statements, cluster, lambda: release_version, may_drain=may_drain
         )
 
 

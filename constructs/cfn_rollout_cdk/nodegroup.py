@@ -52,6 +52,8 @@ class NodegroupUpdate(Chain):
     :param triggers: Any value. A change makes the next deploy look at the live group again.
     :param alarms: CloudWatch alarms, their names or their ARNs. One that fires refuses a roll, or fails it.
     :param bake: Wait this long after each roll, within timeout. Rounded up to whole minutes.
+    :param watch_pods: Refuse a roll that a budget would block, fail one whose pods do not come back, and drain by
+        evicting. The cluster needs an agent: a ClusterAgent, or `cfn-rollout connect`.
     :param drain_retries: Up to 10 more tries of a roll whose drain was blocked.
     :param on_rollback: RESTORE, the default; KEEP to leave the nodes as they are; or KEEP_IF_HEALTHY.
     :param on_replacement: DRAIN empties a replaced group a batch at a time, and DELETE all at once.
@@ -75,6 +77,7 @@ class NodegroupUpdate(Chain):
         triggers: object = None,
         alarms: Sequence[settings.Alarm] | None = None,
         bake: Duration | None = None,
+        watch_pods: bool | IResolvable | None = None,
         drain_retries: int | float | None = None,
         on_rollback: OnRollback | str | None = None,
         on_replacement: OnReplacement | str | None = None,
@@ -112,7 +115,7 @@ class NodegroupUpdate(Chain):
             )
 
         asked = {name: NO_VALUE if value is None else value for name, value in capitalised(overrides).items()}
-        self._add_links({**asked, **roll}, timeout, provider, statements, cluster, release, adopted)
+        self._add_links({**asked, **roll}, timeout, provider, statements, cluster, release, adopted=adopted)
         validate(self, lambda: _release_errors(wanted(group.stack.resolve)))
 
 

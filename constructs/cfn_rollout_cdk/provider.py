@@ -18,10 +18,11 @@ from aws_cdk import aws_stepfunctions as sfn
 from constructs import Construct
 
 from cfn_rollout.deploy import bundle, permissions, schedule, template, waiter
+from cfn_rollout.runtime.agent.names import READ
 from cfn_rollout.runtime.protocol import url_secrets
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout_cdk import _network
-from cfn_rollout_cdk._iam import documents, drains, limits
+from cfn_rollout_cdk._iam import by_cluster, documents, limits
 from cfn_rollout_cdk._iam.role_policies import RolePolicies
 from cfn_rollout_cdk._synth import after_aspects, tree_node
 
@@ -53,11 +54,12 @@ class IRolloutProvider(Construct):
             self._policies.grant(resources, scope, statements)
         self._connect(resources)
 
-    def _serve_before_cluster(self, preflight: CfnResource, cluster_name: object) -> None:
+    def _serve_before_cluster(self, preflight: CfnResource, cluster_name: object, *, asks_agent: bool) -> None:
         """Its grant cannot refer to the cluster. It joins the function's own policy, to spare a resource."""
         name = cluster_name if isinstance(cluster_name, str) and "{{resolve:" not in cluster_name else "*"
         cluster, groups = (documents.arn(self, "eks", each) for each in (f"cluster/{name}", f"nodegroup/{name}/*"))
         self._let_read([*permissions.for_watching_nodegroups(cluster, groups), *permissions.for_guard_checks(cluster)])
+        self._let_read(by_cluster.for_agent(self, name, name, [READ]) if asks_agent else [])
         self._connect([preflight])
 
     def _let_read(self, statements: Sequence[permissions.Statement]) -> None:
@@ -77,9 +79,11 @@ class IRolloutProvider(Construct):
             resource.add_property_override("ServiceToken", self.service_token)
             tree_node(resource).add_dependency(*self._ready)
 
-    def _let_drain(self, stack: Stack, all_drains: Sequence[drains.Drain]) -> None:
-        if self._policies:
-            drains.grant(self._policies, stack, all_drains)
+    def _grant_by_cluster(self, stack: Stack, drains: by_cluster.Uses, watches: by_cluster.Uses) -> None:
+        if self._policies and drains:
+            by_cluster.grant_drains(self._policies, stack, drains)
+        if self._policies and watches:
+            by_cluster.grant_agents(self._policies, stack, watches)
 
 
 class _Marker(Construct):
@@ -97,7 +101,8 @@ class RolloutProvider(IRolloutProvider):
     :param log_retention: Default: three months.
     :param role: The function's role, in place of a new one. Policies are attached to it, unless it is immutable.
     :param vpc: From there the function must reach S3, CloudFormation, Step Functions, Batch, EKS and EC2;
-        also CloudWatch for alarms, SSM for LATEST, and Secrets Manager to keep response URLs out of the waiter.
+        also CloudWatch for alarms, SSM for LATEST, Lambda for watch_pods, and Secrets Manager to keep response URLs
+        out of the waiter.
     :param permissions_boundary: For the roles that this construct makes.
     :param max_managed_policies: The most that the role may have. Lower it by those that the app cannot see.
     """

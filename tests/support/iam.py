@@ -7,6 +7,8 @@ import re
 from fnmatch import fnmatchcase
 
 from cfn_rollout.deploy import bundle
+from cfn_rollout.deploy.permissions import CLUSTER_TAG
+from cfn_rollout.runtime.agent import names
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout.sandbox.services.base import ACCOUNT, REGION, ServiceError, arn
 
@@ -106,6 +108,8 @@ class Guard:
             yield action, arn("secretsmanager", f"secret:{params['Name']}-AbCdEf")
         elif call.service == "secretsmanager":
             yield action, params.get("SecretId", "*")
+        elif call.operation == "Invoke":
+            yield "lambda:InvokeFunction", arn("lambda", f"function:{params['FunctionName']}")
         elif call.service == "ssm":
             account = "" if params["Name"].startswith("/aws/service/") else ACCOUNT
             yield action, f"arn:aws:ssm:{REGION}:{account}:parameter/{params['Name'].lstrip('/')}"
@@ -147,6 +151,9 @@ class Guard:
         raise ServiceError(code, f"{role_arn} is not authorized to perform: {action} on resource: {resource}", 403)
 
     def _tags(self, resource):
+        if ":function:" in resource:
+            clusters = {names.function_name(each): each for each in self._box.eks.clusters}
+            return {f"aws:ResourceTag/{CLUSTER_TAG}": clusters.get(resource.split(":")[6], "")}
         revision = self._box.batch.find(resource) if ":job-definition/" in resource else None
         return {f"aws:ResourceTag/{key}": value for key, value in (revision.tags if revision else {}).items()}
 
@@ -172,7 +179,7 @@ def allows(statement, action, resource, context=None):
     return (
         _names(action, *listed(statement["Action"]))
         and any(fnmatchcase(resource, pattern) for pattern in listed(statement["Resource"]))
-        and all(fnmatchcase((context or {}).get(key, ""), pattern) for key, pattern in likes.items())
+        and all(_names((context or {}).get(key, ""), *listed(patterns)) for key, patterns in likes.items())
     )
 
 

@@ -8,7 +8,6 @@ It runs three times, since CDK settles a stack in steps:
 
 import functools
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -27,7 +26,7 @@ from cfn_rollout.runtime.transform.options import Options
 from cfn_rollout_cdk import _synth
 from cfn_rollout_cdk._chain import dependencies
 from cfn_rollout_cdk._chain.resources import SHORTEST_LINK, ChainResources, Generated
-from cfn_rollout_cdk._iam.drains import Drain
+from cfn_rollout_cdk._iam.by_cluster import Use
 from cfn_rollout_cdk.provider import POLICY_ROUND, IRolloutProvider
 
 _ID = "CfnRolloutExpander"
@@ -98,14 +97,15 @@ class Expander(Construct):
             chain.provider._let_read(chain.reads(self._stack.resolve))
             if chain.adopted and chain.baseline and not self._errors:
                 chain.adopted.rewire(chain.baseline, self._properties(chain.owner))
-        drains: dict[IRolloutProvider, list[Drain]] = defaultdict(list)
-        for chain in self._chains:
-            if chain.drained_cluster:
-                drains[chain.provider].append(Drain(chain.first, chain.drained_cluster))
-        for provider, own in drains.items():
-            provider._let_drain(self._stack, own)
+        for provider in dict.fromkeys(chain.provider for chain in self._chains):
+            own = [chain for chain in self._chains if chain.provider is provider]
+            drains = [Use([each.first], each.drained_cluster) for each in own if each.drained_cluster]
+            watches = [Use(each.askers, each.watched_cluster) for each in own if each.watched_cluster]
+            provider._grant_by_cluster(self._stack, drains, watches)
+        watched = {self._id_of(chain.owner) for chain in self._chains if chain.watched_cluster}
         for (cluster, provider), preflight in self._preflights.items():
-            provider._serve_before_cluster(preflight, clusters.name_of(_outline(cluster)))
+            asks_agent = not watched.isdisjoint(self._properties(preflight).get("Groups", ()))
+            provider._serve_before_cluster(preflight, clusters.name_of(_outline(cluster)), asks_agent=asks_agent)
 
     def _fit(self) -> None:
         regions = {stack.region for stack in _stacks_in(self.node.root) if _synth.is_known(stack.region)}

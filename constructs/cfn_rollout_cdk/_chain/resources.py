@@ -57,6 +57,8 @@ class ChainResources:
         self.is_read = False
         # The cluster in whose groups it may move nodes.
         self.drained_cluster: str | None = None
+        # The cluster whose agent it may ask.
+        self.watched_cluster: str | None = None
         self._group: CfnResource | None = adopted.group if adopted else None
         self._guard_scope = Construct(self._group, "RolloutGuards") if self._group else scope
         self._links: dict[int, Generated] = {}
@@ -88,6 +90,11 @@ class ChainResources:
     @property
     def before_group(self) -> list[Generated]:
         return [*([self.baseline] if self.baseline else []), *self._guards.values()]
+
+    @property
+    def askers(self) -> list[Generated]:
+        """Those that ask an agent, or come before all others that do."""
+        return [self.first, *self._guards.values()]
 
     def serve(self) -> None:
         """Gives each new resource its token and its rights."""

@@ -62,6 +62,7 @@ _WILDCARD_REASONS = {
     "eks:DescribeUpdate": "Read-only. The pre-flight is deployed before its cluster, whose name is not known.",
     "eks:TagResource": "A group's ARN ends in a random id. A full role covers the cluster's groups.",
     "eks:UpdateNodegroupVersion": "A group's ARN ends in a random id. A full role covers the cluster's groups.",
+    "lambda:InvokeFunction": "Only the aliases of cluster agents, whose names are not known before the deploy.",
     "secretsmanager:CreateSecret": "Only under this provider's own prefix. Each wait has a secret of its own.",
     "secretsmanager:ListSecrets": "It shows no value, and Secrets Manager has no resource-level permission for it.",
     "ssm:GetParameter": "Read-only, and only AWS's public parameters, whose names hold the minor and the AMI type.",

@@ -66,6 +66,12 @@ export interface RollOptions {
   /** Wait this long after each roll, within `timeout`. Rounded up to whole minutes. */
   readonly bake?: Duration;
   /**
+   * Refuse a roll that a budget would block, fail one whose pods do not come back, and drain by evicting.
+   * The cluster needs an agent: a `ClusterAgent`, or `cfn-rollout connect`.
+   * @default false
+   */
+  readonly watchPods?: boolean | IResolvable;
+  /**
    * Up to 10 more tries of a roll whose drain was blocked.
    * @default 0
    */

@@ -1,7 +1,9 @@
 """The provider's IAM statements. ARNs are passed in, as template expressions or as CDK tokens."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from cfn_rollout.runtime.agent.names import FUNCTION_PREFIX
 from cfn_rollout.runtime.job_definition import holder_search
 from cfn_rollout.runtime.job_definition.ownership import ORIGIN_TAG
 from cfn_rollout.runtime.protocol.descriptor import PROTOCOL_OPERATIONS
@@ -10,6 +12,8 @@ Statement = dict[str, Any]
 
 # The provider never calls these. Batch and EKS check that it could.
 IMPLICIT_ACTIONS = ("ec2:CreateTags", "ec2:RunInstances", "iam:GetRole", "iam:PassRole")
+# On an agent's function, with its cluster's whole name.
+CLUSTER_TAG = "cfn-rollout:cluster"
 _BOOKKEEPING = ["batch:DeregisterJobDefinition", "batch:TagResource", "batch:UntagResource"]
 
 
@@ -25,10 +29,14 @@ def trust(service: str) -> dict[str, Any]:
     return document([{"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}])
 
 
+def for_logging(log_group: object) -> list[Statement]:
+    return [_allow(["logs:CreateLogStream", "logs:PutLogEvents"], log_group)]
+
+
 def for_protocol(log_group: object, waiter: object, stacks: object) -> list[Statement]:
     reads = PROTOCOL_OPERATIONS["cloudformation"]
     return [
-        _allow(["logs:CreateLogStream", "logs:PutLogEvents"], log_group),
+        *for_logging(log_group),
         _allow(["states:StartExecution"], waiter),
         _allow([f"cloudformation:{read}" for read in reads], stacks),
     ]
@@ -91,13 +99,13 @@ def for_watching_nodegroups(clusters: object, nodegroups: object) -> list[Statem
 def for_updating_nodegroups(clusters: object, nodegroups: object) -> list[Statement]:
     return [
         _allow(["eks:UpdateNodegroupVersion", "eks:UpdateNodegroupConfig"], nodegroups),
-        _allow(["eks:DescribeCluster"], clusters),
+        *for_reading_clusters(clusters),
     ]
 
 
 def for_guard_checks(clusters: object) -> list[Statement]:
     """What a first guard reads beside the group."""
-    return [_allow(["eks:DescribeCluster"], clusters), _allow(["ec2:DescribeLaunchTemplateVersions"], "*")]
+    return [*for_reading_clusters(clusters), _allow(["ec2:DescribeLaunchTemplateVersions"], "*")]
 
 
 def for_recording(nodegroups: object) -> list[Statement]:
@@ -110,6 +118,22 @@ def for_draining(clusters: object, nodegroups: object) -> list[Statement]:
     updates = ["eks:DescribeUpdate", "eks:ListUpdates"]
     changes = ["eks:TagResource", "eks:UpdateNodegroupConfig"]
     return [_allow([*changes, "eks:DescribeNodegroup", *updates], nodegroups), _allow(updates, clusters)]
+
+
+def for_asking_agents(aliases: object) -> list[Statement]:
+    return [_allow(["lambda:InvokeFunction"], aliases)]
+
+
+def for_asking_agents_by_tag(arn_start: str, cluster_names: object, aliases: Sequence[str]) -> list[Statement]:
+    """The agent of a cluster with a long name has a shortened one, which no template can work out."""
+    condition = {"StringLike": {f"aws:ResourceTag/{CLUSTER_TAG}": cluster_names}}
+    agents = [f"{arn_start}{FUNCTION_PREFIX}*:{alias}" for alias in aliases]
+    return [_allow(["lambda:InvokeFunction"], agents, Condition=condition)]
+
+
+def for_reading_clusters(clusters: object) -> list[Statement]:
+    """Each question to an agent carries its cluster's current CA."""
+    return [_allow(["eks:DescribeCluster"], clusters)]
 
 
 def for_finding_removed_groups(stacks: object) -> list[Statement]:

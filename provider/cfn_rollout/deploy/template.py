@@ -7,6 +7,7 @@ import yaml
 
 from cfn_rollout import __version__
 from cfn_rollout.deploy import bundle, permissions, schedule, waiter
+from cfn_rollout.runtime.agent.names import EVICT, FUNCTION_PREFIX, READ
 from cfn_rollout.runtime.intrinsics import NO_VALUE
 from cfn_rollout.runtime.protocol import url_secrets
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
@@ -89,7 +90,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
 
 def build() -> dict[str, Any]:
     lists = ("JobDefinitionNames", "ClusterNames", "PassRoleArns")
-    conditions = {f"Has{name}": _is_set({"Fn::Join": ["", {"Ref": name}]}) for name in lists}
+    conditions = {f"Has{name}": is_set({"Fn::Join": ["", {"Ref": name}]}) for name in lists}
     return {
         "AWSTemplateFormatVersion": "2010-09-09",
         "Description": f"{DESCRIPTION} (version {__version__})",
@@ -97,14 +98,14 @@ def build() -> dict[str, Any]:
         "Conditions": {
             **conditions,
             "FindsRevisionsInUse": {"Fn::Equals": [{"Ref": "FindRevisionsInUse"}, "true"]},
-            "HasBoundary": _is_set({"Ref": "PermissionsBoundaryArn"}),
-            "HasTransformName": _is_set({"Ref": "TransformName"}),
+            "HasBoundary": is_set({"Ref": "PermissionsBoundaryArn"}),
+            "HasTransformName": is_set({"Ref": "TransformName"}),
         },
         "Resources": _resources(),
         "Outputs": {
             "ServiceToken": {
                 "Description": "The ServiceToken of every cfn-rollout resource.",
-                "Value": _arn("Function"),
+                "Value": arn_of("Function"),
                 "Export": {"Name": {"Ref": "ExportName"}},
             },
             "Version": {"Description": "The release of cfn-rollout.", "Value": __version__},
@@ -112,28 +113,29 @@ def build() -> dict[str, Any]:
     }
 
 
-def as_yaml() -> str:
+def as_yaml(body: object = None) -> str:
+    """Of the provider's template, unless another is given."""
     # Through JSON, so that shared objects do not become YAML anchors, which CloudFormation refuses.
-    return yaml.safe_dump(json.loads(json.dumps(build())), sort_keys=False, width=120)
+    return yaml.safe_dump(json.loads(json.dumps(body or build())), sort_keys=False, width=120)
 
 
 def _resources() -> dict[str, Any]:
     secrets = _arn_here("secretsmanager", f"secret:{url_secrets.name_prefix('${Waiter.Name}')}*")
     protocol = [
-        *permissions.for_protocol(_arn("Logs"), {"Ref": "Waiter"}, _arn_here("cloudformation", "stack/*")),
+        *permissions.for_protocol(arn_of("Logs"), {"Ref": "Waiter"}, _arn_here("cloudformation", "stack/*")),
         *permissions.for_url_secrets(secrets),
     ]
     return {
         "Logs": {"Type": "AWS::Logs::LogGroup", "Properties": {"RetentionInDays": {"Ref": "LogRetentionDays"}}},
-        "WaiterRole": _role("states.amazonaws.com"),
+        "WaiterRole": role("states.amazonaws.com"),
         "Waiter": {
             "Type": "AWS::StepFunctions::StateMachine",
             "Properties": {
-                "RoleArn": _arn("WaiterRole"),
+                "RoleArn": arn_of("WaiterRole"),
                 "DefinitionString": {"Fn::Sub": json.dumps(waiter.definition("${AWS::Partition}"))},
             },
         },
-        "Role": _role("lambda.amazonaws.com"),
+        "Role": role("lambda.amazonaws.com"),
         "Policy": _policy("Role", [*protocol, *_work_statements()]),
         # A ServiceToken can never change, so neither can this logical id.
         "Function": {
@@ -146,20 +148,20 @@ def _resources() -> dict[str, Any]:
                 "Runtime": RUNTIME,
                 "Timeout": TIMEOUT,
                 "MemorySize": MEMORY,
-                "Role": _arn("Role"),
+                "Role": arn_of("Role"),
                 "Environment": {"Variables": {ARN_VARIABLE: {"Ref": "Waiter"}}},
                 "LoggingConfig": {"LogGroup": {"Ref": "Logs"}},
             },
         },
-        "WaiterPolicy": _policy("WaiterRole", permissions.for_waiter(_arn("Function"))),
-        **schedule.resources(_arn("Function")),
+        "WaiterPolicy": _policy("WaiterRole", permissions.for_waiter(arn_of("Function"))),
+        **schedule.resources(arn_of("Function")),
         "Macro": {
             "Type": "AWS::CloudFormation::Macro",
             "Condition": "HasTransformName",
             "Properties": {
                 "Name": {"Ref": "TransformName"},
                 "Description": "Gives each node group with Metadata.CfnRollout its baseline, guards and links.",
-                "FunctionName": _arn("Function"),
+                "FunctionName": arn_of("Function"),
             },
         },
     }
@@ -168,6 +170,7 @@ def _resources() -> dict[str, Any]:
 def _work_statements() -> list[dict[str, Any]]:
     names, revisions = (_each("JobDefinitionNames", "batch", "job-definition/", end) for end in ("", ":*"))
     clusters, groups = _each("ClusterNames", "eks", "cluster/", ""), _each("ClusterNames", "eks", "nodegroup/", "/*")
+    agents = [_each("ClusterNames", "lambda", f"function:{FUNCTION_PREFIX}", f":{alias}") for alias in (READ, EVICT)]
     by_condition = {
         "HasJobDefinitionNames": [
             *permissions.for_registering(names),
@@ -183,6 +186,8 @@ def _work_statements() -> list[dict[str, Any]]:
             *permissions.for_watching_alarms(),
             *permissions.for_recommended_releases("*", "*"),
             *permissions.for_launch_templates(),
+            *(statement for each in agents for statement in permissions.for_asking_agents(each)),
+            *permissions.for_asking_agents_by_tag("arn:*:lambda:*:*:function:", {"Ref": "ClusterNames"}, (READ, EVICT)),
         ],
         "FindsRevisionsInUse": permissions.for_finding_holders(),
         "HasPassRoleArns": permissions.for_passing_roles({"Ref": "PassRoleArns"}, to_eks=True),
@@ -200,22 +205,22 @@ def _each(parameter: str, service: str, before: str, after: str) -> dict[str, An
     return {"Fn::Split": [",", {"Fn::Join": ["", [start, joined, after]]}]}
 
 
-def _role(service: str) -> dict[str, Any]:
+def role(service: str, **more: object) -> dict[str, Any]:
     boundary = {"Fn::If": ["HasBoundary", {"Ref": "PermissionsBoundaryArn"}, NO_VALUE]}
-    properties = {"AssumeRolePolicyDocument": permissions.trust(service), "PermissionsBoundary": boundary}
+    properties = {"AssumeRolePolicyDocument": permissions.trust(service), "PermissionsBoundary": boundary, **more}
     return {"Type": "AWS::IAM::Role", "Properties": properties}
 
 
-def _policy(role: str, statements: list[dict[str, Any]]) -> dict[str, Any]:
+def _policy(role_id: str, statements: list[dict[str, Any]]) -> dict[str, Any]:
     properties = {
         "PolicyName": "cfn-rollout",
-        "Roles": [{"Ref": role}],
+        "Roles": [{"Ref": role_id}],
         "PolicyDocument": permissions.document(statements),
     }
     return {"Type": "AWS::IAM::Policy", "Properties": properties}
 
 
-def _arn(logical_id: str) -> dict[str, Any]:
+def arn_of(logical_id: str) -> dict[str, Any]:
     return {"Fn::GetAtt": [logical_id, "Arn"]}
 
 
@@ -223,5 +228,5 @@ def _arn_here(service: str, resource: str) -> dict[str, Any]:
     return {"Fn::Sub": f"arn:${{AWS::Partition}}:{service}:${{AWS::Region}}:${{AWS::AccountId}}:{resource}"}
 
 
-def _is_set(value: object) -> dict[str, Any]:
+def is_set(value: object) -> dict[str, Any]:
     return {"Fn::Not": [{"Fn::Equals": [value, ""]}]}

@@ -42,6 +42,7 @@ export function linkProperties(chain: IConstruct, options: RollOptions): Fields 
       Triggers: options.triggers ?? undefined,
       Alarms: options.alarms?.length ? options.alarms.map((alarm) => alarmReference(chain, alarm)) : undefined,
       BakeMinutes: options.bake && bakeMinutes(chain, options.bake, hoursOf(chain, options.timeout)),
+      WatchPods: options.watchPods,
       DrainRetries: options.drainRetries,
       OnRollback: options.onRollback,
       OnReplacement: options.onReplacement,
