@@ -214,3 +214,28 @@ def test_a_continued_rollback_tries_again_though_the_first_link_is_called_anew(a
     operator.edit("web", key="b")
     assert operator.deploy(Trouble(fail_at_end=True, failing_roll=2)) == "UPDATE_ROLLBACK_COMPLETE"
     assert operator.live("web")["key"] == "a"
+
+
+@pytest.mark.parametrize(
+    "behaviour", [{"attributes_go_back": False, "reverse_update_after_new_id": False}], ids=["stale"]
+)
+def test_a_group_that_reads_its_baselines_ref_does_not_roll_after_a_rename_was_rolled_back(aws):
+    operator = Operator(aws, web=Spec(is_native=True, guards=1))
+    operator.deploy()
+    operator.edit("web", minor="1.33", patch=20300101)
+    operator.deploy()
+    operator.edit("web", renaming=1)
+    assert operator.deploy(Trouble(cancel_after=40)) == "UPDATE_ROLLBACK_COMPLETE"
+    operator.edit("web", tier="green")
+    operator.deploy()
+    assert operator.live("web")["release"] == "1.33.9-20300101"
+
+
+@pytest.mark.parametrize("behaviour", [{"failed_resource_rolls_back": False, "stack_reads_lag_for": 5}], ids=["lag"])
+def test_a_roll_back_that_fails_like_its_roll_warns_and_completes(aws):
+    operator = Operator(aws, {"web": SLOW}, web=Spec(links=2, guards=2))
+    operator.deploy()
+    operator.edit("web", key="c")
+    assert operator.deploy(Trouble(failing_roll=1), disable_rollback=True) == "UPDATE_FAILED"
+    assert operator.roll_back(Trouble(failing_roll=1, roll_fails_early=True)) == "UPDATE_ROLLBACK_COMPLETE"
+    assert "The roll back failed too" in aws.attributes("webRoll")["Warnings"]

@@ -113,6 +113,9 @@ def rollback_undoes_only_its_deploy(deploy, role, live, warnings):
     for change in backward:
         assert change.fields <= moved, f"guarantee 8: the deploy changed {moved or 'nothing'}; the rollback {change}"
     if backward and backward[-1].update.error:
+        # The manual: after a roll that failed half-way, a rollback tries once, and then warns.
+        if any(each.update.error for each in forward) and backward[-1].update.id in warnings:
+            return
         answered = max(event.at for each in deploy.operations for event in each.link_events(role))
         assert answered < backward[-1].update.ends + 5, "guarantee 6: the roll back failed, and was not tried again"
         assert warnings, "guarantee 8: the rollback did not wait for its roll, and did not say so"

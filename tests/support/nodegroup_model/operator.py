@@ -51,9 +51,9 @@ class Operator:
     def deploy(self, trouble=NO_TROUBLE, *, disable_rollback=False):
         """Continues a rollback that fails. Returns the last status."""
         self._deploy = self._deploy or Deploy(self.good, {role: self.live(role) for role in self.good})
-        resources = {}
+        resources, reads_ref = {}, not self.aws.world.behaviour.attributes_go_back
         for role, spec in self.specs.items():
-            resources |= spec.resources(role, self.specs, has_typo=trouble.typo_in == role)
+            resources |= spec.resources(role, self.specs, has_typo=trouble.typo_in == role, reads_ref=reads_ref)
         options = {"fail_at_end": trouble.fail_at_end, "cancel_after": trouble.cancel_after}
         operation = self._run(
             trouble, lambda: self.aws.deploy(stack(**resources), disable_rollback=disable_rollback, **options)

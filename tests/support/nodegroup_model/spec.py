@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cfn_rollout.runtime.nodegroup.baseline import held_values
 from support import templates
 
 # Links this short keep the polls few. A quick roll fits into one, and a slow roll into two.
@@ -75,8 +76,11 @@ class Spec:
     def last_link(self, role):
         return f"{role}Roll{self.links if self.links > 1 else ''}"
 
-    def resources(self, role, specs, *, has_typo=False):
-        """Each logical id begins with the role. `specs` are the whole stack's."""
+    def resources(self, role, specs, *, has_typo=False, reads_ref=False):
+        """Each logical id begins with the role. `specs` are the whole stack's.
+
+        With `reads_ref` a native group reads its baseline's Ref, as the manual advises where attributes go stale.
+        """
         group = f"Nodes{self.renaming}"
         labels = {"tier": self.tier}
         if self.is_native:
@@ -84,6 +88,10 @@ class Spec:
             template = templates.own_group(
                 self.key, count=self.links, logical_id=group, version=self.minor, timeout=TIMEOUT, **native
             )
+            if reads_ref:
+                held = template["Resources"][group]["Properties"]
+                held["Version"] = held_values.expression("Baseline", "Version")
+                held["LaunchTemplate"]["Version"] = held_values.expression("Baseline", "LaunchTemplateVersion")
         else:
             template = templates.update(
                 self.links,
