@@ -3,7 +3,7 @@ import platform
 
 import click
 
-from benchmarks import capacity, holders, plans, rehearsals, simulated, timed
+from benchmarks import capacity, holders, looks, plans, rehearsals, simulated, timed
 
 BENCHMARKS = {
     each.__name__: each
@@ -14,6 +14,7 @@ BENCHMARKS = {
         simulated.longest_chain,
         simulated.long_histories,
         capacity.drain,
+        looks.looks,
         holders.holders,
         rehearsals.rehearsals,
         plans.plans,
