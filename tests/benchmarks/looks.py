@@ -22,6 +22,7 @@ from benchmarks.timed import ENVIRONMENT
 from cfn_rollout.deploy import agent, bundle, template
 from cfn_rollout.runtime.agent import names
 from cfn_rollout.runtime.agent.questions import Survey
+from cfn_rollout.sandbox.kubernetes.objects import GROUP_LABEL
 from support import pods
 from support.account import Account
 from support.capacity import group
@@ -46,7 +47,7 @@ _MEMORY_OF_A_CORE = 1769
 
 
 def _node(number):
-    return {"metadata": {"name": f"node-{number}", "labels": {pods.GROUP_LABEL: "web"}}, "status": _READY}
+    return {"metadata": {"name": f"node-{number}", "labels": {GROUP_LABEL: "web"}}, "status": _READY}
 
 
 def _pod(number):

@@ -4,11 +4,8 @@ A builder's other keywords are those of `template`. `state`, `start`, `stop`, `r
 annotations that steer a pod.
 """
 
-GROUP_LABEL = "eks.amazonaws.com/nodegroup"
-ZONE_LABEL = "topology.kubernetes.io/zone"
-HOST_LABEL = "kubernetes.io/hostname"
-RELEASE_LABEL = "eks.amazonaws.com/nodegroup-image"
-TEMPLATE_VERSION_LABEL = "eks.amazonaws.com/sourceLaunchTemplateVersion"
+from cfn_rollout.sandbox.kubernetes.objects import GROUP_LABEL, ZONE_LABEL
+
 EVERY_TAINT = [{"operator": "Exists"}]
 _STEERING = ("state", "start", "stop", "run", "crash_on")
 
@@ -96,9 +93,37 @@ def ordinary_cluster():
     ]
 
 
+def connect(aws, manifests=(), cluster="prod"):
+    """Gives the sandbox's cluster an agent and these objects, and lets the pods start."""
+    aws.agents.connect(cluster)
+    aws.kubernetes[cluster].apply(*manifests)
+    aws.wait(60)
+    return aws.kubernetes[cluster]
+
+
 def _selecting(name, pod):
     return {"selector": {"matchLabels": {"app": name}}, "template": template(name, **pod)}
 
 
 def _manifest(api_version, kind, name, namespace, **spec):
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}
+
+
+def fewest_ready(cluster, since):
+    """By workload, the fewest Ready pods that it has had since then."""
+    found = {}
+    for controller, counts in cluster.model.ready_counts.items():
+        before = [count for at, count in counts if at <= since][-1:]
+        found[controller.template["metadata"]["labels"]["app"]] = min(before + [n for at, n in counts if at > since])
+    return found
+
+
+def placed(cluster, app):
+    """The group of each of its Ready pods."""
+    model = cluster.model
+    own = [each for each in model.pods.values() if each.metadata["labels"]["app"] == app and each.is_healthy]
+    return sorted(model.nodes[each.node].labels[GROUP_LABEL] for each in own)
+
+
+def broken_budgets(cluster):
+    return [each.pod for each in cluster.model.endings if each.breaks_budget]

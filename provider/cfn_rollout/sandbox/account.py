@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
+from types import SimpleNamespace
 from typing import Any, Self
 
 import simpy
@@ -27,6 +28,8 @@ from cfn_rollout.sandbox.cloudformation.types.compute_environment import Compute
 from cfn_rollout.sandbox.cloudformation.types.custom import Custom
 from cfn_rollout.sandbox.cloudformation.types.nested import NestedStacks
 from cfn_rollout.sandbox.cloudformation.types.placeholder import Placeholder
+from cfn_rollout.sandbox.kubernetes.clusters import Clusters
+from cfn_rollout.sandbox.services.agents import Agents
 from cfn_rollout.sandbox.services.autoscaling import AutoScaling
 from cfn_rollout.sandbox.services.base import World, arn
 from cfn_rollout.sandbox.services.batch import Batch
@@ -72,6 +75,9 @@ class Sandbox:
         self.pipes = Pipes(self.placeholders.declared)
         self.subscribers = Subscribers(self.placeholders.declared)
         self.cloudformation = CloudFormation(world, self.stacks)
+        self.kubernetes = Clusters(clock, self.eks)
+        self.agents = Agents(clock, self.kubernetes, self.placeholders.declared)
+        logs = Logs(self.functions)
         services = {
             "batch": self.batch,
             "ec2": self.launch_templates,
@@ -79,7 +85,10 @@ class Sandbox:
             "autoscaling": AutoScaling(world, self.eks),
             "cloudwatch": self.cloudwatch,
             "ssm": self.parameters,
-            **dict.fromkeys(("lambda", "logs"), Logs(self.functions)),
+            "lambda": SimpleNamespace(
+                get_function_configuration=logs.get_function_configuration, invoke=self.agents.invoke
+            ),
+            "logs": logs,
             **dict.fromkeys(("events", "scheduler"), self._event_bridge),
             "eventbridgev2": self.subscribers,
             "pipes": self.pipes,

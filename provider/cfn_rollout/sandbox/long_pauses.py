@@ -1,6 +1,7 @@
 """Lets the waiter sleep through an update, which is most of the work of a plan, a rehearsal or a test.
 
-Unless an alarm may fire, a poll learns nothing until the update ends, a node comes or goes, or time is up.
+Unless an alarm may fire or there are pods, a poll learns nothing until the update ends, a node comes or goes, or time
+is up.
 """
 
 import math
@@ -29,12 +30,15 @@ def allow(box: Sandbox, *, alarms_may_fire: bool = False) -> None:
         if call.operation == "DescribeUpdate":
             group = box.eks.group(f"{call.params['name']}/{call.params['nodegroupName']}")
             if (ends := group.updates[call.params["updateId"]].ends) > now:
-                reasons["update"] = ends
+                # Where there are pods, they can fail it at any time.
+                reasons["update"] = now if call.params["name"] in box.eks.clusters_with_pods else ends
         elif call.operation == "DescribeAutoScalingGroups":
             groups = (box.eks.by_auto_scaling_group.get(name) for name in call.params.values())
             changes = [box.eks.fleet(each).next_change(now) for each in groups if each]
             if change := min(filter(None, [*changes, reasons.get("nodes")]), default=None):
                 reasons["nodes"] = change
+        elif call.operation == "Invoke" and not box.agents.stand_in:
+            reasons["pods"] = now
         elif call.operation == "DescribeAlarms" and alarms_may_fire:
             reasons["alarms"] = now + polling.WITH_ALARMS
         return reply

@@ -45,6 +45,7 @@ class AutoScaling:
             "MinSize": min(sizes["minSize"], size),
             "MaxSize": max(sizes["maxSize"], size),
             "DesiredCapacity": size,
+            "AvailabilityZones": self._eks.zones_of(reference),
             "Instances": [
                 {
                     "InstanceId": node.instance_id,

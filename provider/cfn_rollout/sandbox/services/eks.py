@@ -12,7 +12,7 @@ from typing import Any
 from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.nodegroup.estimates import batch_size
 from cfn_rollout.sandbox.services import eks_rules as rules
-from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, scrambled
+from cfn_rollout.sandbox.services.base import ServiceError, World, arn, page, place, scrambled
 from cfn_rollout.sandbox.services.ec2 import LaunchTemplates
 from cfn_rollout.sandbox.services.eks_nodes import Fleet, Node, NodeSeconds, Schedule
 from cfn_rollout.sandbox.services.eks_rules import invalid
@@ -61,6 +61,13 @@ class Eks:
         self.failing_configs: dict[int, str] = {}
         # How many seconds in the nth roll fails, if it does.
         self.fail_roll_after: dict[int, float] = {}
+        # There a roll replaces a node only once it has been drained, and ends no sooner than this after the last.
+        self.clusters_with_pods: set[str] = set()
+        self.wind_down_after_drain: float = MINUTE
+        # Hears the cluster/name of a group whose nodes may be about to change.
+        self.on_change: Callable[[str], None] = lambda _: None
+        # By subnet. Each new one is in the next of three zones.
+        self.zones: dict[str, str] = {}
 
     @property
     def rolls(self) -> list[Update]:
@@ -95,6 +102,7 @@ class Eks:
                 group.created,
                 count,
                 self.node_seconds,
+                self.zones_of(reference),
                 resets_after_failure=resets,
             )
             self.fleets.setdefault(reference, []).append(group.fleet)
@@ -102,6 +110,25 @@ class Eks:
         if (count := self._given_count(reference)) not in (None, group.fleet.desired):
             group.fleet.set_at_once(self._world.now(), count or 0)
         return group.fleet
+
+    def zones_of(self, reference: str) -> list[str]:
+        subnets = self._groups[reference].values.get("subnets") or [""]
+        return sorted({self.zones.setdefault(each, place().region + "abc"[len(self.zones) % 3]) for each in subnets})
+
+    def running_roll(self, reference: str) -> Update | None:
+        last = next(reversed(self.group(reference).updates.values()), None)
+        return last if last and last.is_roll and self._world.now() < last.ends else None
+
+    def end_roll(self, roll: Update, at: float, error: str | None = None) -> None:
+        """At another time than was planned, since its drains decide."""
+        self.fleet(roll.group).end_roll(at, error)
+        roll.ends, roll.error = at, error
+
+    def rests_from(self, reference: str) -> float:
+        """From when on its nodes stay as they are, unless someone asks for more."""
+        last = next(reversed(self.group(reference).updates.values()), None)
+        lag = self._world.behaviour.status_lags_for
+        return max(last.ends + lag if last else 0, self.fleet(reference).rests_from)
 
     def autoscale(self, reference: str, size: int, *, at_once: bool = False) -> int:
         """As an autoscaler would, through Auto Scaling and within the group's bounds. Returns the size that it set."""
@@ -120,12 +147,14 @@ class Eks:
         size = sizes["desiredSize"] = min(max(size, bounds["minSize"]), bounds["maxSize"])
         group.is_resized = True
         (fleet.set_at_once if at_once else fleet.resize)(self._world.now(), size)
+        self.on_change(reference)
         return size
 
     def begin_deletion(self, reference: str) -> None:
         """All its nodes are drained at once."""
         self.fleet(reference).resize(self._world.now(), 0)
         self._groups[reference].is_resized = self._groups[reference].is_deleting = True
+        self.on_change(reference)
 
     def nodes(self, reference: str) -> list[Node]:
         """Those in service now. During a roll that includes its extra ones."""
@@ -145,9 +174,7 @@ class Eks:
         self._world.record("eks", "upgrade control plane", name, f"to {version}")
 
     def describe_cluster(self, request: dict[str, Any]) -> dict[str, Any]:
-        cluster = self.cluster(request["name"])
-        status = "UPDATING" if cluster.next_version else "ACTIVE"
-        return {"cluster": {"name": request["name"], "version": cluster.version, "status": status}}
+        return {"cluster": self.cluster(request["name"]).described(request["name"])}
 
     def create_nodegroup(self, request: dict[str, Any]) -> dict[str, Any]:
         reference, cluster = _reference(request), self.cluster(request["clusterName"])
@@ -183,6 +210,7 @@ class Eks:
     def _add(self, reference: str, group: Nodegroup) -> None:
         self.every_group_made[reference] = None
         self._groups[reference], self.by_auto_scaling_group[group.auto_scaling_group] = group, reference
+        self.on_change(reference)
 
     def add_existing(self, described: Mapping[str, Any]) -> None:
         """A group as DescribeNodegroup shows it. It exists, so no rule for a new one applies."""
@@ -256,7 +284,7 @@ class Eks:
         error = self.failing_rolls.get(len(self.rolls) + 1) or rules.late_failure(data, live)
         schedule, fleet = self._schedule(_reference(request), error), self.fleet(_reference(request))
         if behaviour.own_values_replace_nodes or any(live.get(key) != value for key, value in values.items()):
-            fleet.start_roll(values, schedule)
+            fleet.start_roll(values, schedule, awaits_drains=request["clusterName"] in self.clusters_with_pods)
         return self._start(group, request, params, values, schedule.lasts, error, is_roll=True)
 
     def describe_update(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -338,6 +366,7 @@ class Eks:
             self._by_token[request["clientRequestToken"]] = update
         detail = ", ".join(f"{name} {value}" for name, value in params.items() if name != "LaunchTemplateName")
         self._world.record("eks", "roll" if is_roll else "configure", update.group, detail)
+        self.on_change(update.group)
         return self._described(update)
 
     def _described(self, update: Update) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,12 +29,16 @@ class Node:
     state: str = "InService"
     # When it comes into service.
     ready: float = 0
+    # When it can take pods.
+    joins: float = 0
+    zone: str = ""
 
 
 @dataclass(frozen=True)
 class NodeSeconds:
     to_start: float = estimates.NODE_START
     to_stop: float = estimates.NODE_STOP
+    to_join: float = 45
 
 
 @dataclass(frozen=True)
@@ -61,12 +65,17 @@ class Schedule:
         return min(max(min(done, most), 0) * self.at_once, count)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Roll:
     schedule: Schedule
     # One for each old node, and then the extra ones.
     new_nodes: list[Node]
     launched_before: Node
+    # How many of the old nodes have been drained.
+    drained: int
+
+    def replaced(self, count: int, now: float) -> int:
+        return min(self.schedule.replaced(count, now), self.drained)
 
 
 class Fleet:
@@ -77,10 +86,12 @@ class Fleet:
         born: float,
         count: int,
         seconds: NodeSeconds,
+        zones: Sequence[str],
         *,
         resets_after_failure: bool,
     ) -> None:
         self._key, self._seconds, self._resets_after_failure = key, seconds, resets_after_failure
+        self._zones = zones
         self._serial, self._own_versions = itertools.count(), itertools.count(_FIRST_OWN_VERSION)
         # What the Auto Scaling group launches.
         self.launches = self._pattern(values)
@@ -111,7 +122,7 @@ class Fleet:
         if roll := self._roll:
             if now < (free_since := roll.schedule.started + roll.schedule.lasts):
                 return
-            replaced = roll.schedule.replaced(len(self._nodes), math.inf)
+            replaced = roll.replaced(len(self._nodes), math.inf)
             self._nodes, self._roll = self._nodes[replaced:] + roll.new_nodes[:replaced], None
             if roll.schedule.error and self._resets_after_failure:
                 self.launches = roll.launched_before
@@ -121,27 +132,58 @@ class Fleet:
         self._fit(now, self._reachable(most))
         self._leaving = [(node, gone) for node, gone in self._leaving if gone > now]
 
-    def start_roll(self, values: Mapping[str, Any], schedule: Schedule) -> None:
+    def start_roll(self, values: Mapping[str, Any], schedule: Schedule, *, awaits_drains: bool) -> None:
         before, self.launches = self.launches, self._pattern(values)
         count = len(self._nodes)
-        self._roll = _Roll(schedule, self._launch(count + min(schedule.at_once, count)), before)
+        new_nodes = self._launch(count + min(schedule.at_once, count), beside=())
+        self._roll = _Roll(schedule, new_nodes, before, 0 if awaits_drains else count)
+
+    @property
+    def has_nodes_to_drain(self) -> bool:
+        return self._roll is not None and self._roll.drained < len(self._nodes)
+
+    def draining(self, now: float) -> list[Node]:
+        """The batch that the roll is to replace next, from the start of its turn."""
+        assert self._roll is not None
+        schedule, count = self._roll.schedule, len(self._nodes)
+        turn = schedule.replacing_for / (math.ceil(count / schedule.at_once) + _LEAD_BATCHES)
+        return self._nodes[self._roll.drained : schedule.replaced(count, now + turn)][: schedule.at_once]
+
+    def let_go(self, count: int) -> None:
+        assert self._roll is not None
+        self._roll.drained += count
+
+    def end_roll(self, at: float, error: str | None) -> None:
+        assert self._roll is not None
+        self._roll.schedule = replace(self._roll.schedule, lasts=at - self._roll.schedule.started, error=error)
+
+    def is_being_replaced(self, node: Node, now: float) -> bool:
+        """A roll cordons all old nodes, once its extra ones are there."""
+        return self._roll is not None and node.own_version != self.launches.own_version and not self._is_launching(now)
 
     def instances(self, now: float) -> list[Node]:
         nodes = [replace(node, state="Pending") if node.ready > now else node for node in self._nodes]
         leaving = [replace(node, state="Terminating") for node, gone in self._leaving if gone > now]
         if self._roll is None:
             return nodes + leaving
-        schedule, count = self._roll.schedule, len(nodes)
-        replaced, extra = schedule.replaced(count, now), self._roll.new_nodes[count:]
+        count = len(nodes)
+        replaced, new_nodes = self._roll.replaced(count, now), self._roll.new_nodes
+        # The youngest are the extra ones, so those that leave at the end have no pods yet.
+        extra = new_nodes[replaced : replaced + len(new_nodes) - count]
         if replaced == count:
             extra = [replace(node, state="Terminating") for node in extra]
-        elif now - schedule.started < schedule.replacing_for / (count + _LEAD_BATCHES):
+        elif self._is_launching(now):
             extra = [replace(node, state="Pending") for node in extra]
-        return nodes[replaced:] + self._roll.new_nodes[:replaced] + extra + leaving
+        return nodes[replaced:] + new_nodes[:replaced] + extra + leaving
 
     @property
     def missing(self) -> int:
         return 0 if self._roll else self.desired - len(self._nodes)
+
+    @property
+    def rests_from(self) -> float:
+        moments = (*(node.joins for node in self._nodes), *(gone for _, gone in self._leaving))
+        return max((*moments, *(at for at, _ in self._resizes)), default=0)
 
     def next_change(self, now: float) -> float | None:
         """When a node next comes into service, or has gone."""
@@ -153,6 +195,11 @@ class Fleet:
         moments = [at for at in sorted(self._steps) if self._steps[at] or at == min(self._steps)]
         return list(zip(moments, itertools.accumulate(self._steps[at] for at in moments), strict=True))
 
+    def _is_launching(self, now: float) -> bool:
+        assert self._roll is not None
+        schedule = self._roll.schedule
+        return now - schedule.started < schedule.replacing_for / (len(self._nodes) + _LEAD_BATCHES)
+
     def _reachable(self, most: float) -> int:
         return int(min(self.desired, max(most, len(self._nodes))))
 
@@ -160,7 +207,8 @@ class Fleet:
         """A node is out of service from the moment when it is taken. Those that are not ready yet go first."""
         if (lacking := count - len(self._nodes)) >= 0:
             ready = at if at_once else at + self._seconds.to_start
-            self._nodes += [replace(node, ready=ready) for node in self._launch(lacking)]
+            joins = at if at_once else ready + self._seconds.to_join
+            self._nodes += [replace(node, ready=ready, joins=joins) for node in self._launch(lacking, self._nodes)]
             self._steps.update({ready: lacking} if lacking or not self._steps else {})
             return
         in_order = sorted(self._nodes, key=lambda node: node.ready <= at)
@@ -172,6 +220,11 @@ class Fleet:
         template_version = values.get("launchTemplate", {}).get("version")
         return Node("", next(self._own_versions), template_version, values["releaseVersion"], values["version"])
 
-    def _launch(self, count: int) -> list[Node]:
-        names = (scrambled(f"{self._key} {next(self._serial)}") for _ in range(count))
-        return [replace(self.launches, instance_id=f"i-0{name[:16]}") for name in names]
+    def _launch(self, count: int, beside: Sequence[Node]) -> list[Node]:
+        """Each into the zone that has the fewest."""
+        in_zone, nodes = Counter(node.zone for node in beside if count), []
+        for _ in range(count):
+            name, zone = scrambled(f"{self._key} {next(self._serial)}"), min(self._zones, key=in_zone.__getitem__)
+            in_zone[zone] += 1
+            nodes.append(replace(self.launches, instance_id=f"i-0{name[:16]}", zone=zone))
+        return nodes

@@ -1,11 +1,32 @@
 """What EKS keeps of a cluster, a node group and an update."""
 
+import base64
 import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 from cfn_rollout.sandbox.services import eks_rules as rules
+from cfn_rollout.sandbox.services.base import arn, scrambled
 from cfn_rollout.sandbox.services.eks_nodes import Fleet
+
+# Only so that clients have one to load. Its key was not kept.
+_CERTIFICATE = """\
+-----BEGIN CERTIFICATE-----
+MIIBgTCCASegAwIBAgIUZUc+ThEDGeLNi/EulgBbA28OLXUwCgYIKoZIzj0EAwIw
+FTETMBEGA1UEAwwKa3ViZXJuZXRlczAgFw0yNjEyMzExODAwNDdaGA8yMTI2MTIw
+NzE4MDA0N1owFTETMBEGA1UEAwwKa3ViZXJuZXRlczBZMBMGByqGSM49AgEGCCqG
+SM49AwEHA0IABOMKDIounEu31CeK9TMjetAJegYvy2KmWRQQ11bSADPhnvmytofW
+VXD7SMHXWO0p9whGsRAe82/E7g32OxIVj96jUzBRMB0GA1UdDgQWBBQ1Rs4l/bbx
+m4PL0caiAYJXZKF2BDAfBgNVHSMEGDAWgBQ1Rs4l/bbxm4PL0caiAYJXZKF2BDAP
+BgNVHRMBAf8EBTADAQH/MAoGCCqGSM49BAMCA0gAMEUCIBO9f71rtvpHYhHsY50R
+LuUPkRHJ4Tof7tdYUYTkNzqcAiEAo6z23riS7SIH3SKlumLMm8zSzVvEKctr0oy3
+OCLONTI=
+-----END CERTIFICATE-----
+"""
+
+
+def endpoint_of(cluster: str) -> str:
+    return f"https://{scrambled(cluster)}.eks.invalid"
 
 
 @dataclass
@@ -15,6 +36,22 @@ class Cluster:
     busy_until: float = 0
     # Its template named none.
     has_default_version: bool = False
+    # Fields of DescribeCluster, in place of the usual ones.
+    overrides: dict[str, Any] = field(default_factory=dict)
+
+    def described(self, name: str) -> dict[str, Any]:
+        network = {"endpointPublicAccess": True, "endpointPrivateAccess": False, "publicAccessCidrs": ["0.0.0.0/0"]}
+        return {
+            "name": name,
+            "arn": arn("eks", f"cluster/{name}"),
+            "version": self.version,
+            "status": "UPDATING" if self.next_version else "ACTIVE",
+            "endpoint": endpoint_of(name),
+            "certificateAuthority": {"data": base64.b64encode(_CERTIFICATE.encode()).decode()},
+            "resourcesVpcConfig": network,
+            "accessConfig": {"authenticationMode": "API_AND_CONFIG_MAP"},
+            **self.overrides,
+        }
 
 
 @dataclass

@@ -96,7 +96,9 @@ def _routes(service: str) -> list[tuple[str, re.Pattern[str], str, dict[str, tup
     return routes
 
 
-def write(call: Call, result: dict[str, Any]) -> Reply:
+def write(call: Call, result: dict[str, Any] | Reply) -> Reply:
+    if isinstance(result, tuple):
+        return result
     if call.operation == "DescribeStackEvents":
         events = _Xml("".join([_event_xml(tuple(each), tuple(each.values())) for each in result["StackEvents"]]))
         return 200, {}, _envelope(call.operation, {**result, "StackEvents": events})

@@ -1,5 +1,6 @@
 """The native cluster, for its version, and the native node group."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -125,7 +126,10 @@ class Nodegroup(_OnEks):
 
     def _await(self, started: Mapping[str, Any]) -> Process[None]:
         update = next(update for update in reversed(self._eks.updates) if update.id == started["update"]["id"])
-        yield self._clock.sleep(update.ends - self._clock.now())
+        # Its drains may put the end off, or bring a failure forward.
+        step = MINUTE if update.group.partition("/")[0] in self._eks.clusters_with_pods else math.inf
+        while self._clock.now() < update.ends:
+            yield self._clock.sleep(min(update.ends - self._clock.now(), step))
         if update.error:
             raise ServiceError(update.error, eks_rules.error_detail(update.error, update.group)["errorMessage"])
 
