@@ -82,7 +82,7 @@ def test_the_other_files():
     (repo,) = yaml.safe_load(example("pre-commit-config.yaml"))["repos"]
     assert [hook["id"] for hook in repo["hooks"]] == offered
     assert existing.parse(decode(example("existing.yaml"), "existing"))["nodegroups"]
-    _, to_find_holders = json.loads(example("read-only-policy.json"))["Statement"]
+    _, to_find_holders, _ = json.loads(example("read-only-policy.json"))["Statement"]
     assert to_find_holders["Action"] == permissions.for_finding_holders()[0]["Action"]
 
 

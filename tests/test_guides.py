@@ -1,5 +1,6 @@
 """The README and the guides, followed with their own commands and templates."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -8,11 +9,13 @@ import aws_cdk as cdk
 import pytest
 import yaml
 
+from cfn_rollout.rehearse import demo
 from cfn_rollout.templates.reading import read_template
 from cfn_rollout_cdk import JobDefinitionRevision
+from support import pods
 from support.capacity import in_service, scale
 from support.cdk import ecs_job
-from support.manual import EXAMPLES, Terminal, commands, example, install_as_told
+from support.manual import EXAMPLES, Terminal, commands, example, install_as_told, run_cli
 from support.templates import NODE_ROLE, ROOT
 
 RECOMMENDED = "/aws/service/eks/optimized-ami/1.33/amazon-linux-2023/x86_64/standard/recommended/release_version"
@@ -177,3 +180,22 @@ def test_the_commands_of_status(aws, terminal, patch_is_due):
     shown = terminal.run("plan#status")
     assert f"rolling to release {PATCHED}" in shown
     assert "UPDATE_COMPLETE" in shown
+
+
+def test_watching_pods(aws, console, terminal, patch_is_due):
+    cluster = aws.kubernetes["prod"]
+    cluster.apply(*json.loads((demo.STORIES / "ledger.json").read_bytes()))
+    patch_is_due("watched.yaml")
+    aws.network.services["cloudformation"] = console
+    run_cli(commands("watch-pods#connect"))
+    aws.network.services["cloudformation"] = aws.cloudformation
+    printing, applying, checking = commands("watch-pods#role").splitlines()
+    run_cli(printing)
+    cluster.api.grant(yaml.safe_load_all(Path(applying.removeprefix("kubectl apply -f ")).read_text()))
+    assert "The agent of prod works" in run_cli(checking)
+
+    assert terminal.run("readme#blocked") == example("commands/readme.txt#blocked")
+
+    getting, rehearsing = commands("watch-pods#rehearse").splitlines()
+    Path(getting.rpartition("> ")[2]).write_text(json.dumps(pods.listing(cluster)))
+    assert "The disruption budget shop/ledger never lets" in run_cli(f"{rehearsing}  # exits with 1")

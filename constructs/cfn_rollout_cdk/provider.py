@@ -1,11 +1,6 @@
 """The function and waiter behind the custom resources."""
 
-import atexit
-import functools
-import shutil
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, cast
 
 from aws_cdk import Aws, CfnResource, Duration, RemovalPolicy, Stack
@@ -22,6 +17,7 @@ from cfn_rollout.runtime.agent.names import READ
 from cfn_rollout.runtime.protocol import url_secrets
 from cfn_rollout.runtime.protocol.waiter import ARN_VARIABLE
 from cfn_rollout_cdk import _network
+from cfn_rollout_cdk._code import zip_path
 from cfn_rollout_cdk._iam import by_cluster, documents, limits
 from cfn_rollout_cdk._iam.role_policies import RolePolicies
 from cfn_rollout_cdk._synth import after_aspects, tree_node
@@ -148,7 +144,7 @@ class RolloutProvider(IRolloutProvider):
             self,
             "Function",
             description=template.DESCRIPTION,
-            code=lambda_.Code.from_asset(_zip_path()),
+            code=lambda_.Code.from_asset(zip_path()),
             handler=bundle.HANDLER,
             runtime=lambda_.Runtime(template.RUNTIME, lambda_.RuntimeFamily.PYTHON),
             timeout=Duration.seconds(template.TIMEOUT),
@@ -213,13 +209,3 @@ class RolloutProvider(IRolloutProvider):
             iam.IRole,
             iam.Role(self, id, assumed_by=cast(Any, iam.ServicePrincipal(service)), permissions_boundary=boundary),
         )
-
-
-@functools.cache
-def _zip_path() -> str:
-    """A file, not a folder: a folder's asset hash differs between installs."""
-    folder = tempfile.mkdtemp(prefix="cfn-rollout-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    path = Path(folder, "provider.zip")
-    path.write_bytes(bundle.build())
-    return str(path)

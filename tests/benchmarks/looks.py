@@ -98,7 +98,11 @@ def _api_server(nodes):
 def _look(folder, nodes):
     """Its seconds of CPU, and its peak megabytes."""
     with _api_server(nodes) as (endpoint, authority):
-        own = {names.CLUSTER_VARIABLE: "prod", names.ENDPOINT_VARIABLE: endpoint, names.STS_HOST_VARIABLE: "sts.invalid"}
+        own = {
+            names.CLUSTER_VARIABLE: "prod",
+            names.ENDPOINT_VARIABLE: endpoint,
+            names.STS_HOST_VARIABLE: "sts.invalid",
+        }
         command = [sys.executable, "-c", _LOOK, json.dumps(Survey("web", drained=("web",)).request(authority))]
         output = subprocess.run(command, cwd=folder, env={**ENVIRONMENT, **own}, capture_output=True, check=True).stdout
     seconds, megabytes, workloads = map(float, output.split())

@@ -1,14 +1,17 @@
-"""Guarantees 12 and 13: random histories of groups that replace each other. support.replacement_model judges them."""
+"""Guarantees 12 to 14: random histories of groups that replace each other. support.replacement_model judges them."""
 
 import itertools
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
 
+from cfn_rollout.sandbox.services.eks_nodes import NodeSeconds
 from support.autoscaler import MOVES
 from support.histories import BEHAVIOURS, DELIVERIES, History
+from support.pod_model import PodOperator
 from support.released import V0_3
 from support.replacement_model import MOST, Operator, Spec, Trouble, edited
 
@@ -51,14 +54,17 @@ def pick(choices, number):
 
 
 class ReplacementHistory(History):
+    make_operator = Operator
+
     @initialize(behaviour=BEHAVIOURS, deliveries=DELIVERIES, nodes=NODES)
     def start(self, behaviour, deliveries, nodes):
         self.open({**behaviour, "retry_signs_url_anew": True, "release_can_go_back": True})
         self.aws.functions.deliveries = lambda _: deliveries
-        self.operator, self.numbers = Operator(self.aws), itertools.count(1)
+        self.operator, self.numbers = self.make_operator(self.aws), itertools.count(1)
         self.operator.deploy({"Blue": Spec("blue")})
         self.operator.scale("blue", nodes)
         self.completed = [self.operator.good["app"]]
+        self.operator.start_pods()
 
     def apply(self, specs, edit):
         """The transform refuses two groups that name one source, so the earlier one lets go of it."""
@@ -136,6 +142,24 @@ class ReplacementHistory(History):
 
 def test_no_capacity_is_lost_and_nothing_stays_drained(request):
     ReplacementHistory.run(request, examples=4, steps=5)
+
+
+class HistoryWithPods(ReplacementHistory):
+    make_operator = PodOperator
+
+
+def test_no_budget_is_broken_and_every_pod_comes_back(request):
+    HistoryWithPods.run(request, examples=2, steps=3)
+
+
+def test_those_checks_fail_on_a_drain_that_does_not_evict(aws):
+    aws.eks.node_seconds = NodeSeconds(to_stop=15)
+    operator = PodOperator(aws)
+    operator.deploy(BLUE)
+    operator.start_pods()
+
+    with mock.patch("support.pod_model._watching", dict), pytest.raises(AssertionError, match=r"^guarantee 14"):
+        operator.deploy({"Blue": Spec("next")})
 
 
 BLUE = {"Blue": Spec("blue")}

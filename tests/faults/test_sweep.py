@@ -15,6 +15,7 @@ from cfn_rollout.sandbox.services.base import ServiceError
 from cfn_rollout.sandbox.services.cloudwatch import Alarm
 from cfn_rollout.sandbox.services.eks_nodes import NodeSeconds
 from cfn_rollout.sandbox.services.functions import Crash
+from support import pods
 from support.account import THROTTLE, Account
 from support.capacity import group, in_service, scale
 from support.templates import RECOMMENDED, job, own_group, update
@@ -97,6 +98,20 @@ def drain_story(aws):
         yield status, left["nodegroupName"], left["scalingConfig"], left.get("taints", []), min(counts), max(counts)
 
 
+def evicting_story(aws):
+    """A replacement that evicts pods, and its way back. Only MaxUnavailable limits how many nodes go at once."""
+    aws.eks.config_seconds, aws.eks.node_seconds = (lambda: 1), NodeSeconds(2, 2, 2)
+    settings = {"Hours": 1, "WatchPods": True}
+    yield (aws.deploy(group(sizes=(1, 4, 8), at_once=2, settings=settings)).status,)
+    cluster = pods.connect(aws, [pods.deployment("shop", 8, start=4, stop=1), pods.budget("shop", maxUnavailable=6)])
+    since = aws.clock.now()
+    status = aws.deploy(group("web-2", sizes=(1, 4, 8), at_once=2, settings=settings), fail_at_end=True).status
+    fewest, endings = pods.fewest_ready(cluster, since)["shop"], cluster.model.endings
+    at_once = max(len({other.node for other in endings if 0 <= other.at - each.at < 4}) for each in endings)
+    assert (status, fewest, len(endings), at_once) == ("UPDATE_ROLLBACK_COMPLETE", 4, 16, 2)
+    yield status, aws.eks.group_names, pods.placed(cluster, "shop"), pods.broken_budgets(cluster)
+
+
 def as_delivered(aws, payload):
     """CloudFormation's own event, with the URL that a poll lacks."""
     request_id = payload.get("Request", payload)["RequestId"]
@@ -154,7 +169,7 @@ def sample(operations):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("story", [job_story, nodegroup_story, fleet_story, drain_story])
+@pytest.mark.parametrize("story", [job_story, nodegroup_story, fleet_story, drain_story, evicting_story])
 @pytest.mark.sampled
 def test_a_fault_at_any_call_changes_no_end_state(story, fault, request):
     expected, operations = clean(story)

@@ -308,6 +308,7 @@ def test_the_documented_policy_is_what_the_client_allows():
     text = (ROOT / "docs/examples/read-only-policy.json").read_text()
     granted = {action for statement in json.loads(text)["Statement"] for action in statement["Action"]}
     reads = {f"{service}:{name}" for service, names in READS.items() for name in names}
+    reads = {each.replace("lambda:Invoke", "lambda:InvokeFunction") for each in reads}
     assert granted == {each.replace("stepfunctions:", "states:").replace("eventbridgev2:", "events:") for each in reads}
 
 

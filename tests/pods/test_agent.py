@@ -39,7 +39,9 @@ def ask(question):
 
 
 def invoke(payload, alias="read"):
-    return json.load(boto3.client("lambda").invoke(FunctionName=f"cfn-rollout-prod:{alias}", Payload=json.dumps(payload))["Payload"])
+    return json.load(
+        boto3.client("lambda").invoke(FunctionName=f"cfn-rollout-prod:{alias}", Payload=json.dumps(payload))["Payload"]
+    )
 
 
 def refuse(cluster, reply, times, applies=lambda _: True):
@@ -124,7 +126,9 @@ def test_a_server_that_stays_busy_is_named(aws, cluster):
 
 def test_a_list_that_expires_between_pages_is_read_anew_and_counts_no_pod_twice(cluster):
     cluster.api.largest_page = 2
-    left = refuse(cluster, status_reply(HTTPStatus.GONE), 2, lambda each: "continue" in each.query and "pods" in each.path)
+    left = refuse(
+        cluster, status_reply(HTTPStatus.GONE), 2, lambda each: "continue" in each.query and "pods" in each.path
+    )
     assert (list(ask(Survey("web")).ready.values()), left) == ([5], [])
 
 

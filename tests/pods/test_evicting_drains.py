@@ -200,9 +200,10 @@ def test_a_target_is_grown_until_it_has_a_node_in_the_zone(aws):
 
 def test_a_default_drain_that_would_give_way_is_refused(aws):
     pods.connect(aws, SHOP)
-    aws.eks.group("prod/blue").values["tags"] |= {f"key{number}": "x" for number in range(49)}
-    assert "deleting it would ignore the disruption budgets" in aws.rolled_back(web("green"))
-    assert len(aws.eks.nodes("prod/blue")) == 6
+    scale(aws, 8, "blue")
+    reason = aws.rolled_back(web("green", at_once=1, Hours=1))
+    assert "deleting it would ignore the disruption budgets. A drain would take about" in reason
+    assert len(aws.eks.nodes("prod/blue")) == 8
 
 
 def test_the_pods_set_the_pace_and_not_the_polls(aws):

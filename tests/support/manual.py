@@ -13,6 +13,7 @@ import boto3
 from click.testing import CliRunner
 
 from cfn_rollout.cli import main
+from cfn_rollout.sandbox.services.base import arn
 from cfn_rollout.templates.reading import read_template
 from support.iam import allows
 from support.templates import ROOT
@@ -70,14 +71,15 @@ def held_to(aws, statements):
 
     def note(call, proceed):
         if not aws.functions.running:
-            made.add(f"{call.service}:{call.operation}")
+            function = call.operation == "Invoke" and arn("lambda", f"function:{call.params['FunctionName']}")
+            made.add(("lambda:InvokeFunction", function) if function else (f"{call.service}:{call.operation}", "*"))
         return proceed()
 
     aws.network.interceptors.append(note)
     yield
     aws.network.interceptors.remove(note)
     assert made
-    assert [action for action in made if not any(allows(each, action, "*") for each in statements)] == []
+    assert [call for call in made if not any(allows(each, *call) for each in statements)] == []
 
 
 class Terminal:

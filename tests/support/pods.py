@@ -109,6 +109,14 @@ def _manifest(api_version, kind, name, namespace, **spec):
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}
 
 
+def listing(cluster):
+    """What `kubectl get nodes,pods,pdb --all-namespaces -o json` would print."""
+    model = cluster.model
+    kinds = {"Node": model.nodes, "Pod": model.pods, "PodDisruptionBudget": model.budgets}
+    items = [{"kind": kind, **each.described()} for kind, found in kinds.items() for each in found.values()]
+    return {"apiVersion": "v1", "kind": "List", "items": items}
+
+
 def fewest_ready(cluster, since):
     """By workload, the fewest Ready pods that it has had since then."""
     found = {}
@@ -127,3 +135,7 @@ def placed(cluster, app):
 
 def broken_budgets(cluster):
     return [each.pod for each in cluster.model.endings if each.breaks_budget]
+
+
+def nodes_of(cluster, group):
+    return [name for name, each in cluster.model.nodes.items() if each.labels[GROUP_LABEL] == group]

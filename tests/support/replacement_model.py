@@ -26,11 +26,13 @@ class Spec:
     is_adopted: bool = True
     # Another tool owns the group, and the stack has only its chain.
     is_outside: bool = False
+    watches_pods: bool = False
 
     def resource(self):
         optional = {
             "Replaces": self.replaces,
             "OnReplacement": self.on_replacement,
+            "WatchPods": self.watches_pods,
             "ReleaseVersion": self.patch and f"1.33.9-{self.patch}",
             **({"Alarms": [ALARM], "BakeMinutes": 2} if self.is_gated else {}),
         }
@@ -82,6 +84,9 @@ class Operator:
 
     def is_tainted(self, name):
         return bool(self.aws.eks.group(f"prod/{name}").values.get("taints"))
+
+    def start_pods(self):
+        """This one has none."""
 
     def scale(self, name, size):
         if not self.is_tainted(name):

@@ -247,3 +247,17 @@ export function floatingVersion(stack: Stack, version: string | null) {
   const warnings = () => node.metadata.filter(({ type }) => type === 'aws:cdk:warning').map(({ data }) => data);
   new CfnOutput(stack, 'Warnings', { value: Lazy.uncachedString({ produce: () => `(${warnings()})` }) });
 }
+
+/** The twin of `watched` in test_cluster_agent.py. */
+export function watched(stack: Stack, releaseVersion: string, name: string | null, given: { mode?: string; network?: object }) {
+  const [role, subnets] = [process.env.NODE_ROLE as string, ['subnet-0aaaaaaa']];
+  const cluster = new eks.CfnCluster(stack, 'Cluster', {
+    name: name ?? undefined,
+    roleArn: role,
+    resourcesVpcConfig: { subnetIds: subnets, ...given.network },
+    accessConfig: { authenticationMode: given.mode ?? 'API' },
+  });
+  const nodegroup = new eks.CfnNodegroup(stack, 'Nodes', { clusterName: cluster.ref, nodegroupName: 'web', nodeRole: role, subnets });
+  new rollout.NodegroupUpdate(stack, 'Roll', { nodegroup, watchPods: true, releaseVersion, timeout });
+  new rollout.ClusterAgent(stack, 'Agent', { cluster });
+}

@@ -43,6 +43,7 @@ class Expander(Construct):
         super().__init__(stack, _ID)
         self._stack = stack
         self._chains: list[ChainResources] = []
+        self.agents: list[Construct] = []
         self._preflights: dict[tuple[CfnResource, IRolloutProvider], Generated] = {}
         self._declared: dict[str, CfnResource] = {}
         self._ids: dict[CfnResource, str] = {}
@@ -94,6 +95,8 @@ class Expander(Construct):
         self._is_drafted = True
         for chain in self._chains:
             chain.serve()
+            if chain.watched_cluster:
+                _synth.tree_node(chain.first).add_dependency(*self.agents)
             chain.provider._let_read(chain.reads(self._stack.resolve))
             if chain.adopted and chain.baseline and not self._errors:
                 chain.adopted.rewire(chain.baseline, self._properties(chain.owner))

@@ -1,5 +1,6 @@
-import { CfnResource } from 'aws-cdk-lib/core';
+import { Aspects, CfnResource } from 'aws-cdk-lib/core';
 import { Construct, Dependable } from 'constructs';
+import { ClusterAgent } from './cluster-agent';
 import { RollOptions } from './options';
 import { LastLink } from './private/last-link';
 import { hoursOf } from './private/settings';
@@ -38,6 +39,10 @@ export abstract class Chain extends Construct {
     owner.stack.addTransform(provider.transformName);
     owner.addMetadata('CfnRollout', { ...present({ Hours: hours }), ServiceToken: provider.serviceToken, ...settings });
     this.lastLink = new LastLink(this, owner);
+    if (options.watchPods) {
+      const agents = () => owner.stack.node.findAll().filter((each) => each instanceof ClusterAgent);
+      Aspects.of(this).add({ visit: (node) => node === this && owner.node.addDependency(...agents()) });
+    }
     // The transform makes whatever depends on the owner wait for the last link.
     Dependable.implement(this, { dependencyRoots: [owner] });
   }

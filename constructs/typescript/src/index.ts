@@ -1,4 +1,5 @@
 export * from './chain';
+export * from './cluster-agent';
 export * from './compute-environment';
 export * from './existing-nodegroup';
 export * from './helpers';

@@ -1,16 +1,13 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { CfnOutput, Fn, Lazy, Stack, StackProps, Stage } from 'aws-cdk-lib/core';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { CfnInclude } from 'aws-cdk-lib/cloudformation-include';
 import { Construct, IConstruct } from 'constructs';
 import { withoutConditions } from './private/conditions';
 import { checkTransformName, DEFAULT_EXPORT, defaults, TRANSFORM } from './private/default-provider';
+import { packagedFile } from './private/files';
 import { PassedRoles } from './private/passed-roles';
 import { Fields, isKnown, refuse } from './private/synth';
 import type { IRolloutProvider } from './provider';
-
-const FILES = join(__dirname, '..', 'provider');
 
 /** The parameters of `cfn-rollout install`. In the three lists, `*` is a wildcard, and an empty list allows none. */
 export interface RolloutProviderStackProps extends StackProps {
@@ -72,7 +69,7 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
     this.findsRevisionsInUse = props.findRevisionsInUse;
     this.roles = new PassedRoles(this, props.passRoleArns ?? []);
     this.check(props);
-    const code = new Asset(this, 'Code', { path: join(FILES, 'provider.zip') });
+    const code = new Asset(this, 'Code', { path: packagedFile(this, 'provider.zip') });
     const passRoleArns = () => orNone(this.roles.arns);
     const rights = {
       JobDefinitionNames: orNone(props.jobDefinitionNames ?? ['*']),
@@ -90,7 +87,7 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
       PermissionsBoundaryArn: props.permissionsBoundaryArn ?? '',
       ExportName: exportName,
     };
-    new CfnInclude(this, 'Template', { templateFile: join(FILES, 'provider.yaml'), parameters });
+    new CfnInclude(this, 'Template', { templateFile: packagedFile(this, 'provider.yaml'), parameters });
     this.conditions = () => ({
       HasJobDefinitionNames: rights.JobDefinitionNames.some(Boolean),
       HasClusterNames: rights.ClusterNames.some(Boolean),
@@ -148,7 +145,6 @@ export class RolloutProviderStack extends Stack implements IRolloutProvider {
   }
 
   private check(props: RolloutProviderStackProps): void {
-    if (!existsSync(FILES)) refuse(this, 'this package was packed without the provider. Build it with `make npm`.');
     if (this.transformName) checkTransformName(this, this.transformName);
     const role = props.passRoleArns?.find((each) => isKnown(each) && each !== '*' && !each.startsWith('arn:'));
     if (role !== undefined) refuse(this, `passRoleArns holds '${role}'. Give ARNs, such as arn:aws:iam::*:role/jobs-*.`);

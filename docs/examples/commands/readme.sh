@@ -6,3 +6,7 @@ cfn-rollout install -p 'PassRoleArns=arn:aws:iam::*:role/nodes'
 # region plan
 cfn-rollout plan nodes.yaml --stack app
 # endregion
+
+# region blocked
+cfn-rollout plan watched.yaml --stack app -p Patch=2027-01  # exits with 1
+# endregion

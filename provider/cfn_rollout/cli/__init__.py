@@ -8,6 +8,7 @@ import click
 
 from cfn_rollout import __version__
 from cfn_rollout.cli.check import check, schemas
+from cfn_rollout.cli.connect import connect
 from cfn_rollout.cli.expand import expand
 from cfn_rollout.cli.install import install
 from cfn_rollout.cli.package import package
@@ -18,7 +19,7 @@ from cfn_rollout.cli.status import status
 
 
 @click.group(
-    commands=[demo, plan, status, rehearse, check, expand, schemas, install, package, revisions],
+    commands=[demo, plan, status, rehearse, check, expand, schemas, install, connect, package, revisions],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

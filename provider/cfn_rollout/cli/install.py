@@ -1,6 +1,7 @@
 """`install`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,22 +10,48 @@ from cfn_rollout.cli.common import BadInput, key_values
 from cfn_rollout.deploy import DEFAULT_STACK
 from cfn_rollout.runtime.problems import printable
 
+if TYPE_CHECKING:
+    from cfn_rollout.deploy.install import StackKind
+    from cfn_rollout.deploy.settings import Settings
+
+
+def stack_options(parameters: str) -> Callable[[Any], Any]:
+    """Those of a command that deploys a stack of ours. `parameters` is the help for -p."""
+    options = (
+        click.option("-p", "--parameter", "parameters", multiple=True, metavar="KEY=VALUE", help=parameters),
+        click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="A tag for the stack. Repeatable."),
+        click.option(
+            "--remove-tag", "removed_tags", multiple=True, metavar="KEY", help="Take an earlier tag off the stack."
+        ),
+        click.option("--role-arn", metavar="ARN", help="The service role that CloudFormation deploys the stack with."),
+        click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing."),
+    )
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def given_settings(
+    kind: "StackKind", parameters: Sequence[str], tags: Sequence[str], removed_tags: Sequence[str], role_arn: str | None
+) -> "Settings":
+    from cfn_rollout.deploy import settings
+
+    given = settings.Settings(dict(key_values("--parameter", parameters)), dict(key_values("--tag", tags)), role_arn)
+    if problems := list(settings.problems(given, removed_tags, kind.settable)):
+        raise BadInput(" ".join(problems))
+    return given
+
 
 @click.command()
 @click.option("--stack-name", default=DEFAULT_STACK, show_default=True, metavar="NAME", help="The provider's stack.")
-@click.option(
-    "-p",
-    "--parameter",
-    "parameters",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="JobDefinitionNames, ClusterNames, PassRoleArns, TransformName, LogRetentionDays, PermissionsBoundaryArn, "
-    "ExportName or CodeBucket.",
+@stack_options(
+    "JobDefinitionNames, ClusterNames, PassRoleArns, TransformName, LogRetentionDays, PermissionsBoundaryArn, "
+    "ExportName or CodeBucket."
 )
-@click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="A tag for the stack. Repeatable.")
-@click.option("--remove-tag", "removed_tags", multiple=True, metavar="KEY", help="Take an earlier tag off the stack.")
-@click.option("--role-arn", metavar="ARN", help="The service role that CloudFormation deploys the stack with.")
-@click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @account_options
 def install(
     account: Account,
@@ -45,30 +72,28 @@ def install(
     Leave out the Batch rights:            -p JobDefinitionNames=
     """
     from cfn_rollout.deploy import settings
-    from cfn_rollout.deploy.install import Installer, InstallFailed
+    from cfn_rollout.deploy.install import PROVIDER, Installer, InstallFailed
 
-    given = settings.Settings(dict(key_values("--parameter", parameters)), dict(key_values("--tag", tags)), role_arn)
-    if problems := list(settings.problems(given, removed_tags)):
-        raise BadInput(" ".join(problems))
+    given = given_settings(PROVIDER, parameters, tags, removed_tags, role_arn)
     with account.clients() as client:
-        installer = Installer(client, stack_name, _say, dry_run=dry_run)
+        installer = Installer(client, stack_name, say, dry_run=dry_run)
         try:
             deployed = installer.install(given, removed_tags).parameters
         except InstallFailed as error:
             raise click.ClickException(printable(error)) from error
     for line in settings.limits(deployed):
-        _say(line)
+        say(line)
     if deployed["JobDefinitionNames"] == deployed["ClusterNames"] == "*":
-        _say("To leave out its EKS rights, repeat with -p ClusterNames= ; for Batch, with -p JobDefinitionNames=")
+        say("To leave out its EKS rights, repeat with -p ClusterNames= ; for Batch, with -p JobDefinitionNames=")
     if dry_run:
-        _say("This was a dry run: nothing was written.")
+        say("This was a dry run: nothing was written.")
         return
     if deployed["TransformName"]:
-        _say("For the transform, start a template with:")
-        _say(f"  Transform: {deployed['TransformName']}")
-    _say("Give each custom resource this property:")
-    _say(f'  ServiceToken: {{"Fn::ImportValue": "{deployed["ExportName"]}"}}')
+        say("For the transform, start a template with:")
+        say(f"  Transform: {deployed['TransformName']}")
+    say("Give each custom resource this property:")
+    say(f'  ServiceToken: {{"Fn::ImportValue": "{deployed["ExportName"]}"}}')
 
 
-def _say(line: str) -> None:
+def say(line: str) -> None:
     click.echo(printable(line))

@@ -84,10 +84,15 @@ def _sections(report: Report) -> Iterator[tuple[str, list[Entry]]]:
     changing = [*(name for name in order if name in groups), *others]
     is_staggered = len({groups[name]["starts_after"] for name in changing} - {None}) > 1
     in_all = f"{', in this order' * is_staggered}: about {in_words(report['minutes'] * 60)} in all" if order else ""
-    sections = {
+    sections: dict[str, list[Entry]] = {
         f"Why it would fail (it ends in {report['status']})": _plain(report["failures"]),
         "Control planes": [_control_plane(name, each) for name, each in report["control_planes"].items()],
         f"Node groups{in_all}": [_group(name, groups[name], is_staggered) for name in changing],
+        "Disruption budgets that would block": [
+            (name, "", [_blocker(each) for each in group["blockers"]])
+            for name, group in groups.items()
+            if group["blockers"]
+        ],
         "Groups that differ from their template": [
             (name, "", group["differences"]) for name, group in groups.items() if group["differences"]
         ],
@@ -110,6 +115,12 @@ def _sections(report: Report) -> Iterator[tuple[str, list[Entry]]]:
 
 def _plain(texts: Sequence[str]) -> list[Entry]:
     return [("", text, ()) for text in texts]
+
+
+def _blocker(blocker: Report) -> str:
+    return (
+        f"{' and '.join(blocker['budgets'])}: {blocker['pod']}, {'for good' if blocker['is_permanent'] else 'for now'}"
+    )
 
 
 def _control_plane(name: str, plane: Report) -> Entry:

@@ -72,6 +72,12 @@ def demo() -> None:
     "or YAML with Nodegroups, Clusters, LaunchTemplates and Alarms.",
 )
 @click.option(
+    "--pods",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The output of `kubectl get nodes,pods,pdb --all-namespaces -o json`. It stands for a connected agent.",
+)
+@click.option(
     "--nodes",
     multiple=True,
     metavar="[GROUP=]N",
@@ -119,6 +125,7 @@ def rehearse(
     parameter_files: Sequence[str],
     tags: Sequence[str],
     existing: Path | None,
+    pods: Path | None,
     nodes: Sequence[str],
     scale: Sequence[str],
     fail_roll: Sequence[str],
@@ -156,6 +163,7 @@ def rehearse(
         raise click.BadParameter(f"{empty[0]} needs a value: SSM holds no empty one.", param_hint="--ssm")
     from cfn_rollout.cli import rehearse_report
     from cfn_rollout.rehearse import run, script, sources
+    from cfn_rollout.rehearse.pods import read as read_pods
 
     deploys: list[script.Deploy] = []
     unused = set(_from_nth("--parameter", parameters, len(templates)))
@@ -197,6 +205,7 @@ def rehearse(
                 node_counts,
                 continue_rollback,
                 alarm_after_roll,
+                read_pods(pods) if pods else None,
             )
         )
     if as_json:

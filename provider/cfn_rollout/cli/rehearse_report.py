@@ -42,7 +42,9 @@ def show(report: Report, *, verbose: bool = False) -> None:
         f"Rolls{' and bakes' * bool(report['bakes'])}, in simulated time": list(
             _timeline(report["rolls"], report["bakes"])
         ),
-        "Nodes in service": list(_nodes_in_service(report["sizes"])),
+        f"Nodes in service{', and Ready pods' * bool(report['ready_pods'])}": list(
+            _counts_over_time(report["sizes"], report["ready_pods"])
+        ),
         "End state": list(_end_state(report, verbose=verbose)),
         "Placeholders (not modelled; they deploy at once and do nothing)": [
             ([each], "") for each in report["placeholders"]
@@ -110,6 +112,9 @@ def _drains(deploy: Report) -> Iterator[str]:
         yield f"{each['old']}: {way}."
     yield from (f"{name} stays {drains.drained_in_words(target)}." for name, target in deploy["drained"].items())
     yield from (f"{name} is restored." for name in deploy["restored"])
+    yield from (f"{name} is deleted." for name in deploy["deleted"])
+    if ended := deploy["pods_ended_against_budgets"]:
+        yield f"Ended against a disruption budget: {_listed(ended)}."
 
 
 def _is_notable(event: Report) -> bool:
@@ -167,22 +172,28 @@ def _timeline(rolls: list[dict[str, Any]], bakes: list[dict[str, Any]]) -> Itera
         yield [span["nodegroup"], bar, times, outcome], "red" if failed else ""
 
 
-def _nodes_in_service(sizes: Mapping[str, list[list[float]]]) -> Iterator[Row]:
-    """Only if a group's number changed after its birth. Each column shows the fewest in its stretch of time."""
-    changing = {name: steps for name, steps in sizes.items() if len(steps) > 1}
-    if not changing:
+def _counts_over_time(sizes: Mapping[str, list[list[float]]], pods: list[list[float]]) -> Iterator[Row]:
+    """Only if a number changed after its start. Each column shows the fewest in its stretch of time."""
+    if all(len(steps) <= 1 for steps in (*sizes.values(), pods)):
         return
-    moments = sorted({at for steps in sizes.values() for at, _ in steps})
+    moments = sorted({at for steps in (*sizes.values(), pods) for at, _ in steps})
     total = [[at, sum(_count_at(steps, at) for steps in sizes.values())] for at in moments]
-    rows = {**sizes, "all groups": total} if len(sizes) > 1 else sizes
-    width, most = (moments[-1] - moments[0]) / (_BAR - 2), max(count for _, count in total) or 1
+    rows = {**sizes, **({"all groups": total} if len(sizes) > 1 else {}), **({"Ready pods": pods} if pods else {})}
+    width = (moments[-1] - moments[0]) / (_BAR - 2)
     for name, steps in rows.items():
+        most = max(count for _, count in (pods if steps is pods else total)) or 1
         starts = [moments[0] + width * column for column in range(_BAR)]
         fewest = [
             min([_count_at(steps, start), *(n for at, n in steps if start < at < start + width)]) for start in starts
         ]
         bar = "".join(_LEVELS[math.ceil(count / most * (len(_LEVELS) - 1))] for count in fewest)
         counts = [str(count) for count, _ in itertools.groupby(count for _, count in steps)]
+        if steps is pods:
+            counts = [
+                f"{counts[0]} at first",
+                f"{min(count for _, count in pods)} at the fewest",
+                f"{counts[-1]} at the end",
+            ]
         yield [name, f"|{bar}|", ", ".join(counts if len(counts) <= 6 else [*counts[:3], "...", *counts[-2:]])], ""
 
 

@@ -44,7 +44,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         "Default": "",
         "Description": "With SubnetIds, the cluster's security group.",
     },
-    "KeepNetworkRights": _switch("false", "True once it has left a VPC, so that Lambda can delete its interfaces."),
+    "KeepNetworkRights": _switch("false", "True once it has been in a VPC, so that Lambda can delete its interfaces."),
     "CreateAccessEntry": _switch("true", "False for a cluster whose authentication mode is CONFIG_MAP."),
 }
 

@@ -1,15 +1,15 @@
-"""Creates or upgrades the provider stack. Every step can be repeated."""
+"""Creates or upgrades the provider's stack, or an agent's. Every step can be repeated."""
 
 import hashlib
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from botocore.exceptions import ClientError
 
 from cfn_rollout import __version__
-from cfn_rollout.deploy import bundle, settings, template
+from cfn_rollout.deploy import agent, bundle, settings, template
 from cfn_rollout.deploy.settings import Settings
 from cfn_rollout.runtime import aws
 
@@ -21,10 +21,32 @@ class InstallFailed(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class StackKind:
+    noun: str
+    build: Callable[[], Mapping[str, Any]]
+    description_prefix: str
+    # The parameters that a user may give.
+    settable: Collection[str]
+
+
+PROVIDER = StackKind("provider", template.build, template.DESCRIPTION_PREFIX, template.PARAMETERS.keys() - {"CodeKey"})
+AGENT = StackKind(
+    "agent", agent.build, agent.DESCRIPTION_PREFIX, ("CodeBucket", "LogRetentionDays", "PermissionsBoundaryArn")
+)
+
+
 class Installer:
     def __init__(
-        self, client: Callable[[str], Any], stack_name: str, say: Callable[[str], None], *, dry_run: bool = False
+        self,
+        client: Callable[[str], Any],
+        stack_name: str,
+        say: Callable[[str], None],
+        kind: StackKind = PROVIDER,
+        *,
+        dry_run: bool = False,
     ) -> None:
+        self._kind, self._template = kind, kind.build()
         self._client, self._name, self._say, self._dry_run = client, stack_name, say, dry_run
         self._stacks = client("cloudformation")
         self._shown: set[str] = set()
@@ -38,7 +60,7 @@ class Installer:
         role = {"RoleARN": given.role_arn} if given.role_arn else {}
         stack = self._ready_stack(role)
         earlier = Settings.read(stack or {})
-        wanted = settings.merge(self._name, earlier, given, removed_tags)
+        wanted = settings.merge(self._name, self._template["Parameters"], earlier, given, removed_tags)
         bucket = wanted.parameters["CodeBucket"] or earlier.parameters.get("CodeBucket")
         bucket = bucket or f"cfn-rollout-{account}-{region}"
         code = {"CodeBucket": bucket, "CodeKey": self._upload(bucket, account, region)}
@@ -49,7 +71,7 @@ class Installer:
         # CloudFormation keeps the role and the tags of an update that names none. Tags that it is given replace all.
         request = {
             "StackName": self._name,
-            "TemplateBody": template.as_yaml(),
+            "TemplateBody": template.as_yaml(self._template),
             "Capabilities": ["CAPABILITY_IAM"],
             "Parameters": [{"ParameterKey": key, "ParameterValue": value} for key, value in wanted.parameters.items()],
             **role,
@@ -75,7 +97,9 @@ class Installer:
 
     def _preview(self, stack: Mapping[str, Any] | None, changes: list[str]) -> None:
         """Not through a change set, which is a write, and needs the zip in place."""
-        if stack and self._stacks.get_template(StackName=stack["StackId"])["TemplateBody"] != template.as_yaml():
+        if stack and self._stacks.get_template(StackName=stack["StackId"])["TemplateBody"] != template.as_yaml(
+            self._template
+        ):
             changes = [f"Template: that of version {__version__} replaces the deployed one", *changes]
         self._say(f"Would {'update' if stack else 'create'} the stack:" if changes else "It is up to date.")
         for change in changes:
@@ -88,10 +112,11 @@ class Installer:
             if aws.error_code(error) == "ValidationError" and "does not exist" in str(error):
                 return None
             raise
-        if not stack.get("Description", "").startswith(template.DESCRIPTION_PREFIX):
+        if not stack.get("Description", "").startswith(self._kind.description_prefix):
             if template.DESCRIPTION in stack.get("Description", ""):
                 raise InstallFailed(f"The stack {self._name} is a RolloutProviderStack. Upgrade it with `cdk deploy`.")
-            raise InstallFailed(f"The stack {self._name} exists and is not this provider. Choose another --stack-name.")
+            advice = " Choose another --stack-name." * (self._kind is PROVIDER)
+            raise InstallFailed(f"The stack {self._name} exists and is not this {self._kind.noun}.{advice}")
         self._shown = {event["EventId"] for event in self._events(stack["StackId"])}
         if stack["StackStatus"].endswith("_IN_PROGRESS") and stack["StackStatus"] != "REVIEW_IN_PROGRESS":
             self._say(f"Waiting for the stack, which is {stack['StackStatus']}.")

@@ -1,4 +1,4 @@
-"""What `install` sets on the provider stack: what is refused, what stays from earlier, and what that leaves out."""
+"""What `install` and `connect` set on a stack: what is refused, what stays from earlier, and what that leaves out."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -26,9 +26,8 @@ class Settings:
         return cls(parameters, tags, stack.get("RoleARN"))
 
 
-def problems(given: Settings, removed_tags: Collection[str]) -> Iterator[str]:
+def problems(given: Settings, removed_tags: Collection[str], settable: Collection[str]) -> Iterator[str]:
     """What AWS would refuse only after the upload, and a dry run would miss."""
-    settable = template.PARAMETERS.keys() - {"CodeKey"}
     for key, value in given.parameters.items():
         allowed = [str(each) for each in template.PARAMETERS.get(key, {}).get("AllowedValues", [])]
         if key not in settable:
@@ -52,14 +51,16 @@ def problems(given: Settings, removed_tags: Collection[str]) -> Iterator[str]:
         yield f"--role-arn: expected a role's ARN, not {given.role_arn!r}."
 
 
-def merge(stack_name: str, earlier: Settings, given: Settings, removed_tags: Collection[str]) -> Settings:
+def merge(
+    stack_name: str, declared: Mapping[str, Any], earlier: Settings, given: Settings, removed_tags: Collection[str]
+) -> Settings:
     """What the stack will have: the given value, else the earlier one, else the default."""
-    defaults = {key: str(each.get("Default", "")) for key, each in template.PARAMETERS.items()}
+    defaults = {key: str(each.get("Default", "")) for key, each in declared.items()}
     # A macro's name is unique in an account and region, so only one stack can have it by default.
     defaults["TransformName"] = TRANSFORM if stack_name == DEFAULT_STACK else ""
     known = {**defaults, **earlier.parameters, **given.parameters}
     tags = {key: value for key, value in {**earlier.tags, **given.tags}.items() if key not in removed_tags}
-    return Settings({key: known[key] for key in defaults}, tags, given.role_arn or earlier.role_arn)
+    return Settings({key: known[key] for key in declared}, tags, given.role_arn or earlier.role_arn)
 
 
 def changes(earlier: Settings, wanted: Settings) -> list[str]:

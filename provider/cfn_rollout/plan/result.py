@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     # --help imports this module, and must not load botocore.
     from cfn_rollout.live.drains import Because
     from cfn_rollout.live.wrong_revision import WrongRevision
+    from cfn_rollout.runtime.agent.questions import Blocker
 
 
 class Verdict(StrEnum):
@@ -63,6 +64,8 @@ class GroupPlan:
     evicting_taints: list[str] = field(default_factory=list)
     # Where it will not be as its template says.
     differences: list[str] = field(default_factory=list)
+    # With WatchPods: the pods and budgets that would hold up its roll or its drain.
+    blockers: "list[Blocker]" = field(default_factory=list)
 
     @property
     def shrinks(self) -> bool:

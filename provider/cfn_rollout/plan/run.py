@@ -16,6 +16,7 @@ from cfn_rollout.plan import (
     nested,
     nodegroups,
     other_types,
+    pods,
     simulate,
     unknowns,
 )
@@ -83,9 +84,12 @@ def plan(
 
     # 2. Deploy over a copy of them, with the real handler.
     start = max([time.time(), *(event["Timestamp"].timestamp() for event in read.events[:1])]) + 60
+    tags, surveys = {**(stack.tags if stack else {}), **tags}, pods.Surveys()
+    surveys.collect(read, tags, math.ceil(start))
     with Sandbox(start=math.ceil(start)) as box:
+        box.agents.stand_in = surveys.reply
         try:
-            result.warnings += simulate.run(box, read, {**(stack.tags if stack else {}), **tags}).missing
+            result.warnings += simulate.run(box, read, tags).missing
         except TemplateError as refusal:
             result.status, result.failures = "REFUSED", [str(refusal)]
             return result, read.parameters.secrets
@@ -104,6 +108,7 @@ def plan(
         result.compute_environments = clusters.compute_environments(box, events, in_doubt, read)
         result.minutes = math.ceil((events[-1].at - start) / 60) if events else 0
 
+    surveys.add_to(result)
     job_definitions.flag_wrong_revisions(result, read)
     holders.add_to(result, read, box.stack(name), events)
     result.warnings += kept_revisions.losses(result, read, box.stack(name), events)

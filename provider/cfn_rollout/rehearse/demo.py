@@ -1,10 +1,11 @@
-"""Three deploys that go wrong with the native types, and right with ours. Then a fleet's patch."""
+"""Three deploys that go wrong with the native types, and right with ours. Then a fleet's patch, and a budget."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cfn_rollout.rehearse import bakes
+from cfn_rollout.rehearse import bakes, pods
 from cfn_rollout.runtime.nodegroup.update.handover.continuation import Continuation
 from cfn_rollout.runtime.protocol.deadline import in_words
 from cfn_rollout.runtime.resource_types import JOB_DEFINITION, NODEGROUP
@@ -17,6 +18,7 @@ from cfn_rollout.templates.reading import read_template
 STORIES = Path(__file__).parent / "stories"
 NEW_NODES = {"ImageId": "ami-0bbbbbbbbbbbbbbbb", "Tier": "green"}
 _ADOPTED = "Transform: CfnRollout and Metadata: {CfnRollout: {}}"
+_PATCHED = {"Release": "1.33.9-20270101"}
 _SLOW_ROLL = 3 * 3600
 # Into the canary's bake.
 _ALARM_AFTER = 600
@@ -44,6 +46,9 @@ def stories() -> Iterator[str | StoryResult]:
     yield _tell(_sizes, "sizes-rollout", _ADOPTED)
     yield "D. AWS publishes a new AMI. A canary gets it first, and two more groups only if no alarm fires."
     yield _tell(_canary, "canary", "ReleaseVersion: LATEST, Alarms and BakeMinutes")
+    yield "E. A group is patched. Its database has one replica, and a disruption budget that needs that one."
+    yield _tell(_budget, "pods-native", NODEGROUP, failure="Reached max retries")
+    yield _tell(_budget, "pods-rollout", "WatchPods: true")
 
 
 def _tell(
@@ -124,6 +129,26 @@ def _canary(box: Sandbox, path: Path) -> tuple[list[str], bool]:
     )
     was_promoted = status == "UPDATE_COMPLETE" and rolled[:1] == touched and set(rolled) == set(box.eks.group_names)
     return lines, was_stopped and was_promoted and baked > 0 and len(releases) == 1
+
+
+def _budget(box: Sandbox, path: Path) -> tuple[list[str], bool]:
+    template, (database, budget) = read_template(path), json.loads((STORIES / "ledger.json").read_bytes())
+    box.eks.clusters["prod"] = Cluster("1.33")
+    box.eks.wind_down_seconds = lambda _: 60
+    box.deploy(template)
+    box.agents.connect("prod")
+    box.kubernetes["prod"].apply(database, budget)
+    box.wait(60)
+    began, stack = box.clock.now(), box.deploy(template, parameters=_PATCHED)
+    failure = next(each for each in stack.events if each.at >= began and each.status == "UPDATE_FAILED")
+    lines = [f"UPDATE_FAILED after {in_words(failure.at - began)}: {failure.reason}"]
+    if box.eks.rolls:
+        return lines, False
+    box.kubernetes["prod"].apply({**database, "spec": {**database["spec"], "replicas": 2}})
+    box.wait(60)
+    status, fewest = box.deploy(template, parameters=_PATCHED).status, min(count for _, count in pods.ready(box))
+    lines.append(f"{status} with a second replica. Ready replicas never fell below {fewest}.")
+    return lines, (status, fewest) == ("UPDATE_COMPLETE", 1)
 
 
 def _answer(link: Exchange) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cfn_rollout.rehearse import assumptions, bakes, drains, sizes, unused_options
+from cfn_rollout.rehearse import assumptions, bakes, drains, pods, sizes, unused_options
 from cfn_rollout.rehearse.existing import Surroundings
 from cfn_rollout.rehearse.script import Deploy, Script
 from cfn_rollout.runtime.job_definition import ownership
@@ -41,6 +41,7 @@ def rehearse(script: Script) -> dict[str, Any]:
         box.eks.failing_rolls = dict.fromkeys(script.failing_rolls, "PodEvictionFailure")
         box.eks.fail_roll_after = {n: after for n, after in script.failing_rolls.items() if after is not None}
         box.eks.node_counts = dict(script.node_counts)
+        listed_pods = pods.Pods(box, script.pods) if script.pods else None
         surroundings, seen = Surroundings(box, script.existing), set()
 
         def prepare(resource: Deployed) -> None:
@@ -69,7 +70,10 @@ def rehearse(script: Script) -> dict[str, Any]:
             deploys += [_run(box, name, None) for name in names]
         box.settle()
         succeeded = all(deploy["status"] in SUCCESSES for deploy in deploys)
-        idle = unused_options.find(script, box, surroundings, deploys)
+        idle = [
+            *unused_options.find(script, box, surroundings, deploys),
+            *(listed_pods.mismatch() if listed_pods else ()),
+        ]
         if idle and succeeded:
             raise Unreadable(" ".join(idle))
         # A failed deploy may be why an option was idle, and its report says more.
@@ -77,6 +81,7 @@ def rehearse(script: Script) -> dict[str, Any]:
             *assumptions.of_script(script.deploys),
             *_made_up_parameters(box),
             *surroundings.spare_entries(),
+            *([pods.ASSUMPTION] if listed_pods else [pods.WITHOUT_FILE] * box.agents.was_missed),
             *idle,
         ):
             box.assume(message)
@@ -86,6 +91,7 @@ def rehearse(script: Script) -> dict[str, Any]:
             "rolls": [_roll(update) for update in box.eks.rolls],
             "bakes": list(bakes.report(box)),
             "sizes": sizes.in_service(box),
+            "ready_pods": pods.ready(box),
             "job_definitions": [_revision(each) for listed in box.batch.revisions.values() for each in listed],
             "nodegroups": {name: _group(box.eks, name) for name in box.eks.group_names},
             "outputs": {stack.name: stack.outputs for stack in box.stacks if stack.outputs and not stack.deleted},
@@ -111,6 +117,8 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
     """Without `deploy`, deletes the stack."""
     began, first_change, refusal = box.clock.now(), len(box.world.changes), None
     first_exchange, were_drained = len(box.custom.exchanges), drained(box)
+    groups = [*box.eks.group_names]
+    made_before = len(box.eks.every_group_made)
     try:
         if deploy is None:
             box.delete(name)
@@ -144,6 +152,10 @@ def _run(box: Sandbox, name: str, deploy: Deploy | None, *, continues_rollback: 
         "causes": [refusal] if refusal else [] if status in SUCCESSES else _causes(events),
         "events": events,
         **drains.report(box, _events(box, name, began), box.custom.exchanges[first_exchange:], were_drained, began),
+        "deleted": [
+            each for each in (*groups, *list(box.eks.every_group_made)[made_before:]) if each not in box.eks.group_names
+        ],
+        "pods_ended_against_budgets": pods.ended_against_budgets(box, began),
         "changes": [{**vars(change), "at": round(change.at - START, 2)} for change in box.world.changes[first_change:]],
         "warnings": [
             *_transform_warnings(deploy),

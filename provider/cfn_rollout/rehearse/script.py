@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cfn_rollout.rehearse.pods import Listing
 from cfn_rollout.rehearse.sources import Source
 
 
@@ -33,3 +34,4 @@ class Script:
     node_counts: Mapping[str, int] = field(default_factory=dict)
     continues_rollback: bool = False
     alarm_after_roll: int | None = None
+    pods: Listing | None = None

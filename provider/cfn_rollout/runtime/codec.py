@@ -27,18 +27,26 @@ def _keys(kind: Any) -> dict[str, str]:
     return {each.name: each.metadata.get("key", each.name) for each in dataclasses.fields(kind)}
 
 
-def dump(value: Any) -> Any:
+@functools.cache
+def _empty_by_default(kind: Any) -> frozenset[str]:
+    return frozenset(each.name for each in dataclasses.fields(kind) if not each.default)
+
+
+def dump(value: Any, *, is_sparse: bool = False) -> Any:
+    """With `is_sparse`, a field is left out if it is as empty as its default."""
     if type(value) in _PLAIN:
         return value
     if isinstance(value, tuple):
-        return [dump(item) for item in value]
+        return [dump(item, is_sparse=is_sparse) for item in value]
     if not dataclasses.is_dataclass(value):
         return value
     kind: Any = type(value)
     stored: dict[str, Any] = {}
     for name, key in _keys(kind).items():
-        dumped = dump(getattr(value, name))
-        stored |= {key: dumped} if key else dumped
+        own = getattr(value, name)
+        if not (is_sparse and name in _empty_by_default(kind) and own == getattr(kind, name)):
+            dumped = dump(own, is_sparse=is_sparse)
+            stored |= {key: dumped} if key else dumped
     return stored
 
 

@@ -86,7 +86,10 @@ class Sandbox:
             "cloudwatch": self.cloudwatch,
             "ssm": self.parameters,
             "lambda": SimpleNamespace(
-                get_function_configuration=logs.get_function_configuration, invoke=self.agents.invoke
+                get_function_configuration=lambda each: (
+                    self.agents.configuration(each) or logs.get_function_configuration(each)
+                ),
+                invoke=self.agents.invoke,
             ),
             "logs": logs,
             **dict.fromkeys(("events", "scheduler"), self._event_bridge),

@@ -22,6 +22,10 @@ def asks_for_delete(link: Resource) -> bool:
     return (literal(link.get("OnReplacement")) or "").upper() == "DELETE"
 
 
+def watches_pods(link: Resource) -> bool:
+    return (literal(link.get("WatchPods")) or "").strip().lower() == "true"
+
+
 def bake_seconds_of(link: Resource) -> int:
     return (whole_number(link.get("BakeMinutes")) or 0) * 60
 

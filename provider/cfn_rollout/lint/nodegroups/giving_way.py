@@ -2,7 +2,7 @@
 
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.nodegroups import gates, nodes
-from cfn_rollout.lint.nodegroups.drains import asks_for_delete, asks_for_drain, bake_seconds_of, more_time
+from cfn_rollout.lint.nodegroups.drains import asks_for_delete, asks_for_drain, bake_seconds_of, more_time, watches_pods
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.nodegroup.group import Group, GroupName
@@ -25,6 +25,8 @@ def without_drain(deploy: Difference, old: Resource, new: Resource) -> str | Non
         why = "Its OnReplacement is DELETE.", _ask_for_drain(deploy.after)
     elif asks_for_drain(link) or gates.awaits_transform(link) or (why := _giving_way(deploy, old, new, link)) is None:
         return None
+    elif watches_pods(link):
+        return " ".join(filter(None, (why[0], "With WatchPods the deploy is then refused.", why[1])))
     is_deleted = new.body.get("UpdateReplacePolicy", "Delete") == "Delete"
     return " ".join(filter(None, (why[0], ALL_AT_ONCE * is_deleted, why[1])))
 

@@ -31,6 +31,7 @@ class Question(Generic[A]):
 class Fault(StrEnum):
     """Why the agent has no answer."""
 
+    MISSING = "missing"
     OTHER_FORMAT = "other format"
     WRONG_ALIAS = "wrong alias"
     UNREACHABLE = "unreachable"

@@ -16,8 +16,8 @@ _TICK, _SHORTEST_TICK = 10, 1
 
 
 class Cluster:
-    def __init__(self, clock: Clock, eks: Eks, name: str) -> None:
-        self._clock, self._eks, self._model = clock, eks, Model(clock.now())
+    def __init__(self, clock: Clock, eks: Eks, name: str, model: Model) -> None:
+        self._clock, self._eks, self._model = clock, eks, model
         self.api, self._manager = Api(self._model), NodeManager(eks, name, self)
         # Runs whenever the nodes have been brought up to date.
         self.on_nodes: Callable[[Model], None] = lambda _: None
@@ -71,7 +71,7 @@ class Cluster:
         now = self.model.now
         self._is_ticking = any(self._eks.rests_from(group) + _TICK > now for group in self._manager.groups)
         if self._is_ticking:
-            self._clock.sleep(_TICK).callbacks.append(lambda _: self._tick())  # type: ignore[arg-type]
+            self._clock.sleep(_TICK).callbacks.append(lambda _: self._tick())
 
 
 class Clusters:
@@ -79,15 +79,16 @@ class Clusters:
         self._clock, self._eks = clock, eks
         self.with_pods: dict[str, Cluster] = {}
         # If set, each cluster gets pods from it once it has a group.
-        self.fill: Callable[[str, Cluster], None] | None = None
+        self.fill: Callable[[str, Cluster, Model], None] | None = None
         eks.on_change = self._on_change
 
     def __getitem__(self, name: str) -> Cluster:
         if name not in self.with_pods:
-            self.with_pods[name] = Cluster(self._clock, self._eks, name)
+            model = Model(self._clock.now())
+            self.with_pods[name] = Cluster(self._clock, self._eks, name, model)
             self._eks.clusters_with_pods.add(name)
             if self.fill:
-                self.fill(name, self.with_pods[name])
+                self.fill(name, self.with_pods[name], model)
             self.with_pods[name].keep_in_step()
         return self.with_pods[name]
 

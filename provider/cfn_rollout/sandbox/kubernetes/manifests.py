@@ -54,7 +54,9 @@ def _controller(manifest: Json) -> Controller:
 
 def _revisions(model: Model, manifest: Json) -> list[Controller]:
     def identity(controller: Controller) -> tuple[str, str]:
-        return controller.kind, str(controller).rpartition("-")[0] if controller.kind == REPLICA_SET else str(controller)
+        return controller.kind, str(controller).rpartition("-")[0] if controller.kind == REPLICA_SET else str(
+            controller
+        )
 
     wanted = identity(_controller(manifest))
     return [each for each in model.controllers if identity(each) == wanted]

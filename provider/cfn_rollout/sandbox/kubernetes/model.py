@@ -174,7 +174,9 @@ class Model:
         )
         if pod.deleted is None and (
             best := min(
-                suitable, key=lambda name: (name in self.last_resorts, siblings[name], len(self._on_node[name])), default=""
+                suitable,
+                key=lambda name: (name in self.last_resorts, siblings[name], len(self._on_node[name])),
+                default="",
             )
         ):
             self._bind(pod, best)

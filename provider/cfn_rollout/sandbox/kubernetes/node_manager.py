@@ -38,7 +38,9 @@ class NodeManager:
                 is_known, is_leaving = name_of(instance) in self._nodes, instance.state == "Terminating"
                 if is_known or (instance.state == "InService" and instance.joins <= now and not never_joins):
                     is_cordoned = is_leaving or fleet.is_being_replaced(instance, now)
-                    wanted[name_of(instance)] = Node(name_of(instance), self._labels(group, instance), taints, is_cordoned)
+                    wanted[name_of(instance)] = Node(
+                        name_of(instance), self._labels(group, instance), taints, is_cordoned
+                    )
                     leaving += [name_of(instance)] * is_leaving
         for node in (each for each in wanted.values() if each != self._nodes.get(each.name)):
             self._server.put_node(node)
@@ -75,7 +77,10 @@ class NodeManager:
             objects.RELEASE_LABEL: instance.release,
             objects.TEMPLATE_VERSION_LABEL: instance.template_version,
         }
-        return {**self._eks.group(group).values.get("labels", {}), **{key: value for key, value in own.items() if value}}
+        return {
+            **self._eks.group(group).values.get("labels", {}),
+            **{key: value for key, value in own.items() if value},
+        }
 
     def _taints(self, group: str) -> tuple[dict[str, str], ...]:
         taints = self._eks.group(group).values.get("taints", ())

@@ -78,6 +78,12 @@ class Agents:
                 failure = json.dumps({"errorType": type(error).__name__, "errorMessage": str(error)})
                 return 200, {"X-Amz-Function-Error": "Unhandled"}, failure.encode()
 
+    def configuration(self, request: dict[str, Any]) -> dict[str, Any] | None:
+        functions = (
+            each for _, each in self._declared("AWS::Lambda::Function") if each.get("Handler") == agent.HANDLER
+        )
+        return next((dict(each) for each in functions if each["FunctionName"] == request["FunctionName"]), None)
+
     def _respond(self, caller: Agent, method: str, url: str, body: str | None) -> Reply:
         self._clock.spend(_LATENCY)
         name = caller.variables[names.CLUSTER_VARIABLE]

@@ -43,6 +43,9 @@ class Unavailable:
     message: str
     # For how many seconds it is worth asking again.
     patience: int = 0
+    # Empty if Lambda refused the call, or the agent crashed.
+    fault: str = ""
+    detail: str = ""
 
 
 class Agent:
@@ -68,16 +71,20 @@ class Agent:
 
 
 def of_fault(cluster: str, fault: str, detail: str) -> Unavailable:
-    words, patience = _FAULTS.get(fault, _FAULTS[Fault.OTHER_FORMAT])
-    return Unavailable(f"The agent of {cluster} {words.format(cluster=cluster, detail=detail)}", patience)
+    if fault == Fault.MISSING:
+        message = f"The cluster {cluster} has no agent, which WatchPods needs. Run: cfn-rollout connect {cluster}"
+        return Unavailable(message, 0, fault)
+    fault = fault if fault in _FAULTS else Fault.OTHER_FORMAT
+    words, patience = _FAULTS[fault]
+    return Unavailable(
+        f"The agent of {cluster} {words.format(cluster=cluster, detail=detail)}", patience, fault, detail
+    )
 
 
 def _not_called(cluster: str, function: str, error: ClientError | BotoCoreError) -> Unavailable:
     is_invoke = isinstance(error, ClientError) and error.operation_name == "Invoke"
     if is_invoke and aws.error_code(error) == "ResourceNotFoundException":
-        return Unavailable(
-            f"The cluster {cluster} has no agent, which WatchPods needs. Run: cfn-rollout connect {cluster}"
-        )
+        return of_fault(cluster, Fault.MISSING, "")
     cause = f"The agent of {cluster} could not be called: {aws.describe_error(error)}"
     if aws.is_denied(error):
         advice = f"Allow eks:DescribeCluster, and lambda:InvokeFunction on {function}."

@@ -8,7 +8,7 @@ from cfn_rollout.runtime.nodegroup import estimates
 from cfn_rollout.runtime.values import text
 from cfn_rollout.sandbox.aws_behaviour import AwsBehaviour
 from cfn_rollout.sandbox.clock import Clock, Process
-from cfn_rollout.sandbox.cloudformation.made_up import MadeUpAttributes
+from cfn_rollout.sandbox.cloudformation.made_up import MadeUp, MadeUpAttributes
 from cfn_rollout.sandbox.cloudformation.stack import Deployed, ResourceFailed, Result, Stack
 from cfn_rollout.sandbox.cloudformation.types import schema
 from cfn_rollout.sandbox.cloudformation.types.base import Native, changed, validate
@@ -41,7 +41,7 @@ class Cluster(_OnEks):
         yield self._clock.sleep(10 * MINUTE)
         version = _setting(new, "Version")
         self._eks.clusters[name] = eks_state.Cluster(version or DEFAULT_VERSION, has_default_version=not version)
-        return Result(name, MadeUpAttributes(name, arn("eks", f"cluster/{name}")))
+        return Result(name, _cluster_attributes(name))
 
     def update(self, stack: Stack, old: Deployed, new: Deployed) -> Process[Result]:
         validate(new)
@@ -56,14 +56,17 @@ class Cluster(_OnEks):
                 raise ResourceFailed(
                     f"Unsupported Kubernetes minor version update from {live} to {wanted}", changed_nothing=True
                 )
-        return Result(
-            old.physical_id,
-            old.attributes or MadeUpAttributes(old.physical_id, arn("eks", f"cluster/{old.physical_id}")),
-        )
+        return Result(old.physical_id, old.attributes or _cluster_attributes(old.physical_id))
 
     def delete(self, stack: Stack, old: Deployed) -> Process[None]:
         yield self._clock.sleep(5 * MINUTE)
         del self._eks.clusters[old.physical_id]
+
+
+def _cluster_attributes(name: str) -> MadeUpAttributes:
+    attributes = MadeUpAttributes(name, arn("eks", f"cluster/{name}"))
+    attributes["Endpoint"] = MadeUp(eks_state.endpoint_of(name))
+    return attributes
 
 
 def _setting(cluster: Deployed, name: str) -> str:

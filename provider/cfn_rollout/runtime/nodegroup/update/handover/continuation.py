@@ -39,7 +39,7 @@ class Continuation:
     def encode(self) -> str:
         progress = replace(self.progress, past_updates=(), scan=Scan(), live={}, warnings=self.progress.warnings[:4])
         progress = replace(progress, pods=progress.pods and replace(progress.pods, holding=(), blockers=()))
-        stored = codec.dump(replace(self, progress=progress.with_roll(scaling_groups=())))
+        stored = codec.dump(replace(self, progress=progress.with_roll(scaling_groups=())), is_sparse=True)
         return _FORMAT + base64.urlsafe_b64encode(zlib.compress(codec.compact(stored).encode(), 9)).decode()
 
     @classmethod

@@ -1,0 +1,13 @@
+Transform: CfnRollout
+Parameters:
+  Release: {Type: String, Default: 1.33.9-20261201}
+  Subnets: {Type: "List<AWS::EC2::Subnet::Id>", Default: "subnet-0aaaaaaa,subnet-0bbbbbbb"}
+Resources:
+  Nodes:
+    Type: AWS::EKS::Nodegroup
+    Metadata: {CfnRollout: {WatchPods: true, ReleaseVersion: !Ref Release}}
+    Properties:
+      ClusterName: prod
+      NodegroupName: web
+      NodeRole: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/nodes
+      Subnets: !Ref Subnets
