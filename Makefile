@@ -21,11 +21,12 @@ models: .venv/.dev
 npm: .venv/.lint .integ/.node
 	constructs/typescript/pack.sh dist
 
-bench: .venv/.dev
+bench: .venv/.dev .integ/.installed .integ/.kubernetes
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
 
-integ: .venv/.dev .integ/.installed
+integ: .integ/.kubernetes .venv/.dev .integ/.installed
 	$(BIN)/python -m integ
+	PYTHONPATH=tests $(BIN)/python -m integ.kubernetes
 
 integ-aws: .venv/.dev .integ/.installed
 	$(BIN)/python -m integ --real-account $(if $(QUICK),--quick)
@@ -42,6 +43,14 @@ lint: .venv/.dev node_modules
 .integ/.installed: Makefile .integ/.node
 	$(PYTHON) -m venv .integ/ministack
 	.integ/ministack/bin/pip install --quiet --disable-pip-version-check ministack==1.5.33 boto3==1.43.106
+	@touch $@
+
+.integ/.kubernetes: Makefile
+	@command -v micromamba > /dev/null || { echo "This needs micromamba, to install a Kubernetes control plane." \
+		"To get it: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"; exit 1; }
+	rm -rf .integ/kubernetes
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.integ/kubernetes" --channel conda-forge \
+		kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
 	@touch $@
 
 # One install serves the tests, the linters and the integration stacks.

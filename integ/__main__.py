@@ -5,8 +5,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import traceback
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -19,6 +17,7 @@ from integ import emulator, stories, upkeep
 from integ.probes import run as probes
 from integ.probes.target import delete_bucket
 from integ.stacks import COMMAND, TOOLS, AppStack, MacroStack, Stack, TemplateStack, TypeScriptStack, cdk
+from integ.telling import tell, tell_all
 
 COST = """This makes an EKS cluster, a VPC and twelve node groups of one t3.small each, with more nodes during rolls.
 Estimate: three hours and under 5 US dollars, more if the Kubernetes versions are in extended support.
@@ -61,29 +60,11 @@ def main(real_account, quick, versions, only, out):
             run = Run(cleanup, scratch, real_account)
             found = run.stories(*versions)
             chosen |= {name: story for name, story in found.items() if any(each in name for each in only or [""])}
-        passed = _tell_all(chosen)
-        is_tidy = quick or _tell("the provider's secrets and schedule", partial(upkeep.check, run.token))
+        passed = tell_all(chosen)
+        is_tidy = quick or tell("the provider's secrets and schedule", partial(upkeep.check, run.token))
     place = "an AWS account" if real_account else "emulators"
     click.echo(f"{passed} of {len(chosen)} stories passed on {place}, in {time.time() - began:.0f} s.")
     sys.exit(0 if chosen and passed == len(chosen) and is_tidy else 1)
-
-
-def _tell_all(chosen):
-    """A single story stays in this thread, so that Ctrl-C reaches its cleanup."""
-    if len(chosen) <= 1:
-        return sum(map(_tell, chosen, chosen.values()))
-    with ThreadPoolExecutor(len(chosen)) as pool:
-        return sum(pool.map(_tell, chosen, chosen.values()))
-
-
-def _tell(name, story):
-    try:
-        story()
-    except Exception:
-        click.echo(f"FAILED  {name}\n{traceback.format_exc()}")
-        return False
-    click.echo(f"passed  {name}")
-    return True
 
 
 class Run:

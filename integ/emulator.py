@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
@@ -59,20 +60,38 @@ class Services:
     def __init__(self, endpoint):
         self._stub = boto3.client("eks", endpoint_url=endpoint)
         self._stacks = boto3.client("cloudformation", endpoint_url=endpoint)
+        self.endpoint, self.lock = endpoint, threading.Lock()
+        # By cluster, fields of DescribeCluster.
+        self.cluster_overrides = {}
         world = World(time.time)
-        self._eks = Eks(world, MinistacksTemplates(boto3.client("ec2", endpoint_url=endpoint)))
-        self._eks.roll_seconds, self._eks.config_seconds = (lambda _: ROLL_SECONDS), (lambda: 1)
-        self._eks.node_seconds = NodeSeconds(to_start=2, to_stop=2)
+        self.eks = Eks(world, MinistacksTemplates(boto3.client("ec2", endpoint_url=endpoint)))
+        self.eks.roll_seconds, self.eks.config_seconds = (lambda _: ROLL_SECONDS), (lambda: 1)
+        self.eks.node_seconds = NodeSeconds(to_start=2, to_stop=2)
         self._services = {
             "batch": Batch(world),
-            "eks": self._eks,
-            "autoscaling": AutoScaling(world, self._eks),
+            "eks": self.eks,
+            "autoscaling": AutoScaling(world, self.eks),
             # ministack has no eventbridgev2, whose calls are signed as those of events.
             "events": Subscribers(lambda _: ()),
         }
 
     def respond(self, method, path, headers, body):
-        call = wire.read(method, path, headers, body)
+        with self.lock:
+            return self._respond(wire.read(method, path, headers, body))
+
+    def forget_deleted_groups(self):
+        """Their nodes get their time to stop."""
+        for cluster in self.cluster_overrides:
+            names = self._stub.list_nodegroups(clusterName=cluster)["nodegroups"]
+            for reference in (each for each in self.eks.group_names if each.startswith(f"{cluster}/")):
+                if (name := reference.partition("/")[2]) in names:
+                    continue
+                if not self.eks.group(reference).is_deleting:
+                    self.eks.begin_deletion(reference)
+                elif not self.eks.fleet(reference).instances(time.time()):
+                    self.eks.delete_nodegroup({"clusterName": cluster, "nodegroupName": name})
+
+    def _respond(self, call):
         try:
             if call.service == "eks" and "resourceArn" not in call.params:
                 with suppress(ClientError):
@@ -93,38 +112,41 @@ class Services:
                 raise ServiceError("AccessDeniedException", f"Not authorized to perform iam:PassRole on {role}", 403)
 
     def _copy(self, cluster, name):
-        self._eks.clusters[cluster] = Cluster(self._stub.describe_cluster(name=cluster)["cluster"]["version"])
-        if name and f"{cluster}/{name}" not in self._eks.group_names:
+        version = self._stub.describe_cluster(name=cluster)["cluster"]["version"]
+        self.eks.clusters[cluster] = Cluster(version, overrides=self.cluster_overrides.get(cluster, {}))
+        if name and f"{cluster}/{name}" not in self.eks.group_names:
             group = self._stub.describe_nodegroup(clusterName=cluster, nodegroupName=name)["nodegroup"]
-            template = {key: group["launchTemplate"][key] for key in ("id", "version")}
-            kept = ("clusterName", "nodegroupName", "nodeRole", "scalingConfig", "labels")
-            self._eks.create_nodegroup(
-                {**{key: group[key] for key in kept if key in group}, "launchTemplate": template}
-            )
+            kept = ("clusterName", "nodegroupName", "nodeRole", "scalingConfig", "labels", "subnets", "updateConfig")
+            request = {key: group[key] for key in kept if key in group}
+            if "launchTemplate" in group:
+                request["launchTemplate"] = {key: group["launchTemplate"][key] for key in ("id", "version")}
+            self.eks.create_nodegroup(request)
 
 
 @contextmanager
-def running(scratch):
-    """Points this process and its children at the emulators, with dummy credentials."""
+def running(scratch, **variables):
+    """Points this process and its children at the emulators, with dummy credentials. Yields the Services."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     endpoint = f"http://127.0.0.1:{port}"
     for name in [name for name in os.environ if name.upper().startswith("AWS_") or name.upper().endswith("_PROXY")]:
         del os.environ[name]
     os.environ.update(DUMMY_ENVIRONMENT, AWS_ENDPOINT_URL=endpoint, AWS_ENDPOINT_URL_S3=endpoint)
-    with loopback.serving(Services(endpoint).respond) as sandbox, (TOOLS / "ministack.log").open("w") as log:
+    services = Services(endpoint)
+    with loopback.serving(services.respond) as sandbox, (TOOLS / "ministack.log").open("w") as log:
         os.environ.update(
             AWS_ENDPOINT_URL_BATCH=sandbox,
             AWS_ENDPOINT_URL_EKS=sandbox,
             AWS_ENDPOINT_URL_AUTO_SCALING=sandbox,
             AWS_ENDPOINT_URL_EVENTBRIDGEV2=sandbox,
+            **variables,
         )
         environment = {**os.environ, **_MINISTACK, "GATEWAY_PORT": str(port), "TMPDIR": str(scratch)}
         command = [TOOLS / "ministack/bin/ministack"]
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
             _await_port(port, process)
-            yield
+            yield services
         finally:
             # Its own process group, which also holds its Lambda workers.
             with suppress(ProcessLookupError):

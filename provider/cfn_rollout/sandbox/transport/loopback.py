@@ -13,8 +13,8 @@ Responder = Callable[[str, str, Mapping[str, str], bytes], Reply]
 
 
 @contextmanager
-def serving(respond: Responder) -> Iterator[str]:
-    """Yields the base URL. `respond` gets method, path, headers and body, one request at a time."""
+def serving(respond: Responder, *, in_parallel: bool = False) -> Iterator[str]:
+    """Yields the base URL. `respond` gets method, path, headers and body: by default one request at a time."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_PUT(self) -> None:
@@ -29,7 +29,8 @@ def serving(respond: Responder) -> Iterator[str]:
         do_GET = do_POST = do_DELETE = do_PUT
 
     # Not HTTPServer, which looks up the machine's name.
-    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+    kind = socketserver.ThreadingTCPServer if in_parallel else socketserver.TCPServer
+    with kind(("127.0.0.1", 0), Handler) as server:
         port, is_over = server.server_address[1], threading.Event()
 
         def serve() -> None:
