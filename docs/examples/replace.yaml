@@ -17,3 +17,9 @@ Resources:
       Subnets: [!ImportValue private-subnet]
       ScalingConfig: {MinSize: 1, DesiredSize: 3, MaxSize: 20}
       UpdateConfig: {MaxUnavailable: 4}
+      LaunchTemplate: {Id: !Ref LaunchTemplate, Version: !GetAtt LaunchTemplate.LatestVersionNumber}
+  LaunchTemplate:
+    Type: AWS::EC2::LaunchTemplate
+    Properties:
+      # AL2023 would otherwise allow one hop, which cuts pods off from the node role's credentials.
+      LaunchTemplateData: {MetadataOptions: {HttpPutResponseHopLimit: 2}}

@@ -94,7 +94,8 @@ def _shop(scene, replicas=8, unavailable=2, **pod):
 
 def replacement(world):
     scene = Scene(world, "moved", CLUSTER, Nodes="4")
-    zone = world.services.eks.zones_of(f"{CLUSTER}/{scene.old}")[-1]
+    with world.services.lock:
+        zone = world.services.eks.zones_of(f"{CLUSTER}/{scene.old}")[-1]
     scene.apply(
         pods.stateful_set("database", zones=[zone]), budget("database", minAvailable=2), pods.daemon_set("logs")
     )
@@ -142,7 +143,7 @@ def blocked_in_the_middle(world):
         if any(each["is_permanent"] for each in answer["remaining"]["blockers"]):
             answer["evicted_at"] -= estimates.EVICTION_LIMIT
             scene.apply(budget("shop", maxUnavailable=2))
-            del world.relay.around_evictions[scene.old]
+            world.relay.around_evictions.pop(scene.old, None)
         elif answer["empty_nodes"] and not answer["health"]["starting"]:
             scene.apply(late)
         return status, headers, json.dumps({"Answer": answer}).encode()
@@ -162,7 +163,7 @@ def agent_goes_away(world):
     def delete_agent(call):
         reply = call()
         if scene.endings("shop", scene.old):
-            del world.relay.around_evictions[scene.old]
+            world.relay.around_evictions.pop(scene.old, None)
             functions.delete_function(FunctionName=names.function_name("lonely"))
         return reply
 

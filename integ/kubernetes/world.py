@@ -45,13 +45,15 @@ class World:
         """It takes no access entries, since ministack cannot deploy one."""
         role = "arn:aws:iam::123456789012:role/cluster"
         self._eks.create_cluster(name=name, version="1.33", roleArn=role, resourcesVpcConfig={})
-        self.services.cluster_overrides[name] = {
+        overrides = {
             "endpoint": self.plane.url,
             "certificateAuthority": {"data": base64.b64encode(self.plane.ca_pem.encode()).decode()},
             "accessConfig": {"authenticationMode": "CONFIG_MAP"},
         }
-        self.services.eks.clusters_with_pods.add(name)
-        self._managers.append(NodeManager(self.services.eks, name, self.kubelets))
+        with self.services.lock:
+            self.services.cluster_overrides[name] = overrides
+            self.services.eks.clusters_with_pods.add(name)
+            self._managers.append(NodeManager(self.services.eks, name, self.kubelets))
 
     def connect(self, cluster):
         """Returns the entry for aws-auth that it prints."""
@@ -69,7 +71,7 @@ class World:
     def follow_groups(self):
         with self.services.lock:
             self.services.forget_deleted_groups()
-            for manager in list(self._managers):
+            for manager in self._managers:
                 manager.follow_groups(time.time())
 
 
@@ -79,6 +81,7 @@ class Scene:
     def __init__(self, world, name, cluster, **values):
         self.world, self.name, self.cluster = world, name, cluster
         self.old, self.new = f"{name}-old", f"{name}-new"
+        world.relay.clusters |= dict.fromkeys((self.old, self.new), cluster)
         self.stack = MacroStack(world.stacks, name, "nodegroup-watched")
         defaults = {
             "Group": self.old,
@@ -158,7 +161,9 @@ def running(scratch):
     with ExitStack() as stack:
         relay = Relay()
         relayed = stack.enter_context(loopback.serving(relay.respond, in_parallel=True))
-        services = stack.enter_context(emulator.running(scratch, AWS_ENDPOINT_URL_LAMBDA=relayed))
+        services = stack.enter_context(
+            emulator.running(scratch, AWS_ENDPOINT_URL_LAMBDA=relayed, AWS_ENDPOINT_URL_CLOUDFORMATION=relayed)
+        )
         relay.target, services.eks.node_seconds = services.endpoint, NodeSeconds(to_start=1, to_stop=5, to_join=1)
         services.eks.wind_down_after_drain = 3
         authenticator = Authenticator(os.environ["AWS_SECRET_ACCESS_KEY"])

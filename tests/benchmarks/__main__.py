@@ -3,7 +3,7 @@ import platform
 
 import click
 
-from benchmarks import capacity, holders, looks, plans, rehearsals, simulated, timed
+from benchmarks import capacity, evictions, holders, looks, plans, rehearsals, simulated, timed
 
 BENCHMARKS = {
     each.__name__: each
@@ -15,6 +15,7 @@ BENCHMARKS = {
         simulated.long_histories,
         capacity.drain,
         looks.looks,
+        evictions.evictions,
         holders.holders,
         rehearsals.rehearsals,
         plans.plans,

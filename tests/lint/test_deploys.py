@@ -56,7 +56,9 @@ def test_a_combined_update_through_the_latest_version_and_each_advice():
 
 
 def test_a_replacement_is_no_combined_update():
-    assert rules(own_group("b", ours=False, NodegroupName="next", Labels={"a": "b"}), own_group("a", ours=False)) == []
+    assert rules(own_group("b", ours=False, NodegroupName="next", Labels={"a": "b"}), own_group("a", ours=False)) == [
+        "W9158"
+    ]
 
 
 def test_a_replacement_through_a_mapping_is_no_combined_update():
@@ -122,7 +124,8 @@ def test_a_renamed_logical_id_with_the_same_name(kind, properties):
     ],
 )
 def test_names_that_do_not_collide(kind, old, new):
-    assert findings(stack(New=resource(kind, **new)), stack(Old=resource(kind, **old))) == []
+    removal = ["W9158"] * (kind == "AWS::EKS::Nodegroup")
+    assert rules(stack(New=resource(kind, **new)), stack(Old=resource(kind, **old))) == removal
 
 
 def test_our_type_may_change_its_logical_id_but_not_its_token():

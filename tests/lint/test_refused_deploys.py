@@ -61,7 +61,7 @@ def test_a_refused_change_deploys_under_a_new_name(aws, name, form):
     advised = edited(after, "Nodes", NodegroupName="next")
     if form is transformed:
         advised["Resources"]["Nodes"]["Metadata"]["CfnRollout"]["OnReplacement"] = "DRAIN"
-    assert findings(advised, before) == []
+    assert rules(advised, before) == ([] if form is transformed else ["W9158"])
     aws.ok(before)
     aws.rolled_back(after)
     aws.ok(advised)
@@ -118,7 +118,11 @@ def pinned(template):
 DEPLOYS = {
     "subnets in another order": (subnets("a", "b"), subnets("b", "a"), []),
     "a subnet from a parameter": (subnets("a"), subnets({"Ref": "Subnet"}), []),
-    "a group that moves with its cluster": (unnamed_cluster("a", "m5.large"), unnamed_cluster("b", "m6i.large"), []),
+    "a group that moves with its cluster": (
+        unnamed_cluster("a", "m5.large"),
+        unnamed_cluster("b", "m6i.large"),
+        ["W9158"],
+    ),
     "an ImageId that the group does not get": (pinned(NATIVE), pinned(with_data(NATIVE, **IMAGE)), []),
     "a conditional ImageId": (NATIVE, with_data(NATIVE, ImageId={"Fn::If": ["C", "a", {"Ref": "AWS::NoValue"}]}), []),
     "a named cluster's role": (cluster("1.32", RoleArn="a"), cluster("1.32", RoleArn="b"), ["E9140"]),

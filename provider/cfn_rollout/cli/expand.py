@@ -37,6 +37,8 @@ def expand(template: Path, service_token: str | None, pairs: Sequence[str]) -> N
             click.echo(printable(f"{template}:{reading.line_of(decoded, each.path)}: {level}: {each}"), err=True)
 
     def expanded(document: Mapping[str, Any]) -> Mapping[str, Any]:
+        if misspelt := transform.misspelt_names(document):
+            raise Invalid(misspelt)
         expansion = transform.expand(_unrolled(document, given), service_token, Options(parameters=given))
         tell("warning", expansion.warnings)
         return expansion.template

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from cfn_rollout.cli import display
+from cfn_rollout.live import releases
 from cfn_rollout.live.drains import drained_in_words
 from cfn_rollout.plan.result import Verdict
 from cfn_rollout.runtime.job_definition import holders
@@ -96,6 +97,11 @@ def _sections(report: Report) -> Iterator[tuple[str, list[Entry]]]:
         "Groups that differ from their template": [
             (name, "", group["differences"]) for name, group in groups.items() if group["differences"]
         ],
+        "Groups that stay behind the newest release": [
+            (name, releases.in_words(group["release"], group["release_age_days"], group["newest_release"]), ())
+            for name, group in groups.items()
+            if group["has_newer_release"] and group["release_after"] == group["release"]
+        ],
         "Compute environments": [
             (name, "will be replaced or deleted" if each["is_replaced"] else "will get new instances", each["reasons"])
             for name, each in report["compute_environments"].items()
@@ -154,6 +160,15 @@ def _group(name: str, group: Report, is_staggered: bool) -> Entry:
         *group["reasons"],
         *(f"the taint {key} evicts pods that do not tolerate it" for key in group["evicting_taints"]),
     ]
+    if group["smaller_instances"]:
+        details.append("its instances get smaller: {} to {}".format(*group["smaller_instances"]))
+    if group["is_forced"]:
+        cause = (
+            "only a drain with WatchPods, and without force, keeps them"
+            if group["replaced_by"]
+            else "ForceUpdateEnabled is set"
+        )
+        details.append(f"it ends pods against their disruption budgets: {cause}")
     if group["is_drained"]:
         details.append(f"it stays {drained_in_words(group['drained_into'])}")
     if group["is_restored"]:

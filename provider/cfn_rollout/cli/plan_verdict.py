@@ -36,6 +36,10 @@ def _groups(plan: Plan) -> Iterator[str]:
     if chosen := [group for group in groups if group.shrinks and group.verdict is not Verdict.DELETED]:
         before, after = sum(each.nodes or 0 for each in chosen), sum(each.nodes_after or 0 for each in chosen)
         yield f"{counted(len(chosen), 'node group')} will shrink, from {before} to {counted(after, 'node')}."
+    if smaller := sum(bool(group.smaller_instances) for group in groups):
+        yield f"{counted(smaller, 'node group')} will get smaller instances."
+    if forced := sum(group.is_forced for group in groups):
+        yield f"Disruption budgets will not hold on {counted(forced, 'node group')}."
     if evicting := sum(bool(group.evicting_taints) for group in groups):
         yield f"A NO_EXECUTE taint will evict pods from {counted(evicting, 'node group')}."
 

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cfn_rollout.cli import display
+from cfn_rollout.live import releases
 from cfn_rollout.live.drains import drained_in_words
 from cfn_rollout.live.status.groups import GroupStatus
 from cfn_rollout.live.status.watcher import Status
@@ -25,6 +26,10 @@ def show(status: Status) -> None:
         display.line(f"  {name}: {_progress(group)}")
         for note in _notes(group):
             display.line(f"    {note}", "yellow")
+        if group.release and group.newest_release and group.has_newer_release and not status.is_running:
+            display.line(
+                f"    Behind: {releases.in_words(group.release, group.release_age_days, group.newest_release)}"
+            )
     if not status.nodegroups:
         display.line("  It has no node group.")
     for name, wrong in status.wrong_revisions.items():

@@ -9,7 +9,7 @@ from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
 from cfn_rollout.lint import own_types, user_data
-from cfn_rollout.lint.batch import compute_environments, environment_constraints, job_definitions, submitters
+from cfn_rollout.lint.batch import compute_environments, environment_constraints, job_definitions, queues, submitters
 from cfn_rollout.lint.expanded import Expanded
 from cfn_rollout.lint.locations import own_place, with_resource
 from cfn_rollout.lint.nodegroups import (
@@ -22,6 +22,7 @@ from cfn_rollout.lint.nodegroups import (
     guards,
     limits,
     nodes,
+    roles,
     transform,
 )
 from cfn_rollout.lint.rule import Rule
@@ -129,3 +130,7 @@ IdleForce = of_expansion(chains.idle_force)
 OtherFamilies = of_expansion(followers.other_families)
 EmptyCanaries = of_expansion(followers.empty_canaries)
 MissingResources = of_source(transform.missing_resources)
+MixedSystems = of_expansion(roles.mixed_systems)
+DoubtfulMixedSystems = of_expansion(roles.doubtful_mixed_systems)
+OversizedJobs = of_expansion(queues.jobs_that_never_run)
+DoubtfullySizedJobs = of_expansion(queues.jobs_that_may_never_run)

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfn_rollout.lint.batch.compute_environments import specifications
+from cfn_rollout.lint.nodegroups import images
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map
-from cfn_rollout.runtime.resource_types import (
-    NODEGROUP,
-)
+from cfn_rollout.runtime.nodegroup.checks import joining
+from cfn_rollout.runtime.resource_types import NODEGROUP
 from cfn_rollout.runtime.userdata import Reader
-from cfn_rollout.templates.expressions import literal, user_data_fault
+from cfn_rollout.templates.expressions import literal, user_data_fault, whole_user_data
 from cfn_rollout.templates.model import Finding, Model, Resource
 
 
@@ -27,6 +27,7 @@ def doubtful(model: Model) -> Iterator[Finding]:
 def _faults(model: Model, *, certain: bool) -> Iterator[Finding]:
     """One finding for each launch template and kind of reader, however many resources share it."""
     users: dict[tuple[str, Reader], dict[str, None]] = {}
+    yield from _of_custom_images(model, certain=certain)
     for template, user, reader in _uses(model):
         users.setdefault((template.id, reader), {})[user.id] = None
     for (name, reader), (first, *others) in users.items():
@@ -37,6 +38,19 @@ def _faults(model: Model, *, certain: bool) -> Iterator[Finding]:
             yield (
                 template.at("LaunchTemplateData", "UserData"),
                 f"The user data for {first}{more} {fault.cause}. {fault.fix}",
+            )
+
+
+def _of_custom_images(model: Model, *, certain: bool) -> Iterator[Finding]:
+    users = {template.id: group for group in model.of_type(NODEGROUP) if (template := model.launch_template_of(group))}
+    for name, group in users.items():
+        template = model.resources[name]
+        image, text = images.published_image(model, template), whole_user_data(_data(template).get("UserData"))
+        fault = joining.fault(text, Reader.of_ami_type(image.ami_type)) if image and text is not None else None
+        if image and fault and (fault.certain and image.is_certain) is certain:
+            yield (
+                template.at("LaunchTemplateData", "UserData"),
+                f"The user data for {group.id} {fault.cause}. {fault.fix}",
             )
 
 

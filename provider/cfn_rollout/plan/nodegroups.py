@@ -7,10 +7,11 @@ from itertools import islice
 
 from cfn_rollout.lint.nodegroups import gates
 from cfn_rollout.live import drains
-from cfn_rollout.plan import rolls
+from cfn_rollout.plan import capacity, rolls
 from cfn_rollout.plan.inputs import Inputs
 from cfn_rollout.plan.members import GroupResources, by_group
 from cfn_rollout.plan.result import GroupPlan, Verdict
+from cfn_rollout.runtime import shapes
 from cfn_rollout.runtime.intrinsics import targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.group import GroupName
@@ -73,7 +74,19 @@ def verdicts(
             reason = drains.because(link, name, drains=is_gentle)
             how = drains.way_in_words(reason, drains=is_gentle, is_deleted=is_gone)
             replaced = _replaced(box, nodes, name, successor, [*causes, how], events[0].at)
-            found[str(name)] = replace(replaced, drains=is_gentle, because=reason)
+            keeps_budgets = (
+                is_gentle
+                and link is not None
+                and _is_set(link, "WatchPods")
+                and not _is_set(link, "ForceUpdateEnabled")
+            )
+            found[str(name)] = replace(
+                replaced,
+                drains=is_gentle,
+                because=reason,
+                is_forced=bool(nodes) and not keeps_budgets,
+                smaller_instances=capacity.smaller_instances(box, live, nodes, successor, replaced.nodes_after or 0),
+            )
             continue
         if is_gone:
             is_sudden = nodes and not any(each in were_drained for each in tags.sources_of(live))
@@ -86,14 +99,22 @@ def verdicts(
             box, live, nodes, members, before.get(name, GroupResources()), failed_at
         )
         group.warnings += _link_warnings(box, name)
+        group.smaller_instances = capacity.smaller_instances(box, live, nodes, name, group.nodes_after or 0)
         started = min((roll.started for roll in box.eks.rolls if roll.group == str(name)), default=None)
         group.starts_after = None if started is None else round((started - events[0].at) / 60)
         causes = [in_doubt[each] for each in (*members.native, *members.links) if each in in_doubt]
         causes += _doubts_about_group(read, name, members) + ([doubt_about_all] if doubt_about_all else [])
         if causes and not group.rolls:
             group.verdict, group.reasons = Verdict.MAY_ROLL, list(dict.fromkeys(causes))
+            group.is_forced = any(
+                _is_set(each, "ForceUpdateEnabled") for each in members.first_links or members.native.values()
+            )
     _note_drains(box, found, [str(name) for name in were_drained])
     return dict(sorted(found.items()))
+
+
+def _is_set(given: Mapping[str, object], name: str) -> bool:
+    return str(shapes.lookup(given, name)).strip().lower() == "true"
 
 
 def _note_drains(box: Sandbox, groups: Mapping[str, GroupPlan], were_drained: Collection[str]) -> None:

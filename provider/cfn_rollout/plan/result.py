@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from cfn_rollout.live.releases import Releases
+
 if TYPE_CHECKING:
     # --help imports this module, and must not load botocore.
     from cfn_rollout.live.drains import Because
@@ -28,10 +30,11 @@ class Disturbance(StrEnum):
     SHRINK = "shrink"
     UPGRADE = "upgrade"
     RETIRE = "retire"
+    FORCE = "force"
 
 
 @dataclass
-class GroupPlan:
+class GroupPlan(Releases):
     verdict: Verdict
     # Those of a rollback count too.
     rolls: int = 0
@@ -66,6 +69,12 @@ class GroupPlan:
     differences: list[str] = field(default_factory=list)
     # With WatchPods: the pods and budgets that would hold up its roll or its drain.
     blockers: "list[Blocker]" = field(default_factory=list)
+    # None if the group goes.
+    release_after: str | None = None
+    # Its roll or its replacement ends pods even against their disruption budgets.
+    is_forced: bool = False
+    # Its instance types before and after, if those after give its nodes fewer vCPUs or less memory in all.
+    smaller_instances: list[str] = field(default_factory=list)
 
     @property
     def shrinks(self) -> bool:
@@ -79,7 +88,12 @@ class GroupPlan:
             Verdict.DELETED: {Disturbance.REPLACE, Disturbance.SHRINK},
             Verdict.MAY_ROLL: {Disturbance.ROLL, Disturbance.REPLACE, Disturbance.SHRINK},
         }.get(self.verdict, set())
-        return found | {*[Disturbance.SHRINK] * self.shrinks, *[Disturbance.ROLL] * bool(self.evicting_taints)}
+        more = {
+            Disturbance.SHRINK: self.shrinks or self.smaller_instances,
+            Disturbance.ROLL: self.evicting_taints,
+            Disturbance.FORCE: self.is_forced,
+        }
+        return found | {kind for kind, holds in more.items() if holds}
 
 
 @dataclass

@@ -38,6 +38,8 @@ def describe(
         nodes=nodes,
         minutes=math.ceil((needed + back) / 60),
         reasons=list(_reasons(box, live, rolls, failed_at)),
+        release_after=box.eks.group(str(live.name)).values.get("releaseVersion"),
+        is_forced=any(roll.request.get("force") for roll in rolls),
         links=len(members.links),
         guards=len(members.guards),
         warnings=list(_undone_changes(box, live, forward, before)),

@@ -109,6 +109,9 @@ def plan(
         result.minutes = math.ceil((events[-1].at - start) / 60) if events else 0
 
     surveys.add_to(result)
+    for group, live in account.groups.items():
+        if live and str(group) in result.nodegroups:
+            result.nodegroups[str(group)].read_releases(account, live, start)
     job_definitions.flag_wrong_revisions(result, read)
     holders.add_to(result, read, box.stack(name), events)
     result.warnings += kept_revisions.losses(result, read, box.stack(name), events)

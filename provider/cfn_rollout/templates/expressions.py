@@ -122,6 +122,14 @@ def user_data_fault(value: object, reader: userdata.Reader) -> userdata.Fault | 
     return _fault_in_any_filling(text, reader) or _fault_around_words(text, reader)
 
 
+def whole_user_data(value: object) -> str | None:
+    """Its text, if all that is not known is words within lines."""
+    name, argument = function(value)
+    encoded = "" if value in (None, NO_VALUE) else literal(value)
+    text = partial_text(argument) if name == "Fn::Base64" else None if encoded is None else userdata.decode(encoded)
+    return None if text is None or _OPEN_LINE.search(text) else text
+
+
 def _fault_around_words(text: str, reader: userdata.Reader) -> userdata.Fault | None:
     """A gap within a line is taken for a word or a number. One that has a line to itself may hold anything."""
     if (

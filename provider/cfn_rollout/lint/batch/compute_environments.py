@@ -66,10 +66,17 @@ def obstacles_to_edits(environment: Mapping[str, Any], edit: str = "launch templ
 
 def _obstacles_in_place(environment: Mapping[str, Any]) -> Iterator[tuple[Path, str, str]]:
     resources, role = plain_map(environment.get("ComputeResources")), environment.get("ServiceRole")
+    if is_on_fargate(environment):
+        yield ("ComputeResources", "Type"), "Fargate", "Make the change"
+        return
     if resources and resources.get("AllocationStrategy", "BEST_FIT") == "BEST_FIT":
         yield ("ComputeResources", "AllocationStrategy"), "the strategy BEST_FIT", "Use BEST_FIT_PROGRESSIVE"
     if (reference(role)[1] or "role/" in partial_text(role)) and "AWSServiceRoleForBatch" not in partial_text(role):
         yield ("ServiceRole",), "a role of its own", "Leave ServiceRole out"
+
+
+def is_on_fargate(environment: Mapping[str, Any]) -> bool:
+    return (literal(plain_map(environment.get("ComputeResources")).get("Type")) or "").upper().startswith("FARGATE")
 
 
 def replace_setting(environment: Mapping[str, Any]) -> str:

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator
 
-from cfn_rollout.lint.batch.compute_environments import has_fixed_name, obstacles_to_edits, replace_setting
+from cfn_rollout.lint.batch.compute_environments import (
+    has_fixed_name,
+    is_on_fargate,
+    obstacles_to_edits,
+    replace_setting,
+)
 from cfn_rollout.lint.batch.environment_constraints import NO_NEW_AL2, image_types
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.rule import rule
@@ -12,12 +17,17 @@ from cfn_rollout.templates import resource_schemas
 from cfn_rollout.templates.expressions import literal
 from cfn_rollout.templates.model import Finding, Resource
 
+_TYPE = "ComputeResources/Type"
+_NOT_FOR_FARGATE = ("UpdatePolicy", "ComputeResources/UpdateToLatestImageVersion")
+
 
 def _needing_new_instances(deploy: Difference, old: Resource, new: Resource) -> list[str]:
     """Fargate has no instances, and takes new subnets and security groups as they come."""
     resources = [plain_map(each.get("ComputeResources")) for each in (old, new)]
-    if not all(resources) or all((literal(each.get("Type")) or "").upper().startswith("FARGATE") for each in resources):
+    if not all(resources):
         return []
+    if is_on_fargate(old.properties) and is_on_fargate(new.properties):
+        return [_TYPE] if deploy.member_differs(old, new, _TYPE) else []
     pointers = resource_schemas.listed(COMPUTE_ENVIRONMENT, "conditionalCreateOnlyProperties")
     return [each for each in pointers if deploy.member_differs(old, new, each)]
 
@@ -51,6 +61,22 @@ def refused(deploy: Difference) -> Iterator[Finding]:
     for new in made:
         if any(each in ("ECS_AL2", "ECS_AL2_NVIDIA") for each in image_types(new)):
             yield new.at("ComputeResources", "Ec2Configuration"), f"This deploy makes {new.id} anew. {NO_NEW_AL2}"
+
+
+@rule("W9147", "An environment on Fargate gets no setting for instances")
+def doubtful(deploy: Difference) -> Iterator[Finding]:
+    for old, new in deploy.kept(COMPUTE_ENVIRONMENT):
+        stays = (
+            is_on_fargate(old.properties)
+            and is_on_fargate(new.properties)
+            and not deploy.causes_of_replacement(old, new)
+        )
+        for pointer in _NOT_FOR_FARGATE if stays else ():
+            if new.nested(pointer) is not None and deploy.member_differs(old, new, pointer):
+                message = (
+                    f"Batch updates no {_shown([pointer])} on Fargate, so this edit of {new.id} may fail. Leave it out."
+                )
+                yield new.at(*pointer.split("/")), message
 
 
 @rule("W9138", "Running jobs outlast an update of their environment")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.nodegroups import limits
-from cfn_rollout.lint.nodegroups.giving_way import ALL_AT_ONCE, without_drain
+from cfn_rollout.lint.nodegroups.giving_way import ALL_AT_ONCE, is_deleted_when_replaced, without_drain
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup.group import split_reference
@@ -15,40 +15,55 @@ from cfn_rollout.templates.expressions import literal, whole_number
 from cfn_rollout.templates.model import Finding, Resource
 
 
-def _replaced(deploy: Difference) -> Iterator[tuple[Resource, Resource, list[str]]]:
-    """Each adopted group that is sure to be replaced, with its first link and the causes."""
+def _replacements(deploy: Difference) -> Iterator[tuple[Resource, Resource, list[str]]]:
+    """Each group that is sure to be replaced, before and after, with the causes."""
     for old, new in deploy.kept(NODEGROUP):
-        causes, link = deploy.causes_of_replacement(old, new), deploy.after.first_link_of(new)
-        if causes and link and not deploy.has_same_name(old, new, scope=["ClusterName"]):
-            yield new, link, causes
+        causes = deploy.causes_of_replacement(old, new)
+        if causes and not deploy.has_same_name(old, new, scope=["ClusterName"]):
+            yield old, new, causes
+
+
+def _replaced(deploy: Difference) -> Iterator[tuple[Resource, Resource]]:
+    """The adopted ones, each with its first link."""
+    return ((new, link) for _, new, _ in _replacements(deploy) if (link := deploy.after.first_link_of(new)))
 
 
 @rule("W9158", "A replaced group is drained first")
 def undrained_replacements(deploy: Difference) -> Iterator[Finding]:
-    for group, _, causes in _replaced(deploy):
-        if why := without_drain(deploy, deploy.before.resources[group.id], group):
+    for old, group, causes in _replacements(deploy):
+        is_left_running = deploy.after.first_link_of(group) is None and not is_deleted_when_replaced(group)
+        if not is_left_running and (why := without_drain(deploy, old, group)):
             message = f"A change of {', '.join(causes)} replaces {group.id}, which is not drained first. {why}"
             yield group.at(causes[0]), message
     yield from _undrained_removals(deploy)
 
 
 def _undrained_removals(deploy: Difference) -> Iterator[Finding]:
-    """Only where an adopted group could take the nodes, and best a new one."""
+    """It names an adopted group that could take the nodes, and best a new one."""
     gone = [each.id for each in deploy.removed(NODEGROUP) if _loses_nodes(deploy, each)]
     groups = sorted(deploy.after.of_type(NODEGROUP), key=lambda each: each.id in deploy.before.resources)
-    heir = next((each for each in groups if deploy.after.first_link_of(each)), None)
-    if gone and heir:
-        place = advise(deploy.after, f"Replaces, among the settings of {heir.id}", "replaces to a NodegroupUpdate")
+    successor = next((each for each in groups if deploy.after.first_link_of(each)), None)
+    if gone and successor:
+        place = advise(deploy.after, f"Replaces, among the settings of {successor.id}", "replaces to a NodegroupUpdate")
         message = (
-            f"This deploy removes {', '.join(gone)}. {ALL_AT_ONCE} To move them to another group such as {heir.id} a "
-            f"batch at a time, give the old group's name as {place}."
+            f"This deploy removes {', '.join(gone)}. {ALL_AT_ONCE} To move them to another group such as "
+            f"{successor.id} a batch at a time, give the old group's name as {place}."
         )
-        yield ("Resources", heir.id), message
+        yield ("Resources", successor.id), message
+    elif gone:
+        message = (
+            f"This deploy removes {', '.join(gone)}. {ALL_AT_ONCE} To move them a batch at a time, adopt another "
+            "group, and give it the old group's name as Replaces."
+        )
+        yield ("Resources",), message
 
 
 def _loses_nodes(deploy: Difference, group: Resource) -> bool:
     """Not if it is retained, may be some group's source, or has a source that its removal restores."""
     if group.body.get("DeletionPolicy", "Delete") != "Delete":
+        return False
+    if any(each.type == NODEGROUP and deploy.has_same_name(group, each) for each in deploy.added()):
+        # The deploy fails first, as E9111 says.
         return False
     own = deploy.before.first_link_of(group)
     if (
@@ -74,7 +89,7 @@ def _may_name(deploy: Difference, link: Resource, group: Resource) -> bool:
 def targets_born_empty(deploy: Difference) -> Iterator[Finding]:
     added = ((each, deploy.after.first_link_of(each)) for each in deploy.added() if each.type == NODEGROUP)
     targets = [(group, link) for group, link in added if link and link.get("Replaces")]
-    for group, link in (*targets, *((group, link) for group, link, _ in _replaced(deploy))):
+    for group, link in (*targets, *_replaced(deploy)):
         sizes = link if link.get("ScalingConfig") else group
         if whole_number(sizes.nested("ScalingConfig/DesiredSize")) == 0:
             message = (
@@ -86,7 +101,7 @@ def targets_born_empty(deploy: Difference) -> Iterator[Finding]:
 
 @rule("W9159", "A replacement is born on the minor that is asked for")
 def born_on_another_minor(deploy: Difference) -> Iterator[Finding]:
-    for group, link, _ in _replaced(deploy):
+    for group, link in _replaced(deploy):
         asked, cluster = limits.minor_of(deploy.after, link), limits.cluster_of(deploy.after, group)
         minor = limits.minor_of(deploy.after, cluster) if cluster else None
         if asked and asked != minor and group.get("Version") is None:

@@ -1,13 +1,15 @@
 """Holds native groups and their launch templates to EKS's and EC2's constraints. Synth runs them too."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
-from cfn_rollout.lint.nodegroups import limits, nodes
+from cfn_rollout.lint.nodegroups import images, limits, nodes
 from cfn_rollout.lint.rule import rule
 from cfn_rollout.runtime import given
 from cfn_rollout.runtime.intrinsics import plain_map, targets
 from cfn_rollout.runtime.nodegroup import versions
 from cfn_rollout.runtime.nodegroup.checks import constraints
+from cfn_rollout.runtime.problems import Violation
 from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_UPDATE
 from cfn_rollout.templates.advice import advise
 from cfn_rollout.templates.expressions import as_given, literal
@@ -29,22 +31,27 @@ def _of_templates(model: Model, *, certain: bool) -> Iterator[Finding]:
         template = _template_in_use(model, each)
         if template and (group is None or each is group):
             data = as_given(template.get("LaunchTemplateData"))
-            for violation in constraints.of_launch_template(data, _ami_type(model, group)):
-                if violation.certain is certain:
+            for violation, is_sure in _for_image(model, group, partial(constraints.of_launch_template, data)):
+                if is_sure is certain:
                     yield template.at("LaunchTemplateData", *violation.path), f"{template.id} {violation.message}"
             if certain and group and (twice := constraints.instance_type_twice(as_given(group.properties), data)):
                 yield group.at(*twice.path), f"{group.id}.{twice}"
+
+
+def _for_image(
+    model: Model, group: Resource | None, find: Callable[[str | None], Iterable[Violation]]
+) -> Iterator[tuple[Violation, bool]]:
+    """Each with whether it is certain, which one that rests on a parameter's default is not."""
+    image = images.image_of(model, group)
+    found = list(find(image.ami_type if image else None))
+    sure = found if image is None or image.is_certain else list(find(None))
+    return ((each, each.certain and each in sure) for each in found)
 
 
 def _template_in_use(model: Model, user: Resource) -> Resource | None:
     """A group that is pinned to a number may never see what the template says now."""
     is_pinned = user.nested("LaunchTemplate/Version") is not None and not limits.follows(model, user)
     return None if is_pinned else model.launch_template_of(user)
-
-
-def _ami_type(model: Model, group: Resource | None) -> str | None:
-    ami_type = nodes.eks_ami_type(model, group)
-    return constraints.DEFAULT_AMI_TYPE if group and ami_type and group.get("AmiType") is None else ami_type
 
 
 @rule("E9128", "EKS takes the group's properties")
@@ -59,10 +66,12 @@ def doubtful_groups(model: Model) -> Iterator[Finding]:
 
 def _of_groups(model: Model, *, certain: bool) -> Iterator[Finding]:
     for group in model.of_type(NODEGROUP):
-        template, ami_type = _template_in_use(model, group), _ami_type(model, group)
+        template = _template_in_use(model, group)
         data = as_given(template.get("LaunchTemplateData")) if template else given.MAYBE
-        for violation in constraints.of_group(as_given(group.properties), data, ami_type):
-            if violation.certain is certain:
+        for violation, is_sure in _for_image(
+            model, group, partial(constraints.of_group, as_given(group.properties), data)
+        ):
+            if is_sure is certain:
                 yield group.at(*violation.path), f"{group.id}.{violation}"
 
 

@@ -27,8 +27,11 @@ def without_drain(deploy: Difference, old: Resource, new: Resource) -> str | Non
         return None
     elif watches_pods(link):
         return " ".join(filter(None, (why[0], "With WatchPods the deploy is then refused.", why[1])))
-    is_deleted = new.body.get("UpdateReplacePolicy", "Delete") == "Delete"
-    return " ".join(filter(None, (why[0], ALL_AT_ONCE * is_deleted, why[1])))
+    return " ".join(filter(None, (why[0], ALL_AT_ONCE * is_deleted_when_replaced(new), why[1])))
+
+
+def is_deleted_when_replaced(group: Resource) -> bool:
+    return bool(group.body.get("UpdateReplacePolicy", "Delete") == "Delete")
 
 
 def _giving_way(deploy: Difference, old: Resource, new: Resource, link: Resource) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cfn_rollout.live.releases import Releases
 from cfn_rollout.live.status.operation import Activity, Event, at
 from cfn_rollout.live.status.provider_log import progress_in
 from cfn_rollout.runtime.agent.questions import Blocker
@@ -21,7 +22,7 @@ from cfn_rollout.runtime.resource_types import NODEGROUP, NODEGROUP_GUARD, NODEG
 
 
 @dataclass
-class GroupStatus:
+class GroupStatus(Releases):
     """These fields are the keys of the JSON."""
 
     step: str

@@ -98,6 +98,8 @@ class Watcher:
         for name, activity in sorted(activities.items(), key=lambda item: str(item[0])):
             seen = self._sight(stack, name, activity, lines, began, find)
             found.nodegroups[str(name)] = groups.status(seen, now)
+            if seen.live:
+                found.nodegroups[str(name)].read_releases(self._account, seen.live, now)
             found.causes += groups.unreported_failures(name, seen)
         grouped = {name for activity in activities.values() for name in activity.latest}
         notes = {name: line for name, line in lines.items() if name not in grouped and line.get("status") == "SUCCESS"}

@@ -11,7 +11,7 @@ from cfn_rollout.runtime.agent.questions import Evict, Evictions, NotReadyToEvic
 from cfn_rollout.runtime.agent.workloads import Workloads
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5
-_PAUSE_SHARE = 1 / 10
+_PAUSE_SHARE = 1 / 40
 # For this long after an eviction, a workload that lacks a pod may not have made the successor yet.
 _SUCCESSOR_LAG = 3
 _MOST_EXAMPLES = 3

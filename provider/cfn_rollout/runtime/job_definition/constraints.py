@@ -41,7 +41,7 @@ _NOT_ON = {
 
 
 def of_definition(definition: object) -> Iterator[Violation]:
-    platform = _platform(definition)
+    platform = platform_of(definition)
     for path, (least, most) in _RANGES.items():
         if (value := number(definition, *path)) is not None and not least <= value <= (most or value):
             yield Violation(path, f"must be {f'from {least} to {most}' if most else f'at least {least}'}.")
@@ -57,12 +57,18 @@ def of_definition(definition: object) -> Iterator[Violation]:
         yield from _nodes(member(definition, "NodeProperties"), platform)
 
 
-def _platform(definition: object) -> str | None:
+def platform_of(definition: object) -> str | None:
     """None where it is not known."""
     if lacks(definition, "PlatformCapabilities"):
         return "EC2"
     listed = [each for _, each in items(definition, "PlatformCapabilities")]
     return listed[0].upper() if len(listed) == 1 and isinstance(listed[0], str) else None
+
+
+def requirement(container: object, kind: str) -> float | None:
+    """Its VCPU, MEMORY or GPU, where that is known."""
+    listed = (each for _, each in items(container, "ResourceRequirements") if text(each, "Type").upper() == kind)
+    return next((number(each, "Value") for each in listed), number(container, _OLDER_NAMES.get(kind, kind)))
 
 
 def _is_sure(value: object, *names: str) -> bool:

@@ -1,6 +1,7 @@
 """Kubernetes minors, AMI releases and launch template versions, as people write them. Pure."""
 
 import re
+from datetime import date
 
 from cfn_rollout.runtime.nodegroup.group import Group
 from cfn_rollout.runtime.problems import Path, Problems
@@ -103,6 +104,22 @@ def _age(release: str, ami_type: str) -> tuple[list[int], list[int]]:
 
 def is_below(minor: str, other: str) -> bool:
     return _numbers(minor) < _numbers(other)
+
+
+def is_newer(release: str, other: str) -> bool:
+    """Of two releases for one AMI type and minor. Bottlerocket's end in a hash, which has no order."""
+    dates = date_of(release), date_of(other)
+    if dates[0] and dates[1]:
+        return dates[0] > dates[1]
+    return is_below(other.partition("-")[0], release.partition("-")[0])
+
+
+def date_of(release: str) -> date | None:
+    found = re.fullmatch(r"[0-9.]+-(20[0-9]{2})\.?([01][0-9])\.?([0-3][0-9])", release)
+    try:
+        return date(*map(int, found.groups())) if found else None
+    except ValueError:
+        return None
 
 
 def minor_before(minor: str) -> str:

@@ -1,6 +1,7 @@
 """Gives each resource with Metadata.CfnRollout its baseline, guards and links. The input is never changed."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,6 +48,16 @@ def is_declared(template: Mapping[str, Any]) -> bool:
 def declared_names(template: Mapping[str, Any]) -> list[str]:
     """A second provider in an account needs another name, so any that starts with ours counts."""
     return [name for name in transform_names(template) if name.startswith(NAME)]
+
+
+def misspelt_names(template: Mapping[str, Any]) -> list[Problem]:
+    """Transforms that look like ours, where none is. Not for the macro, which was called under some name."""
+    names = [] if is_declared(template) else transform_names(template)
+    near = [name for name in names if re.sub(r"[-_\s]", "", name).lower() == NAME.lower()]
+    return [
+        Problem(("Transform",), f"{name} is not our macro, so no group would be adopted. Write {NAME}.")
+        for name in near
+    ]
 
 
 def transform_names(template: Mapping[str, Any]) -> list[str]:

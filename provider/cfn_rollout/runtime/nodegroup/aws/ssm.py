@@ -27,6 +27,18 @@ def parameter_name(ami_type: str, minor: str) -> str | None:
     return None
 
 
+def ami_type_in(path: str) -> str | None:
+    """Of the image under a public parameter. Only the family, if a part of the path is not known."""
+    architecture = "ARM_64" if "arm64" in path else "x86_64" if "x86_64" in path else None
+    if re.search(r"/aws/service/eks/optimized-ami/.*/amazon-linux-2023/", path):
+        return f"AL2023_{architecture}" if architecture else "AL2023"
+    if re.search(r"/aws/service/eks/optimized-ami/.*/amazon-linux-2(-gpu|-arm64)?/", path):
+        return f"AL2_{architecture or 'x86_64'}"
+    if "/aws/service/bottlerocket/aws-k8s-" in path:
+        return f"BOTTLEROCKET_{architecture}" if architecture else "BOTTLEROCKET"
+    return "WINDOWS_x86_64" if re.search(r"/aws/service/ami-windows-latest/.*EKS_Optimized", path) else None
+
+
 def _in_path(architecture: str) -> str:
     return "arm64" if architecture == "ARM_64" else architecture
 

@@ -3,6 +3,7 @@
 import re
 
 _RESERVED = ("kubernetes.io/", "k8s.io/", "eks.amazonaws.com/")
+_LONGEST_KEY = 63
 _WORD = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _WORD_RULE = "1 to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 _PREFIX = re.compile(r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?")
@@ -26,6 +27,8 @@ def refusal(key: str, value: str) -> str | None:
         return f"EKS reserves the prefixes {', '.join(_RESERVED)}. Use another."
     if not _WORD.fullmatch(name) or (slash and not _PREFIX.fullmatch(prefix)):
         return f"a label's key is an optional lower-case domain and '/', then {_WORD_RULE}."
+    if len(key) > _LONGEST_KEY:
+        return f"EKS takes a label's key of at most {_LONGEST_KEY} characters, with its prefix."
     if not _WORD.fullmatch(value):
         return f"a label's value is {_WORD_RULE}."
     return None

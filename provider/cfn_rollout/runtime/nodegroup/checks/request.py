@@ -163,6 +163,9 @@ def check_config(desired: DesiredConfig, live: Group) -> Iterator[Problem]:
     flat = config.flatten(live.described)
     changed = config.changes(desired, flat)
     yield from config.size_problems(changed, flat)
+    pool = config.request(changed, desired, live).get("warmPoolConfig") if changed else None
+    for each in constraints.of_warm_pool(pool and {**live.described.get("warmPoolConfig", {}), **pool}, live.ami_type):
+        yield Problem(each.path, each.message)
     for name in () if live.has_custom_ami else _labels_kubelet_refuses(desired, live):
         yield Problem(("Labels", name), f"{_KUBELET_REFUSES} Use node.kubernetes.io/ or your own.")
 
