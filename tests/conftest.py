@@ -97,3 +97,14 @@ def run(tmp_path, monkeypatch):
         return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False, **options)
 
     return invoke
+
+
+def _keep_to_one_core():
+    """Each invocation hands over between threads several times, which in a virtual machine is slow across cores."""
+    worker, workers = os.environ.get("PYTEST_XDIST_WORKER"), int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0))
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    if worker and workers == len(cores):
+        os.sched_setaffinity(0, [cores[int(worker.removeprefix("gw"))]])
+
+
+_keep_to_one_core()

@@ -166,3 +166,8 @@ def test_each_message_that_heads_a_section_is_one_that_people_see():
     quoted = re.findall(r'^## "(.*)"', (ROOT / "docs/troubleshooting.md").read_text(), re.M)
     # The sandbox does not ask for capabilities.
     assert [each for each in quoted if each not in sources] == ["Requires capabilities : [CAPABILITY_AUTO_EXPAND]"]
+
+
+def test_the_user_pages_stay_short():
+    pages = [ROOT / "README.md", ROOT / "SECURITY.md", *ROOT.glob("docs/*.md"), *ROOT.glob("docs/guides/*.md")]
+    assert sum(len(page.read_text().split()) for page in pages) <= 17_000

@@ -61,7 +61,7 @@ def test_the_readme(aws, terminal):
             text = text.replace(old, new)
         each.write_text(text)
     assert re.search(r"^> (.*)", readme, re.M)[1] in aws.rolled_back(read_template(native), "native")
-    assert terminal.run("readme#plan") == example("commands/readme.txt#plan")
+    assert terminal.run("plan#first") == example("commands/plan.txt#first")
     terminal.deploy(path)
     assert aws.eks.group("prod/app").values["labels"] == {"tier": "green"}
     assert (aws.rolls, aws.node_data("prod/app")["InstanceType"]) == (1, "m7i.large")

@@ -4,10 +4,13 @@ import * as batch from 'aws-cdk-lib/aws-batch';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as eks from 'aws-cdk-lib/aws-eks';
+import * as eksV2 from 'aws-cdk-lib/aws-eks-v2';
 import * as iam from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as ssm from 'aws-cdk-lib/aws-ssm';
 import {
   attachLaunchTemplate,
+  ClusterAgent,
   ExistingNodegroupUpdate,
   JobDefinitionRevision,
   multipartUserData,
@@ -84,5 +87,23 @@ export function withoutThePackage({ stack, nodegroup, jobDefinition }: Yours) {
   job.addOverride('Type', 'Custom::JobDefinitionRevision');
   job.addPropertyOverride('ServiceToken', Fn.importValue('cfn-rollout-ServiceToken'));
   job.overrideLogicalId('ReportRevision');
+  // endregion
+}
+
+export function agent({ stack, vpc }: Yours) {
+  const kubectlLayer = lambda.LayerVersion.fromLayerVersionArn(stack, 'Kubectl', Fn.importValue('kubectl-layer'));
+  const cluster = new eksV2.Cluster(stack, 'Shop', {
+    version: eksV2.KubernetesVersion.V1_33,
+    vpc,
+    vpcSubnets: [{ subnets: vpc.privateSubnets }],
+    defaultCapacityType: eksV2.DefaultCapacityType.NODEGROUP,
+    defaultCapacity: 0,
+    kubectlProviderOptions: { kubectlLayer },
+  });
+  const nodegroup = cluster.addNodegroupCapacity('Web');
+  // region agent
+  const agent = new ClusterAgent(stack, 'Agent', { cluster });
+  cluster.addManifest('AgentRole', ...agent.manifests);
+  new NodegroupUpdate(stack, 'Rollout', { nodegroup, watchPods: true });
   // endregion
 }

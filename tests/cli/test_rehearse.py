@@ -14,14 +14,15 @@ EXISTING = "Nodegroups: [{ClusterName: prod, NodegroupName: web, Version: '1.32'
 def test_the_demo_fits_a_screen_and_shows_the_failures(run):
     result = run("demo")
     assert result.exit_code == 0
-    assert result.output.count("FAILS with") == 3
-    assert result.output.count("works with") == 4
-    assert len(result.output.splitlines()) <= 36
+    assert result.output.count("FAILS with") == 4
+    assert result.output.count("works with") == 5
+    assert len(result.output.splitlines()) <= 43
     assert "14 nodes, and then 3." in result.output
     assert "14 nodes, and then 14." in result.output
     assert "the alarm shop-errors fires during the bake. Only prod/canary was touched." in result.output
     assert "prod/canary bakes for 30 min, then prod/web and prod/workers get" in result.output
     assert "3 h 0 min" in result.output
+    assert "The disruption budget shop/ledger never lets the pod shop/ledger-0 go" in result.output
 
 
 def test_the_demo_fails_when_a_story_ends_otherwise(run, monkeypatch):

@@ -250,10 +250,11 @@ def test_a_drain_that_fails_with_rollback_disabled(aws, two_groups, then):
 
 
 def test_check_advises_a_drain():
-    (finding,) = findings(group(settings={"OnReplacement": "DELETE"}, AmiType=AL2023), group(settings={}, AmiType=AL2))
+    before = group(settings={}, AmiType=AL2)
+    (finding,) = findings(group(settings={"OnReplacement": "DELETE"}, AmiType=AL2023), before, ignored=["W9166"])
     assert finding.startswith("E9140")
     assert "OnReplacement: DRAIN" in finding
-    (finding,) = findings(group(settings={}, AmiType=AL2023), group(settings={}, AmiType=AL2))
+    (finding,) = findings(group(settings={}, AmiType=AL2023), before, ignored=["W9166"])
     assert (finding[:5], "drain" in finding.lower()) == ("E9140", False)
     assert "OnReplacement: DRAIN" in findings(group(settings={"Version": "1.33"}, AmiType=AL2))[0]
     assert rules(new(OnReplacement="DELETE"), old()) == rules(new(logical_id="Next"), old()) == ["W9158"]

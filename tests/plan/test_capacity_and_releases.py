@@ -51,13 +51,14 @@ def test_a_forced_roll_is_a_kind_of_its_own(aws, force):
     assert (result.exit_code, "ForceUpdateEnabled is set" in result.output) == ((3, True) if force else (0, False))
 
 
-@pytest.mark.parametrize(
-    ("watches", "force", "is_forced"), [(True, None, False), (True, True, True), (False, None, True)]
-)
-def test_only_an_evicting_drain_keeps_the_budgets(aws, watches, force, is_forced):
-    aws.ok(web(WatchPods=watches))
+@pytest.mark.parametrize("force", [True, None])
+def test_so_is_a_forced_drain(aws, force):
+    aws.ok(web(WatchPods=True))
     pods.connect(aws)
-    assert ("force" in planned(aws, web("m7i.4xlarge", force=force, WatchPods=watches))["disturbs"]) == is_forced
+    assert planned(aws, web("m7i.4xlarge", force=force, WatchPods=True))["disturbs"] == [
+        "replace",
+        *["force"] * bool(force),
+    ]
 
 
 def test_plan_and_status_say_when_a_group_is_behind(aws, run):

@@ -3,5 +3,5 @@ make lint           # ruff, mypy --strict, import-linter, tsc and eslint
 make test           # all below but the integration stacks
 make test-long      # also every fault at every call, the cases marked long or sampled, and 600 random histories of each kind
 make test-versions  # the same zip and the same results with the lowest and the newest boto3, cfn-lint and CDK
-make integ          # the integration stacks and the probes, on emulators
+make integ          # the integration stacks and the probes, on emulators; needs micromamba
 # endregion

@@ -100,7 +100,7 @@ def _sections(report: Report) -> Iterator[tuple[str, list[Entry]]]:
         "Groups that stay behind the newest release": [
             (name, releases.in_words(group["release"], group["release_age_days"], group["newest_release"]), ())
             for name, group in groups.items()
-            if group["has_newer_release"] and group["release_after"] == group["release"]
+            if group["has_newer_release"] and group["release_after"] == group["release"] and not report["failures"]
         ],
         "Compute environments": [
             (name, "will be replaced or deleted" if each["is_replaced"] else "will get new instances", each["reasons"])
@@ -163,12 +163,7 @@ def _group(name: str, group: Report, is_staggered: bool) -> Entry:
     if group["smaller_instances"]:
         details.append("its instances get smaller: {} to {}".format(*group["smaller_instances"]))
     if group["is_forced"]:
-        cause = (
-            "only a drain with WatchPods, and without force, keeps them"
-            if group["replaced_by"]
-            else "ForceUpdateEnabled is set"
-        )
-        details.append(f"it ends pods against their disruption budgets: {cause}")
+        details.append("ForceUpdateEnabled is set, so pods are ended even against their disruption budgets")
     if group["is_drained"]:
         details.append(f"it stays {drained_in_words(group['drained_into'])}")
     if group["is_restored"]:

@@ -39,7 +39,7 @@ def _groups(plan: Plan) -> Iterator[str]:
     if smaller := sum(bool(group.smaller_instances) for group in groups):
         yield f"{counted(smaller, 'node group')} will get smaller instances."
     if forced := sum(group.is_forced for group in groups):
-        yield f"Disruption budgets will not hold on {counted(forced, 'node group')}."
+        yield f"Disruption budgets will be ignored on {counted(forced, 'node group')}."
     if evicting := sum(bool(group.evicting_taints) for group in groups):
         yield f"A NO_EXECUTE taint will evict pods from {counted(evicting, 'node group')}."
 

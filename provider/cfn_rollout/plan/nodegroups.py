@@ -74,17 +74,11 @@ def verdicts(
             reason = drains.because(link, name, drains=is_gentle)
             how = drains.way_in_words(reason, drains=is_gentle, is_deleted=is_gone)
             replaced = _replaced(box, nodes, name, successor, [*causes, how], events[0].at)
-            keeps_budgets = (
-                is_gentle
-                and link is not None
-                and _is_set(link, "WatchPods")
-                and not _is_set(link, "ForceUpdateEnabled")
-            )
             found[str(name)] = replace(
                 replaced,
                 drains=is_gentle,
                 because=reason,
-                is_forced=bool(nodes) and not keeps_budgets,
+                is_forced=is_gentle and link is not None and _is_forced(link),
                 smaller_instances=capacity.smaller_instances(box, live, nodes, successor, replaced.nodes_after or 0),
             )
             continue
@@ -106,15 +100,13 @@ def verdicts(
         causes += _doubts_about_group(read, name, members) + ([doubt_about_all] if doubt_about_all else [])
         if causes and not group.rolls:
             group.verdict, group.reasons = Verdict.MAY_ROLL, list(dict.fromkeys(causes))
-            group.is_forced = any(
-                _is_set(each, "ForceUpdateEnabled") for each in members.first_links or members.native.values()
-            )
+            group.is_forced = any(map(_is_forced, members.first_links or members.native.values()))
     _note_drains(box, found, [str(name) for name in were_drained])
     return dict(sorted(found.items()))
 
 
-def _is_set(given: Mapping[str, object], name: str) -> bool:
-    return str(shapes.lookup(given, name)).strip().lower() == "true"
+def _is_forced(given: Mapping[str, object]) -> bool:
+    return str(shapes.lookup(given, "ForceUpdateEnabled")).strip().lower() == "true"
 
 
 def _note_drains(box: Sandbox, groups: Mapping[str, GroupPlan], were_drained: Collection[str]) -> None:

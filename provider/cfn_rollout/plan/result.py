@@ -71,7 +71,7 @@ class GroupPlan(Releases):
     blockers: "list[Blocker]" = field(default_factory=list)
     # None if the group goes.
     release_after: str | None = None
-    # Its roll or its replacement ends pods even against their disruption budgets.
+    # It is rolled or drained with ForceUpdateEnabled.
     is_forced: bool = False
     # Its instance types before and after, if those after give its nodes fewer vCPUs or less memory in all.
     smaller_instances: list[str] = field(default_factory=list)
