@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-long test-versions models npm lint integ integ-aws bench
+.PHONY: demo test test-slow test-long test-versions models npm lint integ integ-aws bench
 
 demo: .venv/.sandbox
 	@$(BIN)/cfn-rollout demo
 
 test: .venv/.dev .integ/.node
-	$(BIN)/pytest -q -n auto --dist loadgroup
+	$(BIN)/pytest -q -n auto --dist loadgroup -m "not slow"
+
+test-slow: .venv/.dev .integ/.node
+	$(BIN)/pytest -q -n auto --dist loadgroup -m slow
 
 test-long: .venv/.dev .integ/.node
 	$(BIN)/pytest -q -n auto --dist loadgroup --long

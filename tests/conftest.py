@@ -23,6 +23,14 @@ os.environ["CDK_VALIDATION"] = "false"
 gc.set_threshold(50_000, 20, 20)
 
 
+def pytest_sessionstart():
+    """A worker keeps to one core: each invocation hands over between threads, which in a VM is slow across cores."""
+    worker, workers = os.environ.get("PYTEST_XDIST_WORKER"), int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0))
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    if worker and workers == len(cores):
+        os.sched_setaffinity(0, [cores[int(worker.removeprefix("gw")) % workers]])
+
+
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="Inject every fault, and try many more histories.")
     parser.addoption("--histories", type=int, default=600, help="How many of each kind, with --long.")
@@ -31,6 +39,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: runs only with --long, since a case beside it covers much the same")
+    config.addinivalue_line(
+        "markers", "slow: over a second for each case, so `make test-slow` runs it, not `make test`"
+    )
     config.addinivalue_line("markers", "sampled: without --long, the same third of its cases runs each time")
     config.addinivalue_line("markers", "every_poll: the waiter does not sleep through updates")
 
@@ -97,14 +108,3 @@ def run(tmp_path, monkeypatch):
         return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False, **options)
 
     return invoke
-
-
-def _keep_to_one_core():
-    """Each invocation hands over between threads several times, which in a virtual machine is slow across cores."""
-    worker, workers = os.environ.get("PYTEST_XDIST_WORKER"), int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0))
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    if worker and workers == len(cores):
-        os.sched_setaffinity(0, [cores[int(worker.removeprefix("gw"))]])
-
-
-_keep_to_one_core()

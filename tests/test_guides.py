@@ -98,6 +98,7 @@ def test_patching(aws, terminal, patch_is_due):
     assert release(aws) == PATCHED
 
 
+@pytest.mark.slow
 def test_the_canary(aws, terminal, patch_is_due):
     patch_is_due("canary.yaml")
     terminal.run("canary#patch")
@@ -112,6 +113,7 @@ def test_upgrading_and_going_back(aws, terminal):
     assert aws.eks.group("shop/web").values["version"] == "1.32"
 
 
+@pytest.mark.slow
 def test_replacing_a_group(aws, terminal):
     aws.eks.upgrade_cluster("prod", "1.32", 0)
     terminal.deploy("replace.yaml")

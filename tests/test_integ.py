@@ -9,6 +9,7 @@ from support.linting import findings
 from support.templates import ROOT
 
 
+@pytest.mark.slow
 def test_a_real_account_is_touched_only_after_the_cost_is_agreed():
     command = [sys.executable, "-m", "integ", "--real-account"]
     environment = {"AWS_EC2_METADATA_DISABLED": "true"}

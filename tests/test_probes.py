@@ -80,6 +80,7 @@ def test_every_probe_has_a_row():
     assert written == {row.probe for row in ROWS} - {None}
 
 
+@pytest.mark.slow
 def test_the_sandboxs_defaults_confirm_every_row_and_nothing_is_left(tmp_path):
     with sandbox_target() as target:
         evidence = Evidence(target.session)

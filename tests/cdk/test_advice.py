@@ -69,6 +69,7 @@ CASES = {
 
 @pytest.mark.parametrize("rule", CASES)
 @pytest.mark.sampled
+@pytest.mark.slow
 def test_the_call_that_a_finding_names_ends_it(run, tmp_path, rule):
     build, call = CASES[rule]
 

@@ -64,6 +64,7 @@ def grown(aws, template):
     return only_group(aws), scale(aws, 12, only_group(aws))
 
 
+@pytest.mark.slow
 def test_a_new_instance_type_moves_a_batch_at_a_time(aws):
     old, since = grown(aws, of_instances("m6i.large"))
 
@@ -84,6 +85,7 @@ def test_its_rollback_gives_the_nodes_back(aws):
     assert (only_group(aws), state(aws, old), min(in_service(aws, since))) == (old, WHOLE, 12)
 
 
+@pytest.mark.slow
 def test_a_retained_group_is_not_drained(aws):
     old, _ = grown(aws, of_instances("m6i.large", is_retained=True))
 
@@ -93,6 +95,7 @@ def test_a_retained_group_is_not_drained(aws):
     assert f"prod/{old}" in aws.eks.group_names
 
 
+@pytest.mark.slow
 def test_a_replacement_in_the_upgrading_deploy_gives_way_and_loses_no_node(aws):
     released = of_instances("m6i.large", library=V0_3.module("cfn_rollout_cdk"))
     aws.guard.other_code[only(released, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = V0_3.handler
@@ -114,6 +117,7 @@ def test_the_policy_for_drains_keeps_the_id_that_0_3_0_gave_it():
     assert DRAIN_POLICY in colours("blue", "green")["Resources"]
 
 
+@pytest.mark.slow
 def test_blue_to_green_a_rollback_and_the_reverted_commit(aws):
     _, since = grown(aws, colours("blue"))
 

@@ -48,6 +48,7 @@ def running(aws):
     return [aws.eks.group(f"prod/{name}").values["releaseVersion"] for name in ("canary", "api", "web")]
 
 
+@pytest.mark.slow
 def test_a_canary_promotes_to_two_groups_unless_its_alarm_fires(aws):
     aws.add_group(None)
     aws.parameters.values[PARAMETER] = RELEASE

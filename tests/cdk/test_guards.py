@@ -140,6 +140,7 @@ class AddsAResource:
             cdk.CfnWaitConditionHandle(node, "Added")
 
 
+@pytest.mark.slow
 def test_all_chains_share_the_room_that_the_finished_stack_leaves():
     stack = cdk.Stack(cdk.App(analytics_reporting=True), "app")
     nodes = l1_group(stack)
@@ -189,6 +190,7 @@ def two_groups(colour):
     return synth(build)
 
 
+@pytest.mark.slow
 def test_a_blocked_drain_beside_a_slower_group_rolls_back(aws):
     aws.ok(two_groups("blue"))
     aws.eks.roll_seconds = lambda batches: 60 * (140 if batches > 2 else 30)

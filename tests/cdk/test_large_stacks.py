@@ -120,6 +120,7 @@ def test_40_groups_in_a_row_keep_exact_grants(aws, hours):
     assert aws.rolls == 0
 
 
+@pytest.mark.slow
 def test_unnamed_groups_in_a_long_row_are_granted_by_cluster(aws):
     def build(stack):
         RolloutProvider(stack, "P", max_managed_policies=1)
@@ -141,6 +142,7 @@ def test_names_are_widened_step_by_step_and_roles_never(aws, count, pattern):
     assert granted(aws, "iam:PassRole") == roles(aws)
 
 
+@pytest.mark.slow
 def test_what_cannot_fit_fails_with_the_figure_and_the_way_out():
     def build(stack):
         own = iam.Role(stack, "Own", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
@@ -153,6 +155,7 @@ def test_what_cannot_fit_fails_with_the_figure_and_the_way_out():
         synth(build)
 
 
+@pytest.mark.slow
 def test_rollbacks_and_cleanups_keep_their_rights_across_a_step(aws):
     small, large, renamed = app(jobs, 1), app(jobs, 14), app(jobs, 14, name="other-{}")
     aws.ok(small)
@@ -171,6 +174,7 @@ def test_rollbacks_and_cleanups_keep_their_rights_across_a_step(aws):
     ("build", "count", "options"), [(groups, 7, {"hours": 1}), (jobs, 14, {}), (jobs, 14, {"ordered": True})]
 )
 @pytest.mark.sampled
+@pytest.mark.slow
 def test_a_full_role_of_the_release_upgrades_in_one_deploy(aws, build, count, options):
     before, after = app(build, count, is_released=True, **options), app(build, count, **options)
     aws.guard.other_code[only(before, "AWS::Lambda::Function")[1]["Code"]["S3Key"]] = V0_1.handler

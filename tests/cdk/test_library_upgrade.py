@@ -63,6 +63,7 @@ def build(request, aws):
     return request.param
 
 
+@pytest.mark.slow
 def test_the_upgrade_adds_only_guards_time_the_schedule_and_drain_rights_and_rolls_nothing(aws, build):
     before, after = app(build, is_released=True), app(build)
     # A group of unknown size counts as 50 nodes.
@@ -104,6 +105,7 @@ def test_the_released_code_restores_the_nodes_if_the_upgrade_rolls_and_then_fail
 
 
 @pytest.mark.parametrize(("others", "guards"), [(497, 2), (500, 0)])
+@pytest.mark.slow
 def test_a_full_stack_stays_within_500_resources(aws, others, guards):
     def full(library):
         def build(stack):
@@ -121,6 +123,7 @@ def test_a_full_stack_stays_within_500_resources(aws, others, guards):
 
 
 @pytest.mark.parametrize("build", [declared, existing])
+@pytest.mark.slow
 def test_an_app_of_0_2_0_upgrades_and_rolls_back_without_a_roll(aws, build):
     if build is existing:
         aws.add_group()

@@ -4,6 +4,7 @@ import json
 import re
 
 import aws_cdk as cdk
+import pytest
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
@@ -90,6 +91,7 @@ class Watch:
             self.lost |= {(role, arn) for arn in {*self.held, QUEUE} - passed}
 
 
+@pytest.mark.slow
 def test_old_revisions_stay_submittable_through_the_move_two_deploys_and_a_rollback(aws):
     aws.ok(app())
     watch, ours = Watch(aws), app(keep_for=cdk.Duration.days(7))

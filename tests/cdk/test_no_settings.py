@@ -62,6 +62,7 @@ def test_raising_min_size_keeps_the_autoscalers_nodes(aws):
 
 
 @pytest.mark.parametrize("reader", ["this stack", "another stack", None])
+@pytest.mark.slow
 def test_an_empty_canary_is_refused_if_something_follows_it(aws, reader):
     def app(patch):
         def build(stack):
@@ -87,6 +88,7 @@ def test_an_empty_canary_is_refused_if_something_follows_it(aws, reader):
 
 
 @pytest.mark.parametrize("had_alarms", [True, False])
+@pytest.mark.slow
 def test_a_firing_alarm_is_refused_before_the_control_plane_moves(aws, had_alarms):
     def app(version, alarms):
         def build(stack):
@@ -106,6 +108,7 @@ def test_a_firing_alarm_is_refused_before_the_control_plane_moves(aws, had_alarm
     assert (aws.eks.clusters["own"].version, aws.rolls) == ("1.32", 0)
 
 
+@pytest.mark.slow
 def test_the_rollback_of_the_deploy_that_adds_keep_if_healthy_may_read_its_alarms(aws):
     def app(release, **gate):
         def build(stack):

@@ -94,6 +94,7 @@ def test_adopt_change_roll_back_and_delete(aws, module):
     assert aws.delete().status == "DELETE_COMPLETE"
 
 
+@pytest.mark.slow
 def test_a_stack_wide_tag_makes_one_roll(aws):
     def build(stack, team):
         NodegroupUpdate(stack, "Roll", nodegroup=l2_group(stack))
@@ -107,6 +108,7 @@ def test_a_stack_wide_tag_makes_one_roll(aws):
 @pytest.mark.parametrize(
     "change", [{"id": "Renamed"}, {"instance_types": [ec2.InstanceType("m6i.large")]}], ids=["id", "type"]
 )
+@pytest.mark.slow
 def test_a_replacement_is_born_current_also_after_its_rollback(aws, change):
     aws.ok(app("a"))
     aws.ok(app("b"))
@@ -127,6 +129,7 @@ def test_as_many_links_as_the_timeout_needs(minutes, links):
     assert [each["OnDeadline"] for each in found] == ["CONTINUE"] * (len(links) - 1) + ["FAIL"]
 
 
+@pytest.mark.slow
 def test_changing_the_timeout_rolls_nothing_and_loses_no_rollback(aws):
     for hours in (4, 1, 6, 1):
         aws.ok(app(ours={"timeout": cdk.Duration.hours(hours)}))
@@ -146,6 +149,7 @@ def test_a_dependant_waits_for_the_last_link(aws):
     assert aws.ok(template).resources["After"].after >= of_type(template, LINK).keys()
 
 
+@pytest.mark.slow
 def test_version_and_an_unpinned_release(aws):
     aws.eks.clusters["prod"].version = "1.32"
     pinned = {"release_version": RELEASE, "ami_type": eks.NodegroupAmiType.AL2023_X86_64_STANDARD}
@@ -238,6 +242,7 @@ def test_a_group_that_the_app_does_not_own(aws):
     assert aws.live["taints"] == [{"key": "gpu", "effect": "NO_SCHEDULE"}]
 
 
+@pytest.mark.slow
 def test_a_version_alone_rolls_a_group_with_a_launch_template_and_empty_labels_remove_ours(aws):
     aws.add_group()
 

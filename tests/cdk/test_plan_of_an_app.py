@@ -3,6 +3,7 @@
 import json
 
 import aws_cdk as cdk
+import pytest
 from aws_cdk import aws_eks as eks
 from aws_cdk import aws_lambda as lambda_
 
@@ -11,6 +12,7 @@ from cfn_rollout_cdk import NodegroupUpdate
 from support.cdk import network
 
 
+@pytest.mark.slow
 def test_an_app_with_cdks_own_nested_stacks(aws, run, tmp_path):
     def synth(version):
         app = cdk.App(outdir=str(tmp_path / version), context={"aws:cdk:enable-asset-metadata": True})

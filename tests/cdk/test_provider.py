@@ -128,6 +128,7 @@ def test_a_provider_that_comes_too_late_is_refused():
         RolloutProvider(stack, "Late")
 
 
+@pytest.mark.slow
 def test_nested_stacks_and_stages_get_their_own(tmp_path):
     def build(stack):
         both(cdk.NestedStack(stack, "Inner"))
@@ -137,6 +138,7 @@ def test_nested_stacks_and_stages_get_their_own(tmp_path):
     assert sum("CfnRolloutFunction" in path.read_text() for path in tmp_path.rglob("*.template.json")) == 2
 
 
+@pytest.mark.slow
 def test_cdk_nag_finds_nothing():
     app = cdk.App()
     stack, other = cdk.Stack(app, "app"), cdk.Stack(app, "other")
@@ -154,6 +156,7 @@ def test_cdk_nag_finds_nothing():
     assert len(AwsSolutionsChecks().validate_scope(stack).violations) == 1
 
 
+@pytest.mark.slow
 def test_rehearse_takes_cdk_out_folders_and_templates(tmp_path):
     for image in ("v1", "v2"):
         synth_all(lambda stack, image=image: both(stack, image), tmp_path / image)
@@ -164,6 +167,7 @@ def test_rehearse_takes_cdk_out_folders_and_templates(tmp_path):
     assert [each["status"] for each in json.loads(result.stdout)["job_definitions"]] == ["ACTIVE"] * 2
 
 
+@pytest.mark.slow
 def test_a_wheel_holds_all_and_builds_the_same_zip(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     (wheel,) = tmp_path.glob("*.whl")

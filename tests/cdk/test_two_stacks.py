@@ -30,6 +30,7 @@ def two_stacks(image):
     return synth_all(build)
 
 
+@pytest.mark.slow
 def test_an_execution_outlasts_five_deploys(aws):
     an_execution_outlasts_five_deploys(aws, two_stacks)
 
@@ -81,6 +82,7 @@ def renamed(construct_id, image, retains=False):
     return synth(build)
 
 
+@pytest.mark.slow
 def test_plan_warns_of_every_revision_that_a_rename_would_break_and_the_advice_works(aws):
     for image in "ab":
         aws.ok(renamed("Old", image))

@@ -57,6 +57,7 @@ def physical_ids(aws):
 
 
 @pytest.mark.parametrize(("provider", "gate", "minutes"), CASES)
+@pytest.mark.slow
 def test_the_upgrade_and_its_rollback_roll_resize_and_replace_nothing(aws, provider, gate, minutes):
     released = V0_3.module("cfn_rollout_cdk")
     first, before = (app(released, provider, gate, minutes, key) for key in "ab")

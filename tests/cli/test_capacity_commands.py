@@ -62,6 +62,7 @@ def test_status_counts_the_nodes_moved(aws, run):
     assert 0 < moved < 14
 
 
+@pytest.mark.slow
 def test_plan_warns_of_a_replacement_without_a_drain(aws):
     aws.ok(group(settings={}))
     scale(aws, 14)
@@ -69,6 +70,7 @@ def test_plan_warns_of_a_replacement_without_a_drain(aws):
     assert "W9158" not in str(planned(aws, group("web-2", settings=DRAIN))["findings"])
 
 
+@pytest.mark.slow
 def test_plan_knows_that_the_live_group_needs_more_hours(aws):
     aws.ok(group(settings={}))
     scale(aws, 14)
@@ -120,6 +122,7 @@ def test_a_source_from_elsewhere_is_shown_and_restored(aws, run):
 
 
 @pytest.mark.every_poll
+@pytest.mark.slow
 def test_status_follows_the_way_back_and_names_what_to_skip(aws, run):
     aws.ok(group(at_once=6, settings={"Hours": 1}))
     scale(aws, 6)
@@ -135,6 +138,7 @@ def test_status_follows_the_way_back_and_names_what_to_skip(aws, run):
 
 
 @pytest.mark.every_poll
+@pytest.mark.slow
 def test_status_shows_a_delete_that_gives_nodes_back(aws, run):
     aws.ok(pool("blue"))
     aws.ok(together(pool("blue"), pool("green", Replaces="blue")))

@@ -56,6 +56,7 @@ def test_json_gives_json(run):
     assert "größe" in output
 
 
+@pytest.mark.slow
 def test_the_output_expands_to_itself_and_passes_cfn_lint(run):
     outputs = {path.name: run("expand", path).stdout for path in EXAMPLES}
     for name, output in outputs.items():
@@ -84,6 +85,7 @@ def test_a_token_is_an_arn(run):
     assert "expected the ARN" in run("expand", EXAMPLES[0], "--service-token", "own").stderr
 
 
+@pytest.mark.slow
 def test_a_blocked_drain_in_one_of_two_groups_rolls_back(run):
     path = CASES / "two-groups.yaml"
     report = json.loads(run("rehearse", path, path, "-p", "2:Key=green", "--fail-roll", 1, "--json").stdout)

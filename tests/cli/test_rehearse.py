@@ -244,12 +244,14 @@ def test_text_that_the_output_cannot_encode_is_escaped(tmp_path, command):
     assert r"\u0422\u0438\u043f: unknown property" in result.output
 
 
+@pytest.mark.slow
 def test_one_blocked_drain_among_two_guarded_groups_rolls_back(run):
     path = CASES / "two-groups-by-hand.yaml"
     result = run("rehearse", path, path, "-p", "2:Key=green", "--fail-roll", "1:25", "--json")
     assert json.loads(result.stdout)["deploys"][1]["status"] == "UPDATE_ROLLBACK_COMPLETE"
 
 
+@pytest.mark.slow
 def test_sleeping_through_rolls_changes_no_outcome(run, monkeypatch):
     def report():
         deploy = json.loads(two_deploys(run, "--nodes", 20, "--rollback", 2, "--json").stdout)["deploys"][1]

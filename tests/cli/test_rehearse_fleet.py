@@ -41,6 +41,7 @@ def test_the_canary_is_patched_baked_and_promoted(run):
     assert f"publish {NEWER} for deploy 2" in " ".join(report["assumptions"])
 
 
+@pytest.mark.slow
 def test_an_alarm_stops_the_canary_with_the_others_untouched(run):
     result = run(*PATCH, "--alarm-after-roll", 1, "--json")
     report = json.loads(result.stdout)

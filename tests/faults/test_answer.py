@@ -54,6 +54,7 @@ def test_faults(put, script, delivery, count):
     assert len({each.body for each in puts}) == 1
 
 
+@pytest.mark.slow
 def test_a_stall_is_cut_off_and_tried_again(put):
     delivery, puts = put(["stall"], seconds=8)
     assert delivery == Delivery.ACCEPTED
@@ -64,6 +65,7 @@ def test_a_server_that_always_stalls_is_given_up_on(put):
     assert put(["stall"] * 9, seconds=1)[0] is Delivery.UNREACHABLE
 
 
+@pytest.mark.slow
 def test_an_untrusted_server_gets_nothing(put):
     assert put([], trusted=False) == (Delivery.UNREACHABLE, [])
 

@@ -92,6 +92,7 @@ def grow(aws, name):
         aws.eks.autoscale(reference, sizes_of(aws, name)[1] + 2)
 
 
+@pytest.mark.slow
 def test_capacity_stays(request):
     @effort(request, 2)
     @given(st.lists(STEPS, min_size=2, max_size=4), BEHAVIOURS, DELIVERIES)

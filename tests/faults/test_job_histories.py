@@ -295,6 +295,7 @@ class SharedNamesHistory(History):
         self.operator.delete(name)
 
 
+@pytest.mark.slow
 def test_each_revision_goes_by_its_own_policy(request):
     SharedNamesHistory.run(request, examples=4, steps=10)
 

@@ -4,6 +4,7 @@ from support.templates import job_resource, links, stack
 
 
 @pytest.mark.parametrize("count", [15, pytest.param(50, marks=pytest.mark.long)])
+@pytest.mark.slow
 def test_many_stacks_deploy_at_once_through_one_throttled_provider(aws, count):
     aws.eks.roll_seconds = lambda _: 15
     refused = [aws.throttle(service, per_second=10) for service in ("batch", "cloudformation", "eks")]

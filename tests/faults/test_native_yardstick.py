@@ -49,6 +49,7 @@ DEPLOYS = st.builds(
 BOTH = (through_transform, through_constructs)
 
 
+@pytest.mark.slow
 def test_an_adopted_group_is_never_worse_off_and_fares_the_same_in_both_languages(request):
     @effort(request, 4)
     @given(DESIGNS, st.lists(DEPLOYS, min_size=2, max_size=5), st.sampled_from([None, 0, 1]), BEHAVIOURS)
@@ -73,6 +74,7 @@ BROKEN_IN_THE_RELEASE = {
 
 @pytest.mark.parametrize(("first", "deploys"), BROKEN_IN_THE_RELEASE.values(), ids=BROKEN_IN_THE_RELEASE)
 @pytest.mark.sampled
+@pytest.mark.slow
 def test_the_comparison_fails_on_the_released_provider(first, deploys):
     compare(first, deploys, *BOTH)
 
@@ -80,6 +82,7 @@ def test_the_comparison_fails_on_the_released_provider(first, deploys):
         compare(first, deploys, lambda design: V0_2.expand(through_transform(design)), provider=V0_2)
 
 
+@pytest.mark.slow
 def test_the_comparison_fails_on_constructs_that_refuse_after_the_control_plane_has_moved():
     history = Design(has_cluster=True), [Deploy({"key": "b"}), Deploy(UPGRADE)]
     with pytest.raises(AssertionError, match=r"^guarantee 10:.*UPDATE_ROLLBACK_FAILED"):

@@ -185,6 +185,7 @@ def test_the_guarantees_hold(request):
     NodegroupHistory.run(request, examples=4, steps=6)
 
 
+@pytest.mark.slow
 def test_the_guarantees_hold_for_a_fleet(request):
     FleetHistory.run(request, examples=3, steps=4)
 

@@ -56,6 +56,7 @@ def remove_a_group_that_took_over(aws, form):
 
 
 @pytest.mark.parametrize("form", [as_template, as_app])
+@pytest.mark.slow
 def test_no_granted_action_is_unused(aws, form):
     aws.install(FindRevisionsInUse="true")
     for make in HOLDERS.values():

@@ -152,6 +152,7 @@ def test_no_budget_is_broken_and_every_pod_comes_back(request):
     HistoryWithPods.run(request, examples=2, steps=3)
 
 
+@pytest.mark.slow
 def test_those_checks_fail_on_a_drain_that_does_not_evict(aws):
     aws.eks.node_seconds = NodeSeconds(to_stop=15)
     operator = PodOperator(aws)
@@ -186,6 +187,7 @@ def test_a_fixed_history_keeps_the_guarantees(aws, deploys):
 
 
 @pytest.mark.parametrize("deploys", BROKEN_IN_THE_LAST_RELEASE.values(), ids=BROKEN_IN_THE_LAST_RELEASE)
+@pytest.mark.slow
 def test_the_checks_fail_on_the_last_release(aws, deploys):
     aws.install_released(V0_3)
 
@@ -201,6 +203,7 @@ def test_each_delivery_of_a_delete_awaits_the_nodes_that_are_given_back(aws):
     assert len(aws.eks.nodes("prod/blue")) == 12
 
 
+@pytest.mark.slow
 def test_a_new_stack_whose_rollback_stopped_can_be_deleted(aws):
     trouble = Trouble(fail_at_end=True, shortage="old")
 

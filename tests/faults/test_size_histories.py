@@ -141,6 +141,7 @@ def play(first, steps, behaviour=None, release=None):
             assert (is_done, rolls) == (True, native_rolls), f"guarantee 10: from {before} to {wanted}"
 
 
+@pytest.mark.slow
 def test_no_settings_are_needed(request):
     @effort(request, 3)
     @given(st.builds(Design, **FIELDS), st.lists(STEPS, min_size=1, max_size=3), BEHAVIOURS)

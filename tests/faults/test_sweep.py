@@ -171,6 +171,7 @@ def sample(operations):
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("story", [job_story, nodegroup_story, fleet_story, drain_story, evicting_story])
 @pytest.mark.sampled
+@pytest.mark.slow
 def test_a_fault_at_any_call_changes_no_end_state(story, fault, request):
     expected, operations = clean(story)
     is_long, sampled = request.config.getoption("long"), sample(operations)

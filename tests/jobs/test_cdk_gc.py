@@ -58,6 +58,7 @@ class Registry:
     [(LINE, ["current", "unmarked", "kept"]), ("cdk gc --unstable=gc", ["current"])],
     ids=["with the buffer", "without"],
 )
+@pytest.mark.slow
 def test_images_of_kept_revisions(line, left, tmp_path, monkeypatch):
     registry = Registry({"kept": 30, "retired": 40})
     with loopback.serving(registry.respond) as url:

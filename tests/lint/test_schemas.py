@@ -40,6 +40,7 @@ def test_schema_and_handler_have_the_same_properties(schema):
 
 
 @pytest.mark.parametrize(("option", "rule"), [("--registry-schemas", "E3002"), ("--append-rules", "E9101")])
+@pytest.mark.slow
 def test_plain_cfn_lint_catches_a_typo_in_each_type_and_passes_the_clean_template(tmp_path, option, rule):
     for name, schema in schemas.build().items():
         (tmp_path / name).write_text(json.dumps(schema))

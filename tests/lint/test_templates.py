@@ -177,6 +177,7 @@ WHOLE = stack(
 
 
 @pytest.mark.parametrize("examples", [50, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.slow
 def test_no_malformed_template_crashes_a_rule(examples):
     paths = st.sampled_from([path for path, _ in walk(WHOLE) if len(path) > 1])
     settings(max_examples=examples, deadline=None, derandomize=True)(given(paths, JUNK)(crashes_no_rule))()

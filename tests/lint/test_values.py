@@ -1,5 +1,6 @@
 """Wherever `check` claims to know a value, a deploy in the sandbox gives the same."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -64,6 +65,7 @@ class Deployed:
         return "b"
 
 
+@pytest.mark.slow
 def test_a_value_that_check_knows_is_the_deploys(request):
     claims = []
 

@@ -53,6 +53,7 @@ def test_alarms_that_cannot_be_watched_are_refused(aws, alarms, cause):
     assert aws.eks.updates == []
 
 
+@pytest.mark.slow
 def test_the_longest_list_that_is_taken_can_be_handed_along(aws):
     names = [hashlib.sha256(bytes([n])).hexdigest()[:40] for n in range(60)]
     aws.cloudwatch.alarms |= {name: Alarm() for name in names}

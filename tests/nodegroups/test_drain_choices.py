@@ -189,6 +189,7 @@ def test_delete_looks_at_both_sizes_again_in_the_last_link(aws, moved):
     assert len(aws.eks.nodes(NEW)) == (18 if moved == "web" else 14)
 
 
+@pytest.mark.slow
 def test_forty_nodes_with_no_settings_and_their_paced_rollback(aws):
     def template(name):
         return group(name, sizes=(1, 3, 40), settings={})

@@ -57,6 +57,7 @@ def test_the_old_template_does_not_promote_a_release_that_an_alarm_rejected(aws,
     assert operator.live("batch")["release"] == "1.32.9-20300100"
 
 
+@pytest.mark.slow
 def test_nor_does_it_after_a_retry_that_made_no_roll(aws):
     operator = canary_and_dependant(aws, guards=2, keeps_nodes=True)
     failed = operator.specs
@@ -136,6 +137,7 @@ def test_a_later_link_fails_with_the_roll_back_and_tries_it_again(aws):
 
 
 @pytest.mark.parametrize("behaviour", [{"rollback_resolves_anew": False}], ids=str)
+@pytest.mark.slow
 def test_skipping_that_link_leaves_the_nodes(aws):
     roll_back_that_fails_late(aws, fail_at_end=True)
 

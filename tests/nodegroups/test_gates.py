@@ -147,6 +147,7 @@ def test_a_roll_by_hand_late_in_the_bake(aws, release, promoted):
 @BOTH_BEHAVIOURS
 @pytest.mark.parametrize(("hours", "roll_minutes", "alarm_minutes"), [(1, 10, 20), (2, 50, 70)])
 @pytest.mark.sampled
+@pytest.mark.slow
 def test_retries_converge(aws, hours, roll_minutes, alarm_minutes):
     def template(patch):
         return fleet(patch, Hours=hours, BakeMinutes=35, Alarms=[ALARM], followers={"Hours": 2})

@@ -16,6 +16,7 @@ KEEPS_ATTRIBUTES = pytest.mark.parametrize("behaviour", [{"attributes_go_back": 
 
 @KEEPS_ATTRIBUTES
 @pytest.mark.parametrize("adopt", [through_transform, through_constructs], ids=["transform", "constructs"])
+@pytest.mark.slow
 def test_a_group_whose_replacement_was_rolled_back_can_change_a_label(aws, adopt):
     design = Design(version="1.32")
     aws.ok(adopt(design))

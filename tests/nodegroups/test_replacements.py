@@ -73,6 +73,7 @@ def test_five_groups_go_from_al2_to_al2023(aws, settings, fewest):
 
 
 @BOTH_FORMS
+@pytest.mark.slow
 def test_a_plain_replacement_carries_the_size_over(aws, form):
     aws.ok(form(old()))
     since = scale(aws, 14)
@@ -95,6 +96,7 @@ def test_unless_the_template_asks_for_less(aws, since, settings, sizes, after):
     assert ("MaxSize allows only 9" in aws.attributes("NodesRollout")["Warnings"]) == (after == 9)
 
 
+@pytest.mark.slow
 def test_a_size_that_may_not_be_carried_fails_the_deploy(aws, since):
     aws.guard.forbidden = {"eks:UpdateNodegroupConfig"}
 
@@ -155,6 +157,7 @@ def test_the_bake_follows_the_drain(aws, since):
 
 
 @BOTH_FORMS
+@pytest.mark.slow
 def test_nodes_that_never_come_fail_the_deploy_with_the_reason(aws, form):
     aws.ok(form(old()))
     since, aws.eks.launch_limits[NEW] = scale(aws, 14), 9

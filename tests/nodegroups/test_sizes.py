@@ -158,6 +158,7 @@ def test_a_stack_without_room_for_guards_keeps_the_size_too(aws):
     assert sizes_of(aws) == (2, 14, 30)
 
 
+@pytest.mark.slow
 def test_new_constructs_keep_the_size_on_a_shared_provider_that_is_not_upgraded(aws):
     def app(version, most=50):
         def build(stack):

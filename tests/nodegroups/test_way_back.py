@@ -127,6 +127,7 @@ def test_a_rollback_stops_if_the_old_nodes_cannot_return(aws, blue, skips):
     assert aws.clock.now() < began + 600 if skips else min(in_service(aws, blue)) == 12
 
 
+@pytest.mark.slow
 def test_a_new_group_with_replaces_is_held_while_its_source_comes_back(aws, blue):
     aws.later(600, lambda: aws.eks.launch_limits.update({"prod/blue": 0}))
     aws.later(2 * 3600, aws.eks.launch_limits.clear)

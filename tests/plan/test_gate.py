@@ -63,6 +63,7 @@ def deployed(aws):
     ],
 )
 @pytest.mark.sampled
+@pytest.mark.slow
 def test_each_disturbance_is_named_and_gated(aws, deployed, edit, kinds, words):
     template = fleet(**edit)
     result = run_plan(aws, template, "--detailed-exitcode")
@@ -199,6 +200,7 @@ EDITS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 def test_the_plan_names_exactly_what_the_deploy_disturbs(request):
     @effort(request, 4)
     @given(

@@ -70,6 +70,7 @@ def test_the_client_refuses_a_write(aws):
     assert aws.calls("UpdateNodegroupVersion") == []
 
 
+@pytest.mark.slow
 def test_too_few_links_replace_every_node_twice(aws):
     sizes = {"MinSize": 1, "MaxSize": 30, "DesiredSize": 20}
     aws.ok(own_group("a", ScalingConfig=sizes))
@@ -323,6 +324,7 @@ def test_sleeping_through_a_roll_changes_nothing_in_the_plan(aws, count):
         assert quick[part] == polled[part]
 
 
+@pytest.mark.slow
 def test_a_new_canary_promotes_the_recommended_release(aws):
     aws.add_group(version="1.33", releaseVersion="1.33.9-20261201")
     aws.parameters.values[RECOMMENDED] = "1.33.9-20270301"

@@ -102,6 +102,7 @@ class FleetHistory(PlansGroups, groups.FleetHistory):
 
 
 @pytest.mark.parametrize("history", [NodegroupHistory, FleetHistory])
+@pytest.mark.slow
 def test_the_planned_rolls_are_the_deploys(request, history):
     history.run(request, examples=2, steps=5)
 

@@ -146,6 +146,7 @@ def test_plan_names_what_would_block_and_only_reads(aws, template):
     assert aws.rolled_back(template).startswith(plan["failures"][0].partition(": ")[2])
 
 
+@pytest.mark.slow
 def test_plan_of_an_evicting_drain_agrees_with_the_deploy(aws):
     aws.ok(web())
     pods.connect(aws, pods.ordinary_cluster())

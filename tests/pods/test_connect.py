@@ -117,5 +117,6 @@ def test_bad_input(run, arguments, cause):
     assert cause in result.output
 
 
+@pytest.mark.slow
 def test_the_template_passes_cfn_lint():
     assert lint(template.as_yaml(agent.build()), config=ManualArgs(regions=["us-east-1"])) == []

@@ -116,6 +116,7 @@ def block_in_the_middle(aws, cluster):
 
 
 @pytest.mark.parametrize(("retries", "held"), [(0, "15 min"), (1, "33 min")])
+@pytest.mark.slow
 def test_a_budget_that_blocks_in_the_middle_fails_the_deploy_by_name(aws, run, retries, held):
     cluster = pods.connect(aws, [*SHOP, deployment("ledger", 6)])
     nodes = aws.eks.nodes("prod/blue")
@@ -140,6 +141,7 @@ def test_a_forced_drain_leaves_a_blocked_pod_to_end_with_its_node(aws):
     assert [each.rpartition("-")[0].rpartition("-")[0] for each in pods.broken_budgets(cluster)] == ["default/ledger"]
 
 
+@pytest.mark.slow
 def test_an_agent_that_goes_away_fails_the_deploy_and_loses_nothing(aws):
     cluster = pods.connect(aws, SHOP)
     nodes = aws.eks.nodes("prod/blue")
@@ -150,6 +152,7 @@ def test_an_agent_that_goes_away_fails_the_deploy_and_loses_nothing(aws):
     assert_all_is_back(aws, cluster, nodes)
 
 
+@pytest.mark.slow
 def test_pods_whose_work_would_be_lost_get_15_minutes(aws):
     careful = deployment("careful", 1, annotations={"karpenter.sh/do-not-disrupt": "true"})
     cluster = pods.connect(aws, [pods.bare_pod("bare"), pods.job("endless"), careful])
@@ -182,6 +185,7 @@ def test_a_zone_in_which_the_target_has_no_subnet_is_not_waited_for(aws):
     assert pods.placed(cluster, "shop") == ["green"] * 6
 
 
+@pytest.mark.slow
 def test_a_pod_that_cannot_leave_its_zone_fails_the_drain_and_comes_back(aws):
     volume = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     cluster = pods.connect(aws, [pods.stateful_set("database", 6, volumes=volume), budget("database", minAvailable=5)])
@@ -206,6 +210,7 @@ def test_a_default_drain_that_would_give_way_is_refused(aws):
     assert len(aws.eks.nodes("prod/blue")) == 8
 
 
+@pytest.mark.slow
 def test_the_pods_set_the_pace_and_not_the_polls(aws):
     cluster = pods.connect(aws, [deployment("shop", 30), budget("shop", maxUnavailable=1)])
     aws.ok(web("green"))

@@ -129,6 +129,7 @@ def test_what_the_roll_did_not_break_does_not_count(aws, before, meanwhile):
     aws.ok(web(NEW, BakeMinutes=15))
 
 
+@pytest.mark.slow
 def test_a_budget_that_comes_in_the_middle_is_named_in_status_and_in_the_failure(aws, run):
     aws.eks.roll_seconds = lambda _: 600
     cluster = pods.connect(aws, [deployment("ledger", 3)])
@@ -162,6 +163,7 @@ def test_a_rollback_goes_on_without_the_agent(aws):
     assert aws.live["releaseVersion"] == OLD
 
 
+@pytest.mark.slow
 def test_a_deploy_that_outlasts_its_first_link_still_knows_what_was_ready(aws):
     aws.eks.roll_seconds = lambda _: 9000
     pods.connect(aws, [FRAGILE, *(deployment(f"app-{number}", 1) for number in range(100))])
@@ -189,6 +191,7 @@ def test_a_canary_whose_pods_crash_promotes_nothing_with_no_alarm_written(aws):
     assert {name for name, _ in groups.rolls} == {"canary"}
 
 
+@pytest.mark.slow
 def test_a_python_app_is_refused_alike_and_its_provider_may_ask(aws):
     def app(release):
         return as_app(group(settings={"Hours": 1}), watch_pods=True, release_version=release)

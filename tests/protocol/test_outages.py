@@ -89,6 +89,7 @@ def test_stale_replies_to_every_request_change_nothing(clean_run, aws, replies):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_lagging_stack_reads_change_nothing(clean_run, aws):
     assert list(story(aws)) == clean_run
 
@@ -126,6 +127,7 @@ def test_a_roll_is_followed_through_nine_minutes_of_lambda_throttling(aws, group
     assert aws.rolls == 1
 
 
+@pytest.mark.slow
 def test_a_rollback_gets_through_700_past_updates_while_eks_throttles(aws):
     aws.ok(own_group("a"))
     for number in range(700):

@@ -92,6 +92,7 @@ def keys(document, named):
     }
 
 
+@pytest.mark.slow
 def test_json_keys(aws, tmp_path):
     def template(key):
         resources = guarded(own_group(key, count=2))["Resources"]

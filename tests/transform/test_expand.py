@@ -155,6 +155,7 @@ def templates(draw):
 
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(templates())
+@pytest.mark.slow
 def test_by_property(template):
     untouched = copy.deepcopy(template)
     expansion = expand(template)

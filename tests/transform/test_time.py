@@ -159,6 +159,7 @@ def test_every_tool_lays_out_what_the_macro_does(run, values, expected):
         pytest.param(429, 429, {"Version": "1.33"}, 1, marks=pytest.mark.long),
     ],
 )
+@pytest.mark.slow
 def test_a_disk_edit_completes_with_no_settings(aws, most, live, edit, rolls):
     aws.eks.roll_seconds = estimates.roll_seconds
     aws.ok(on_launch_template(20, most, Version="1.32"))

@@ -54,6 +54,7 @@ def check_deploys(aws, build):
     assert "default/ledger never lets" in aws.rolled_back(build(NEW))
 
 
+@pytest.mark.slow
 def test_a_python_chain_comes_after_the_agent_and_asks_it(aws):
     check_deploys(aws, lambda release: synth(lambda stack: watched(stack, release)))
 
@@ -70,6 +71,7 @@ def test_a_typescript_chain_comes_after_the_agent_and_asks_it(aws, ts):
     ],
     ids=["long name, aws-auth", "made-up name, private"],
 )
+@pytest.mark.slow
 def test_both_languages_make_the_same_agent(ts, name, in_python, in_typescript):
     template = synth(lambda stack: watched(stack, name=name, **in_python))
     ours, theirs = of_agent(template), of_agent(ts.stacks("watched", OLD, name, in_typescript)["app"])

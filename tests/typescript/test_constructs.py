@@ -126,6 +126,7 @@ def test_both_languages_give_the_same_user_data(ts, text):
     assert data["UserData"] == {"Fn::Base64": multipart_user_data(text).render()}
 
 
+@pytest.mark.slow
 def test_both_languages_adopt_roll_and_roll_back_to_the_same_end(ts):
     def python(key, tier, ours):
         def build(stack):
@@ -285,6 +286,7 @@ def test_an_example_of_the_docs(aws, ts, name):
     aws.ok(template)
 
 
+@pytest.mark.slow
 def test_the_example_app(aws, ts, tmp_path):
     environment = {**os.environ, "CDK_OUTDIR": str(tmp_path), "CDK_VALIDATION": "true"}
     subprocess.run(["node", "--liftoff-only", "typescript-app.js"], cwd=ts.folder, env=environment, check=True)

@@ -29,6 +29,7 @@ def state(aws):
     return name, aws.eks.nodes(name), aws.eks.group(name).values["scalingConfig"], len(aws.eks.updates), aws.active()
 
 
+@pytest.mark.slow
 def test_an_install_and_a_template(aws, console):
     def template(name="web", **settings):
         made = capacity.group(name, settings=settings)
@@ -39,7 +40,7 @@ def test_an_install_and_a_template(aws, console):
     given = V0_3.module("cfn_rollout.deploy.settings").Settings({"ClusterNames": "prod"})
     with (
         mock.patch.object(installing, "time", sleep=aws.wait),
-        mock.patch.object(installing.bundle, "build", lambda: b"0.3.0"),
+        mock.patch.object(installing.bundle, "build", return_value=b"0.3.0"),
     ):
         installing.Installer(boto3.client, "cfn-rollout", print).install(given)
     runs_released_code(aws, "cfn-rollout")
