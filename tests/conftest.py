@@ -39,9 +39,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: runs only with --long, since a case beside it covers much the same")
-    config.addinivalue_line(
-        "markers", "slow: over a second for each case, so `make test-slow` runs it, not `make test`"
-    )
+    config.addinivalue_line("markers", "slow: over a second for each case, so only `make test-slow` runs it")
     config.addinivalue_line("markers", "sampled: without --long, the same third of its cases runs each time")
     config.addinivalue_line("markers", "every_poll: the waiter does not sleep through updates")
 

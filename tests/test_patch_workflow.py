@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from support.manual import EXAMPLES, Terminal, example
 from support.templates import NODE_ROLE, RECOMMENDED
 
 PATCHED = "1.33.9-20270101"
+pytestmark = pytest.mark.skipif(not shutil.which("jq"), reason="The workflow needs jq, which GitHub's runners have.")
 
 
 @pytest.fixture

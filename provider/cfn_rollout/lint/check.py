@@ -10,7 +10,16 @@ from cfn_rollout.lint import formats, identities, rules
 from cfn_rollout.lint.batch import environment_edits, kept_revisions, migration, queues
 from cfn_rollout.lint.difference import Difference
 from cfn_rollout.lint.expanded import Expanded, unrolled
-from cfn_rollout.lint.nodegroups import baselines, capacity, changes, images, new_groups, roles, rollbacks, transform
+from cfn_rollout.lint.nodegroups import (
+    baselines,
+    capacity,
+    changes,
+    credentials,
+    new_groups,
+    roles,
+    rollbacks,
+    transform,
+)
 from cfn_rollout.lint.rule import Rule
 from cfn_rollout.runtime.parameters import Values
 from cfn_rollout.runtime.problems import Invalid
@@ -47,7 +56,7 @@ DEPLOY_RULES: Sequence[Rule[Difference]] = (
     changes.reset_sizes,
     rollbacks.changed_guards,
     baselines.fields_gained_with_baseline,
-    images.lost_credentials,
+    credentials.lost_credentials,
     roles.unmapped_roles,
     queues.lost_queues,
     environment_edits.doubtful,

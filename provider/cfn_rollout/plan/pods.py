@@ -12,6 +12,7 @@ from cfn_rollout.plan.result import Plan
 from cfn_rollout.runtime import codec, shapes
 from cfn_rollout.runtime.agent import names, questions
 from cfn_rollout.runtime.agent.questions import Fault, Findings, Survey
+from cfn_rollout.runtime.intrinsics import plain_map
 from cfn_rollout.runtime.nodegroup.aws.agent import Agent, Unavailable
 from cfn_rollout.runtime.values import TemplateError
 from cfn_rollout.sandbox.account import Sandbox
@@ -28,7 +29,9 @@ class Surveys:
 
     def collect(self, read: Inputs, tags: Mapping[str, str], start: float) -> None:
         """No live call can be made from within a sandbox, so a first rehearsal finds out what the deploy asks."""
-        watches = (shapes.lookup(each.get("Properties") or {}, "WatchPods") for each in read.new.resources.values())
+        watches = (
+            shapes.lookup(plain_map(each.get("Properties")), "WatchPods") for each in read.new.resources.values()
+        )
         if all(each is None for each in watches):
             return
         with Sandbox(start=start) as box, suppress(TemplateError):
