@@ -7,6 +7,7 @@ import boto3
 import pytest
 
 from cfn_rollout.runtime.agent import names
+from cfn_rollout.runtime.agent.objects import Pod
 from cfn_rollout.runtime.agent.questions import FORMAT_KEY, CheckHealth, Evict, Survey
 from cfn_rollout.runtime.nodegroup.aws.agent import Agent
 from cfn_rollout.sandbox.kubernetes.api import status_reply
@@ -141,3 +142,9 @@ def test_a_long_cluster_name_gets_a_function_name_of_its_own():
     first, second = (names.function_name("a" * 99 + each) for each in "bc")
     assert first != second
     assert len(first) == names.LONGEST_FUNCTION_NAME
+
+
+def test_the_workloads_of_a_large_cluster_are_told_apart():
+    owners = [{"kind": "ReplicaSet", "name": f"app-{number}", "controller": True} for number in range(10_000)]
+    listed = [Pod({"metadata": {"name": "a", "namespace": "default", "ownerReferences": [each]}}) for each in owners]
+    assert len({each.workload for each in listed}) == len(owners)

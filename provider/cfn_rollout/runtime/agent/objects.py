@@ -1,5 +1,6 @@
 """What we read from a node, a pod and a disruption budget. Pure."""
 
+import base64
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -239,4 +240,5 @@ def _seconds(timestamp: str | None) -> float:
 
 @functools.lru_cache(maxsize=4096)
 def _workload_hash(*parts: str) -> str:
-    return digest(parts, _WORKLOAD_HASH_LENGTH)
+    """Short, to fit in a tag. With as few hex digits, a cluster of 3,000 workloads would often have two alike."""
+    return base64.urlsafe_b64encode(bytes.fromhex(digest(parts))).decode()[:_WORKLOAD_HASH_LENGTH]
