@@ -34,7 +34,8 @@ def in_typescript():
         subprocess.run([ROOT / "constructs/typescript/pack.sh", folder], check=True)
         (tarball,) = Path(folder).glob("*.tgz")
         _, expected = _with_peers(tarball, [f"{name}@{PACKAGE['devDependencies'][name]}" for name in PEERS])
-        assert all(status == 0 for status, _ in expected.values()), expected
+        failed = {name: text for name, (status, text) in expected.items() if status}
+        assert not failed, failed
         for name, peers in ENDS.items():
             yield f"{name}, in TypeScript", *_with_peers(tarball, peers), expected
 

@@ -90,12 +90,10 @@ export function withoutThePackage({ stack, nodegroup, jobDefinition }: Yours) {
   // endregion
 }
 
-export function agent({ stack, vpc }: Yours) {
+export function agent({ stack }: Yours) {
   const kubectlLayer = lambda.LayerVersion.fromLayerVersionArn(stack, 'Kubectl', Fn.importValue('kubectl-layer'));
   const cluster = new eksV2.Cluster(stack, 'Shop', {
     version: eksV2.KubernetesVersion.V1_33,
-    vpc,
-    vpcSubnets: [{ subnets: vpc.privateSubnets }],
     defaultCapacityType: eksV2.DefaultCapacityType.NODEGROUP,
     defaultCapacity: 0,
     kubectlProviderOptions: { kubectlLayer },
