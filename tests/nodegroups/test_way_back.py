@@ -191,3 +191,18 @@ def test_the_provider_is_upgraded_in_the_midst_of_a_drain(aws, seconds, fails):
     aws.clock.env.run(deploy)
 
     assert (state(aws, "blue" if fails else "next"), min(in_service(aws, since))) == (WHOLE, 12)
+
+
+@pytest.mark.parametrize("its_nodes", [0, 4])
+def test_a_retry_that_makes_the_source_a_third_groups_target_gives_it_its_own_nodes_back(aws, blue, its_nodes):
+    third = nodes("third", sizes=(0, 0, 20))
+    aws.ok(together(BLUE, third))
+    scale(aws, its_nodes, "third")
+    since = aws.clock.now()
+    assert aws.deploy(together(BLUE, third, GREEN), fail_at_end=True, disable_rollback=True).status == "UPDATE_FAILED"
+    assert state(aws) == DRAINED
+
+    retry = aws.deploy(together(nodes("blue", Replaces="third"), third), disable_rollback=True)
+
+    assert retry.status == "UPDATE_COMPLETE"
+    assert (state(aws), min(in_service(aws, since))) == (((1, 12 + its_nodes, 20), False), 12 + its_nodes)

@@ -32,12 +32,15 @@ def for_deploy(
     replaced, warning = _replaced(link, named)
     tasks = [each for each in (named, replaced) if each]
     is_new = link.deploys.has_made(link.live)
+    own = DrainTag.of_drained(link.live)
+    # What an earlier try moved to a group that is no source now would not come back through the drain.
+    is_owed_nodes = bool(own and own.deploy == link.deploys.id and not any(own.is_for(each.source) for each in tasks))
     if tasks:
         is_temporary = is_new and not link.given.facts.retains_removed and link.deploys.is_native(link.live.name)
         born = _declared_sizes(link.given, link.live.name, link.deploys).get(DESIRED, link.live.sizes["desiredSize"])
         # A drained target comes back with the nodes that its MinSize asks for.
-        own = DrainTag.of_drained(link.live)
-        spare, evicts = born if is_new else own.min if own else 0, link.given.settings.watch_pods
+        least = own.min if own and not is_owed_nodes else 0
+        spare, evicts = born if is_new else least, link.given.settings.watch_pods
         tasks = [replace(each, spare=spare, is_target_temporary=is_temporary, evicts=evicts) for each in tasks]
         is_unproven = is_new and not born and any(each.size for each in tasks)
         progress = progress.warn(warning, messages.born_empty(link.live.name) if is_unproven else None)
@@ -45,7 +48,10 @@ def for_deploy(
     dropped = {each.replaced_group for each in tried} - {link.given.replaced_group}
     sources = sources_drained_in(link.deploys, link.live.name, link.lookups.other_group, dropped) if dropped else []
     back = [Replacement(each.name, Task.GIVE_BACK, link.deploys.id) for each in sources if each.name in dropped]
-    progress, own_task = _of_drained_group(progress, link, completed, is_target=bool(tasks))
+    if own and tasks:
+        own_task = [Replacement(link.live.name, Task.RESTORE if is_owed_nodes else Task.UNTAINT, link.deploys.id)]
+    else:
+        progress, own_task = _of_drained_group(progress, link, completed)
     return with_tasks(progress, [*own_task, *back, *tasks])
 
 
@@ -146,14 +152,14 @@ def _replaced(link: FirstLink, named: Replacement | None) -> tuple[Replacement |
 
 
 def _of_drained_group(
-    progress: Progress, link: FirstLink, completed: Properties | None, *, is_target: bool
+    progress: Progress, link: FirstLink, completed: Properties | None
 ) -> tuple[Progress, list[Replacement]]:
-    """A drained group comes back when it is to be a target, or when its own sizes change. Otherwise they stay."""
+    """A drained group that is no target comes back when its own sizes change. Otherwise they stay."""
     if DrainTag.of_drained(link.live) is None:
         return progress, []
     sizes = [each.config.get("scalingConfig") for each in (link.given, completed or link.given)]
-    if is_target or sizes[0] != sizes[1]:
-        return progress, [Replacement(link.live.name, Task.UNTAINT if is_target else Task.RESTORE, link.deploys.id)]
+    if sizes[0] != sizes[1]:
+        return progress, [Replacement(link.live.name, Task.RESTORE, link.deploys.id)]
     return progress.with_goal(config=progress.goal.config.without(config.HELD)), []
 
 
