@@ -181,3 +181,18 @@ def test_a_revision_of_another_stack_or_of_an_open_deploy_is_not_wrong(aws, run,
     aws.deploy(retained("bad", **DAYS), fail_at_end=True, disable_rollback=True)
     prune("--all")
     assert (aws.active(), flags(aws, run)) == ([1, 2, 3], [None] * 3)
+
+
+@pytest.mark.parametrize(
+    "behaviour",
+    [{"rollback_obeys_deletion_policy": True, "stack_reads_lag_for": 5, "stack_events_lag_for": 5}],
+    ids=["lag"],
+)
+def test_pruning_takes_the_name_back_from_a_cancelled_create_that_retain_hid(aws, prune):
+    aws.ok(job("a"))
+    aws.functions.deliveries = lambda _: [3]
+    aws.deploy(stack(Job=job_resource("b"), New=retained("b")["Resources"]["Job"]), cancel_after=2)
+    aws.settle()
+    assert by_name(aws) == "b"
+    prune()
+    assert by_name(aws) == "a"

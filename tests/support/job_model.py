@@ -293,7 +293,7 @@ class Operator:
             for each in self._events(one, "DELETE_SKIPPED", *["DELETE_FAILED"] * one.loses_cleanup)
         }
         self.unheard |= hidden_now & self.handed_out.keys()
-        for deploy in (each for each in deploys if each.loses_cleanup and self._events(each, "CREATE_FAILED")):
+        for deploy in filter(self._hides_a_failed_create, deploys):
             # No event names what a cancelled Create has registered, so no later request can know of it.
             made = (each for name in self.aws.batch.revisions for each in self.aws.batch.active(name))
             self.untold |= {each.arn for each in made if each.registered > deploy.began} - self.handed_out.keys()
@@ -309,6 +309,10 @@ class Operator:
                 allowed |= {_code(each.definition) for each in active if not self._has_failed(each.arn)}
             runs = _code(active[-1].definition) if active else None
             assert runs in allowed or not (now or active), f"guarantee 6: {name} runs {runs}, of {active[-1].arn}"
+
+    def _hides_a_failed_create(self, deploy):
+        skipped = {each.logical_id for each in self._events(deploy, "DELETE_SKIPPED")}
+        return any(deploy.loses_cleanup or each.logical_id in skipped for each in self._events(deploy, "CREATE_FAILED"))
 
     def _mended_by(self, deploy):
         """A request mends what was hidden from its own stack, under a name that the stack still holds."""
