@@ -94,3 +94,8 @@ def test_a_value_that_check_knows_is_the_deploys(request):
 
     check()
     assert 20 < sum(claims) < len(claims)
+
+
+def test_a_part_that_may_be_left_out_promises_no_delimiter():
+    optional = {"Fn::If": ["First", "b", {"Ref": "AWS::NoValue"}]}
+    assert partial_text({"Fn::Join": [",", ["a", "a", optional]]}) == f"a,a{GAP}"

@@ -35,7 +35,9 @@ def partial_text(value: object) -> str:
     name, argument = function(value)
     match name, argument:
         case "Fn::Join", [str(delimiter), list(parts)]:
-            return delimiter.join(map(partial_text, parts))
+            # A part that may be left out takes a delimiter with it.
+            runs = itertools.groupby(parts, _may_be_no_value)
+            return "".join(GAP if is_optional else delimiter.join(map(partial_text, run)) for is_optional, run in runs)
         case "Fn::Sub", str(pattern):
             return _substituted(pattern, {})
         case "Fn::Sub", [str(pattern), Mapping() as variables]:
@@ -43,6 +45,13 @@ def partial_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return _DYNAMIC_REFERENCE.sub(GAP, str(value)) if isinstance(value, str | int | float) else GAP
+
+
+def _may_be_no_value(value: object) -> bool:
+    match function(value):
+        case "Fn::If", [_, *branches]:
+            return any(map(_may_be_no_value, branches))
+    return value == NO_VALUE
 
 
 def _substituted(pattern: str, variables: Mapping[str, Any]) -> str:
