@@ -372,3 +372,11 @@ def test_a_former_name_keeps_its_code_when_a_retried_return_to_it_fails(aws):
     operator.deploy({"A": Job("report", "a")})
     operator.deploy(back, ending="fail", failed_first=[back])
     assert aws.batch.resolve("other").image == "a"
+
+
+def test_a_failed_revision_stays_while_an_older_one_stays_for_a_revert(aws):
+    operator = Operator(aws)
+    for image, ending in (("a", "succeed"), ("bad", "fail"), ("b", "succeed"), ("a", "succeed")):
+        operator.deploy({"A": Job("report", image, {"KeepForDays": 2})}, ending=ending)
+        aws.wait(3 * DAY)
+    assert aws.batch.resolve("report:2").image == "bad"

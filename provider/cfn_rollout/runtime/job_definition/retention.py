@@ -32,9 +32,14 @@ def expired(history: Sequence[ManagedRevision], policy: Retention, now: float) -
     def is_kept(revision: ManagedRevision) -> bool:
         return revision.is_current or revision.number in last or _is_within_its_days(revision, policy, now)
 
-    oldest_kept = min((revision.number for revision in deployed if is_kept(revision)), default=float("inf"))
-    due = [r for r in history if not is_kept(r) and (r.state.standing is Standing.RELEASED or r.number < oldest_kept)]
-    return _with_their_newest(history, due)
+    def due_beside(kept: Sequence[ManagedRevision]) -> list[ManagedRevision]:
+        oldest = min((revision.number for revision in kept), default=float("inf"))
+        due = [r for r in history if not is_kept(r) and (r.state.standing is Standing.RELEASED or r.number < oldest)]
+        return _with_their_newest(history, due)
+
+    # One that stays only for a newer revision with its definition counts as kept too.
+    going = {revision.arn for revision in due_beside([r for r in deployed if is_kept(r)])}
+    return due_beside([revision for revision in deployed if revision.arn not in going])
 
 
 def expired_without_owner(history: Sequence[ManagedRevision], policy: Retention, now: float) -> list[ManagedRevision]:
